@@ -1,0 +1,4 @@
+export { cacheDir } from "./cache.mjs";
+export { ensureProgram, ensureRedis } from "./ensure.mjs";
+export { withLock } from "./lock.mjs";
+export { SetupError, say } from "./report.mjs";

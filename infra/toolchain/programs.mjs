@@ -1,0 +1,47 @@
+/**
+ * @typedef {object} Program
+ * @property {string} id Names its folder in the cache.
+ * @property {string} label Names it in messages.
+ * @property {string[]} commands The executables that will do, best first.
+ * @property {[major: number, minor: number]} [minimum] The oldest version that `--version` may report.
+ * @property {string} conda A conda-forge match spec.
+ * @property {Partial<Record<"brew" | "apt-get" | "dnf" | "pacman", string[]>>} [system] Packages to try, in order.
+ */
+
+/** @type {Program} */
+export const NODE = {
+  id: "node",
+  label: "Node 24 or later",
+  // Fedora's nodejs24 package leaves `node` to the default version.
+  commands: ["node", "node-24"],
+  minimum: [24, 0],
+  conda: "nodejs=24",
+  system: { brew: ["node@24"], "apt-get": ["nodejs"], dnf: ["nodejs24"], pacman: ["nodejs"] },
+};
+
+/** @type {Program} */
+export const REDIS = {
+  id: "redis",
+  label: "Redis 6.2 or later (or Valkey)",
+  commands: ["redis-server", "valkey-server"],
+  minimum: [6, 2],
+  conda: "redis-server>=7",
+  system: {
+    brew: ["valkey"],
+    "apt-get": ["redis-server", "valkey-server"],
+    dnf: ["valkey", "redis"],
+    pacman: ["valkey"],
+  },
+};
+
+/**
+ * Judges the first `major.minor` in a text such as "Redis server v=8.0.1" or "5:7.0.15-1".
+ * @param {Program} program
+ * @param {string} text
+ */
+export function isRecentEnough({ minimum }, text) {
+  if (!minimum) return true;
+  const version = /(\d+)\.(\d+)/.exec(text);
+  if (!version) return false;
+  return (Number(version[1]) - minimum[0] || Number(version[2]) - minimum[1]) >= 0;
+}
