@@ -1,0 +1,41 @@
+import type { Budget } from "./budget.ts";
+import { digest, type JsonObject } from "./json.ts";
+
+export type ModelSettings = {
+  temperature?: number;
+  topP?: number;
+  topK?: number;
+  maxOutputTokens?: number;
+  presencePenalty?: number;
+  frequencyPenalty?: number;
+  stopSequences?: string[];
+  reasoning?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  providerOptions?: Record<string, JsonObject>;
+};
+
+export interface AgentDefinition {
+  name: string;
+  description: string;
+  instructions: string;
+  /** `null` means the orchestrator's RIENDA_MODEL. */
+  model: string | null;
+  fallback: string[];
+  settings: ModelSettings;
+  contextWindow: number | null;
+  tools: string[];
+  expectCalls: string[];
+  budget: Budget;
+  output: JsonObject | null;
+  success: string | null;
+  memory: boolean;
+  plan: boolean;
+  askHuman: boolean;
+}
+
+export interface Agent extends AgentDefinition {
+  version: string;
+}
+
+export function versioned(definition: AgentDefinition): Agent {
+  return { ...definition, version: digest(definition).slice(0, 16) };
+}

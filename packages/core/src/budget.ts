@@ -1,0 +1,57 @@
+export interface Budget {
+  steps: number;
+  toolCalls: number;
+  approvals: number;
+  tokens: number;
+  costUsd: number | null;
+  seconds: number;
+}
+
+export type Dimension = keyof Budget;
+
+export const DEFAULT_BUDGET: Budget = {
+  steps: 25,
+  toolCalls: 200,
+  approvals: 20,
+  tokens: 1_000_000,
+  costUsd: null,
+  seconds: 900,
+};
+
+export const DIMENSIONS = Object.keys(DEFAULT_BUDGET) as Dimension[];
+
+/** The share of a dimension at which `budget.warning` is journalled. */
+export const WARNING_SHARE = 0.8;
+
+/** What one model call cost. `inputTokens` includes the cached ones. */
+export interface Spend {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  costUsd: number;
+  estimated: boolean;
+}
+
+export type Usage = Record<Dimension, number> & { inputTokens: number; outputTokens: number; estimated: boolean };
+
+/** What is left in each dimension; `null` where there is no cap. */
+export function budgetLeft(budget: Budget, usage: Usage): Record<Dimension, number | null> {
+  const left = DIMENSIONS.map((dimension) => {
+    const cap = budget[dimension];
+    return [dimension, cap === null ? null : roundMoney(Math.max(0, cap - usage[dimension]))];
+  });
+  return Object.fromEntries(left) as Record<Dimension, number | null>;
+}
+
+/** Keeps sums of prices free of binary noise, at a billionth of a dollar. */
+export function roundMoney(usd: number): number {
+  return Math.round(usd * 1e9) / 1e9;
+}
+
+export function exhaustion(dimension: Dimension, budget: Budget): { code: "budget_exhausted"; message: string } {
+  return {
+    code: "budget_exhausted",
+    message: `The budget of ${budget[dimension]} ${dimension} does not cover what comes next. Resume the task with a larger "${dimension}" to go on.`,
+  };
+}

@@ -1,0 +1,149 @@
+import { effectId } from "../ids.ts";
+import { type Failure, failure, type Observed, success } from "../observation.ts";
+import { approversUnder, authorityFor } from "../task/approval.ts";
+import type { CommandOf } from "../task/commands.ts";
+import { fingerprints, type KeyHolder, ledgerKey } from "../task/ledger.ts";
+import { type Call, effectOfCall, findCall, type Intent, isFinal, type TaskState } from "../task/state.ts";
+import { backOffMs } from "../time.ts";
+import { DEFAULT_GATE, type Judgement } from "../verdict.ts";
+import { doubt } from "./doubts.ts";
+import type { Draft } from "./draft.ts";
+import { retryOrDoubt } from "./effects.ts";
+
+/** Tries of a call whose tool fails in a way that is safe to repeat. */
+export const MAX_TRIES = 3;
+/** Tries of a call whose worker or runner is lost. More than MAX_TRIES, since that is rarely the call's fault. */
+const MAX_DELIVERIES = 6;
+
+export const REJECTED_BEFORE: Failure = failure(
+  "rejected",
+  "A person already rejected this same action in this task, so it was not run. Do not try it again.",
+);
+
+export function request(draft: Draft, intent: Intent): void {
+  const { toolCallId, tool, args, route } = intent;
+  const { usage, budget, backlog } = draft.state;
+  const counted = route.to !== "nowhere";
+  if (counted && usage.toolCalls >= budget.toolCalls) {
+    if (!backlog.includes(intent)) draft.emit("call.backlogged", intent);
+    return;
+  }
+  const { pool, postprocess } = route.to === "pool" ? route : { pool: null, postprocess: true };
+  draft.emit("call.requested", { toolCallId, step: usage.steps, tool, args, pool, postprocess, counted });
+  if (route.to === "nowhere") draft.observe(toolCallId, route.failure);
+}
+
+/** The worker could not reach a verdict: the tool is gone, the arguments are invalid, or a hook failed. */
+export function refuseCall(draft: Draft, command: CommandOf<"refuseCall">): void {
+  const call = draft.owedCall(command, "ready");
+  if (call) giveUp(draft, call, command.failure);
+}
+
+function giveUp(draft: Draft, call: Call, observed: Failure): void {
+  const effect = effectOfCall(draft.state, call.id);
+  // An earlier try of this idempotent effect gave no result, so "it failed" would be a guess.
+  if (effect?.status === "running") doubt(draft, effect, observed.observation.error.message);
+  else draft.observe(call.id, observed);
+}
+
+export function wasRejected(state: TaskState, call: Call, key: string | null): boolean {
+  return state.rejected.length > 0 && fingerprints(call, key).some((print) => state.rejected.includes(print));
+}
+
+/** Who lets a read run. Reads take no claim, so the worker asks this first and commits once, afterwards. */
+export function readAuthority(state: TaskState, call: Call, judgement: Judgement): string | undefined {
+  if (judgement.effect !== "read" || wasRejected(state, call, null)) return undefined;
+  return authorityFor(call, judgement);
+}
+
+export function judge(draft: Draft, command: CommandOf<"judge">): void {
+  const call = draft.owedCall(command, "ready");
+  if (!call || effectOfCall(draft.state, call.id)?.status === "running") return;
+  const { judgement, terms } = command;
+  if (readAuthority(draft.state, call, judgement)) return;
+  const { verdict, key } = judgement;
+  const { id: toolCallId, tool } = call;
+  draft.emit("call.judged", { toolCallId, tool, ...judgement });
+
+  const holder = key === null ? null : draft.holder(ledgerKey(tool, key));
+  const approvedBy = authorityFor(call, judgement);
+  if (verdict.decision === "deny") {
+    draft.observe(toolCallId, failure("denied", `Policy denied this call, so it was not run. ${verdict.reason}`));
+  } else if (wasRejected(draft.state, call, key)) {
+    draft.observe(toolCallId, REJECTED_BEFORE);
+  } else if (holder?.status === "done") {
+    draft.observe(toolCallId, duplicateOf(holder));
+  } else if (holder) {
+    draft.cancelApproval(toolCallId, "Another effect holds the same key.");
+    draft.emit("call.watching", { toolCallId, effectId: holder.effectId, inDoubt: holder.status === "in_doubt" });
+  } else if (approvedBy) {
+    draft.cancelApproval(toolCallId, "The edited arguments need no approval.");
+    draft.emit("effect.claimed", { effectId: effectId(toolCallId), toolCallId, tool, key, approvedBy, ...terms });
+  } else {
+    ask(draft, call, judgement);
+  }
+}
+
+function ask(draft: Draft, { id: toolCallId, approval }: Call, judgement: Judgement): void {
+  if (approval?.status !== "pending" || approval.contract !== judgement.contract) {
+    draft.cancelApproval(toolCallId, "The tool's contract changed.");
+    draft.emit("call.gated", { toolCallId });
+    return;
+  }
+  // An edit did not meet the quorum. The other approvers must see the facts and the rule of the new arguments.
+  const { quorum } = judgement.verdict.gate ?? DEFAULT_GATE;
+  const approvers = approversUnder(judgement, approval);
+  draft.emit("approval.updated", { approvalId: approval.id, toolCallId, approvers, quorum });
+  if (findCall(draft.state, toolCallId)?.approval?.status === "approved") draft.emit("call.woken", { toolCallId });
+}
+
+export function duplicateOf({ result }: KeyHolder): Observed {
+  return success({ duplicate: true, result });
+}
+
+export function reportRead(draft: Draft, command: CommandOf<"reportRead">): void {
+  const call = draft.owedCall(command, "ready");
+  if (!call) return;
+  const { judgement, outcome, durationMs } = command;
+  draft.emit("call.judged", { toolCallId: call.id, tool: call.tool, ...judgement });
+
+  if (outcome.kind === "returned") {
+    draft.observe(call.id, success(outcome.value), durationMs);
+  } else if (outcome.kind === "timed_out") {
+    draft.observe(call.id, failure("timeout", outcome.message), durationMs);
+  } else if (outcome.kind !== "threw") {
+    tryAgain(draft, call.id, outcome.message);
+  } else if (outcome.retryable && call.retries + 1 < MAX_TRIES) {
+    draft.emit("call.retried", { toolCallId: call.id, reason: outcome.message, delayMs: backOffMs(call.retries + 1) });
+  } else {
+    draft.observe(call.id, failure("tool_error", outcome.message), durationMs);
+  }
+}
+
+/** Sends a call that changed nothing back to its pool, unless that has been tried too often. */
+export function tryAgain(draft: Draft, toolCallId: string, reason: string): void {
+  const call = findCall(draft.state, toolCallId);
+  if (!call) return;
+  if (call.retries + 1 >= MAX_DELIVERIES) {
+    giveUp(draft, call, failure("tool_error", `${reason} Gave up after ${MAX_DELIVERIES} tries.`));
+  } else {
+    runAgain(draft, toolCallId, reason);
+  }
+}
+
+export function runAgain(draft: Draft, toolCallId: string, reason: string): void {
+  if (!findCall(draft.state, toolCallId)) return;
+  if (isFinal(draft.state)) draft.emit("call.deferred", { toolCallId });
+  else draft.emit("call.retried", { toolCallId, reason, delayMs: 0 });
+}
+
+export function redeliver(draft: Draft, command: CommandOf<"redeliver">): void {
+  const reason = "The tool worker stopped answering.";
+  const call = findCall(draft.state, command.toolCallId);
+  if (call?.phase === "ready" && call.seq === command.seq) tryAgain(draft, call.id, reason);
+
+  // Another attempt's open claim is left to its deadline, unless the effect is safe to repeat.
+  const effect = effectOfCall(draft.state, command.toolCallId);
+  const isThatTry = call?.phase === "claimed" && call.seq === command.seq;
+  if (isThatTry && effect?.class === "idempotent" && effect.deadline !== null) retryOrDoubt(draft, effect, reason, 0);
+}

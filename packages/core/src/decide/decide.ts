@@ -1,0 +1,73 @@
+import type { Command, Refusal } from "../task/commands.ts";
+import type { TaskEvent } from "../task/events.ts";
+import type { Holders } from "../task/ledger.ts";
+import type { TaskState } from "../task/state.ts";
+import { park, vote } from "./approvals.ts";
+import { judge, redeliver, refuseCall, reportRead } from "./calls.ts";
+import { followUp, passTime } from "./consequences.ts";
+import { reportCheck, resolve } from "./doubts.ts";
+import { Draft, type World } from "./draft.ts";
+import { reclaim, reportEffect } from "./effects.ts";
+import { cancel, create, resume } from "./lifecycle.ts";
+import { takeTurn } from "./turns.ts";
+
+export interface Decision {
+  events: TaskEvent[];
+  /** The state and the holders with those events folded in. */
+  state: TaskState;
+  holders: Holders;
+  refusal: Refusal | undefined;
+}
+
+// Work that was really done is recorded even if it arrives late. Everything else finds its deadlines already applied.
+const RESULTS = new Set<Command["type"]>(["completeStep", "failModel", "compact", "reportRead", "reportEffect"]);
+
+/** The only way in which a task changes. Pure: no I/O, no clock, no randomness. */
+export function decide(state: TaskState | undefined, command: Command, world: World): Decision {
+  const draft = new Draft(state, world);
+  if (state && !RESULTS.has(command.type)) passTime(draft);
+  const refusal = carryOut(draft, command) ?? undefined;
+  passTime(draft);
+  followUp(draft);
+  return { events: draft.events, state: draft.state, holders: draft.holders, refusal };
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: only a person's command can be refused; the others return nothing
+function carryOut(draft: Draft, command: Command): Refusal | void {
+  switch (command.type) {
+    case "create":
+      return create(draft, command);
+    case "cancel":
+      return cancel(draft, command);
+    case "resume":
+      return resume(draft, command);
+    case "tick":
+      return;
+    case "start":
+    case "completeStep":
+    case "failModel":
+    case "compact":
+    case "end":
+      return takeTurn(draft, command);
+    case "refuseCall":
+      return refuseCall(draft, command);
+    case "judge":
+      return judge(draft, command);
+    case "reportRead":
+      return reportRead(draft, command);
+    case "redeliver":
+      return redeliver(draft, command);
+    case "park":
+      return park(draft, command);
+    case "vote":
+      return vote(draft, command);
+    case "reclaim":
+      return reclaim(draft, command);
+    case "reportEffect":
+      return reportEffect(draft, command);
+    case "reportCheck":
+      return reportCheck(draft, command);
+    case "resolve":
+      return resolve(draft, command);
+  }
+}

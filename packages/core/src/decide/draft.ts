@@ -1,0 +1,69 @@
+import type { Observed } from "../observation.ts";
+import { evolveEffect, isEffectEvent } from "../task/effect.ts";
+import { chainHash, type EventData, type EventType, type TaskEvent } from "../task/events.ts";
+import { evolve } from "../task/evolve.ts";
+import { evolveHolders, type Holders, holderOf, type KeyHolder } from "../task/ledger.ts";
+import { type Call, findCall, type TaskState } from "../task/state.ts";
+import { iso } from "../time.ts";
+
+/** Everything outside a task that a decision may rely on. */
+export interface World {
+  now: number;
+  holders: Holders;
+}
+
+/** A decision in the making. Each event is folded in at once, so later rules see what earlier ones did. */
+export class Draft {
+  readonly now: number;
+  readonly events: TaskEvent[] = [];
+  holders: Holders;
+  #state: TaskState | undefined;
+
+  constructor(state: TaskState | undefined, { now, holders }: World) {
+    this.#state = state;
+    this.now = now;
+    this.holders = holders;
+  }
+
+  get exists(): boolean {
+    return this.#state !== undefined;
+  }
+
+  get state(): TaskState {
+    if (!this.#state) throw new Error("A command other than create was given for a task that does not exist.");
+    return this.#state;
+  }
+
+  emit<Type extends EventType>(type: Type, data: EventData[Type]): void {
+    const unsealed = { seq: (this.#state?.seq ?? 0) + 1, type, at: iso(this.now), data };
+    const event = { ...unsealed, hash: chainHash(this.#state?.head ?? "", unsealed) } as TaskEvent;
+    if (isEffectEvent(event)) this.holders = evolveHolders(this.holders, evolveEffect(this.state, event), this.now);
+    this.#state = evolve(this.#state, event);
+    this.events.push(event);
+  }
+
+  holder(key: string): KeyHolder | null {
+    return holderOf(this.holders, key, this.now);
+  }
+
+  /** The call, if the job with this `seq` is still owed to it. */
+  owedCall({ toolCallId, seq }: { toolCallId: string; seq: number }, phase: Call["phase"]): Call | undefined {
+    const call = findCall(this.state, toolCallId);
+    return call?.phase === phase && call.seq === seq ? call : undefined;
+  }
+
+  /** Ends a call, if it is still open. This is the only place that does, so no call gets two observations. */
+  observe(toolCallId: string, observed: Observed, durationMs?: number): void {
+    const call = findCall(this.state, toolCallId);
+    if (!call) return;
+    this.cancelApproval(toolCallId, "The call ended without it.");
+    const timing = durationMs === undefined ? {} : { durationMs };
+    this.emit("call.observed", { toolCallId, tool: call.tool, ...observed, ...timing });
+  }
+
+  cancelApproval(toolCallId: string, reason: string): void {
+    const approval = findCall(this.state, toolCallId)?.approval;
+    if (approval?.status === "pending")
+      this.emit("approval.cancelled", { approvalId: approval.id, toolCallId, reason });
+  }
+}

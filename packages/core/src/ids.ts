@@ -1,0 +1,44 @@
+import { randomBytes } from "node:crypto";
+
+// Every id inside a task repeats the task's stem, so any of them leads to its task without an index.
+const STEM = /^[a-z]+_([0-9a-z]{20})(?:_\d+)*$/;
+
+let lastMinted = 0;
+
+/** Ids minted by one process sort in order of creation. */
+export function mintTaskId(): string {
+  lastMinted = Math.max(lastMinted + 1, Date.now() * 36);
+  const random = (randomBytes(8).readBigUInt64BE() % 36n ** 10n).toString(36);
+  return `task_${lastMinted.toString(36).padStart(10, "0")}${random.padStart(10, "0")}`;
+}
+
+export function mintToken(): string {
+  return randomBytes(12).toString("base64url");
+}
+
+export function taskIdOf(id: string): string | undefined {
+  const stem = STEM.exec(id)?.[1];
+  return stem && `task_${stem}`;
+}
+
+/** Short enough, and plain enough, for every provider to accept as a tool call id. */
+export function callId(taskId: string, step: number, position: number): string {
+  return `${withPrefix("call", taskId)}_${step}_${position}`;
+}
+
+export function effectId(toolCallId: string): string {
+  return withPrefix("eff", toolCallId);
+}
+
+export function questionId(toolCallId: string): string {
+  return withPrefix("ask", toolCallId);
+}
+
+/** A call is asked about again when its contract or its rule changes; `round` counts from 1. */
+export function approvalId(toolCallId: string, round: number): string {
+  return withPrefix("apr", toolCallId) + (round === 1 ? "" : `_${round}`);
+}
+
+function withPrefix(prefix: string, id: string): string {
+  return prefix + id.slice(id.indexOf("_"));
+}

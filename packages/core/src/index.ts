@@ -1,0 +1,27 @@
+// Modules with heavy dependencies (`api`, `cel`, `json-schema`) are imported by their own path.
+export * from "./agent.ts";
+export * from "./budget.ts";
+export { isRepeat } from "./decide/approvals.ts";
+export { readAuthority } from "./decide/calls.ts";
+export * from "./decide/decide.ts";
+export type { World } from "./decide/draft.ts";
+export * from "./errors.ts";
+export * from "./glob.ts";
+export * from "./ids.ts";
+export * from "./json.ts";
+export * from "./observation.ts";
+export * from "./report.ts";
+export * from "./task/approval.ts";
+export * from "./task/commands.ts";
+export * from "./task/effect.ts";
+export * from "./task/events.ts";
+export { evolve } from "./task/evolve.ts";
+export * from "./task/ledger.ts";
+export * from "./task/owed.ts";
+export * from "./task/records.ts";
+export * from "./task/state.ts";
+export * from "./text.ts";
+export * from "./time.ts";
+export * from "./tool.ts";
+export * from "./transcript.ts";
+export * from "./verdict.ts";

@@ -1,0 +1,57 @@
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
+import { Ajv2019 } from "ajv/dist/2019.js";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import formats from "ajv-formats";
+import { messageOf } from "./errors.ts";
+import { digest, type Json, type JsonObject } from "./json.ts";
+
+/** Says what is wrong with a value, or `undefined` if nothing is. */
+export type Validator = (value: Json) => string | undefined;
+
+const OPTIONS: Options = { strict: false, allErrors: true, logger: false, addUsedSchema: false, ownProperties: true };
+const MAX_PROBLEMS = 8;
+const validators = new Map<string, Validator>();
+
+/** Compiles a schema of any usual dialect. Throws if it is malformed. */
+export function compileSchema(schema: JsonObject): Validator {
+  const key = digest(schema);
+  let validator = validators.get(key);
+  if (!validator) {
+    const validate = compileInAnyDialect(schema);
+    validator = (value) => (validate(value) ? undefined : explain(validate.errors ?? []));
+    validators.set(key, validator);
+  }
+  return validator;
+}
+
+const engines = new Map<typeof Ajv, Ajv>();
+
+function compileInAnyDialect({ $schema, $async: _async, ...schema }: JsonObject): ValidateFunction {
+  const dialect = String($schema ?? "");
+  // A schema that names no dialect may use either form of tuple, and only one engine accepts each.
+  const candidates = /draft-0/.test(dialect) ? [Ajv] : /2019/.test(dialect) ? [Ajv2019] : [Ajv2020, Ajv2019];
+  let firstError: unknown;
+  for (const Engine of candidates) {
+    const engine = engines.get(Engine) ?? formats.default(new Engine(OPTIONS));
+    engines.set(Engine, engine);
+    try {
+      return engine.compile(schema);
+    } catch (error) {
+      firstError ??= error;
+    }
+  }
+  throw new Error(
+    messageOf(firstError)
+      .replace(/^schema is invalid: data/, "")
+      .replaceAll(", data", ", "),
+  );
+}
+
+function explain(errors: ErrorObject[]): string {
+  const problems = errors.map(({ instancePath, message, params }) => {
+    const detail: unknown = params.additionalProperty ?? params.allowedValues ?? params.allowedValue;
+    const path = instancePath.slice(1).replaceAll("/", ".") || "the value";
+    return `${path} ${message}${detail === undefined ? "" : ` (${JSON.stringify(detail)})`}`;
+  });
+  return [...new Set(problems)].slice(0, MAX_PROBLEMS).join("; ");
+}

@@ -1,0 +1,76 @@
+import { asText, type Json } from "./json.ts";
+import { type Answer, isFinal, type Notice, type TaskState } from "./task/state.ts";
+import { clip } from "./text.ts";
+import type { TraceItem, Transcript, TranscriptCall } from "./transcript.ts";
+
+/** The name under which `rienda dev` serves a project's stand-in. */
+export const STAND_IN_MODEL = "openai-compatible/rienda-stand-in";
+
+const MAX_LINES = 50;
+
+export interface Report {
+  kind: "agent";
+  seed: number | null;
+  result: { objective: Json; trace: TraceItem[]; final: Json };
+  evidence: string[];
+  limitations: string[];
+}
+
+export function describeCall({ tool, args }: TranscriptCall, length = 200): string {
+  return `${tool}(${clip(JSON.stringify(args), length)})`;
+}
+
+/** Evidence and limitations taken from what was observed, denied or left undone. */
+export function accountOf(transcript: Transcript, state: TaskState): Omit<Answer, "output"> {
+  const evidence: string[] = [];
+  const limitations: string[] = [];
+  for (const call of transcript.calls) {
+    const { observed, effect } = call;
+    if (!observed) {
+      limitations.push(`${describeCall(call)} has no result.`);
+    } else if (observed.isError) {
+      const { code, message } = observed.observation.error;
+      limitations.push(`${describeCall(call)} ended in ${code}: ${clip(message, 300)}`);
+    } else {
+      const approval = effect ? `, approved by ${effect.approvedBy},` : "";
+      evidence.push(`${describeCall(call)}${approval} observed ${clip(asText(observed.observation), 300)}`);
+    }
+  }
+  if (evidence.length === 0) evidence.push("No tool returned a result, so nothing was observed.");
+  const general = [
+    ...state.expected.map((name) => `${name} was expected, and was never called.`),
+    ...(transcript.steps.some(({ model }) => model === STAND_IN_MODEL)
+      ? ["The replies came from the project's stand-in, which is not a language model."]
+      : []),
+    "Rienda recorded what the tools returned; it did not check the answer's wording against that.",
+  ];
+  return { evidence: abridged(evidence), limitations: [...abridged(limitations), ...general] };
+}
+
+function abridged(lines: string[]): string[] {
+  if (lines.length <= MAX_LINES) return lines;
+  return [...lines.slice(0, MAX_LINES), `${lines.length - MAX_LINES} more are in the report's trace.`];
+}
+
+export function reportOf(transcript: Transcript, state: TaskState): Report {
+  const { output, evidence, limitations } = state.answer ?? unfinished(transcript, state);
+  const result = { objective: transcript.input, trace: transcript.trace(), final: output };
+  return { kind: "agent", seed: state.seed, result, evidence, limitations };
+}
+
+function unfinished(transcript: Transcript, state: TaskState): Answer {
+  const { evidence, limitations } = accountOf(transcript, state);
+  const reason = state.error ? `The task failed with ${state.error.code}: ${state.error.message}` : undefined;
+  return { output: null, evidence, limitations: [reason ?? `The task is ${state.status}.`, ...limitations] };
+}
+
+export function warningsOf(state: TaskState): Notice[] {
+  const missing = isFinal(state) ? state.expected : [];
+  return [
+    ...state.warnings,
+    ...missing.map((name) => ({
+      code: "expected_call_missing",
+      message: `${name} was never called. Whatever the answer says, nothing was done with it.`,
+    })),
+  ];
+}

@@ -1,0 +1,70 @@
+import type { Budget } from "../budget.ts";
+import type { Json } from "../json.ts";
+import type { Failure } from "../observation.ts";
+import type { Judgement } from "../verdict.ts";
+import type { Vote } from "./approval.ts";
+import type { ClaimTerms, Outcome, RunOutcome } from "./effect.ts";
+import type { EventData, Step, TaskSpec } from "./events.ts";
+import type { Answer, Intent, Notice } from "./state.ts";
+
+export type Ending = { answer: Answer } | { error: Notice };
+
+/** `seq` is that of the job being worked on. A command whose job is no longer owed decides nothing. */
+type ForTurn = { seq: number };
+type ForCall = { toolCallId: string; seq: number };
+
+export interface CommandData {
+  create: { spec: TaskSpec };
+  cancel: { by: string };
+  resume: { by: string; budget: Partial<Budget> };
+  /** Only lets time pass and the ledger be read. */
+  tick: unknown;
+
+  start: ForTurn;
+  completeStep: ForTurn & { step: Step; intents: Intent[]; warnings: Notice[]; ending?: Ending };
+  failModel: ForTurn & { failure: EventData["model.failed"]; error?: Notice };
+  compact: ForTurn & { compaction: EventData["context.compacted"] };
+  end: ForTurn & { ending: Ending };
+
+  refuseCall: ForCall & { failure: Failure };
+  judge: ForCall & { judgement: Judgement; terms: ClaimTerms };
+  reportRead: ForCall & { judgement: Judgement; outcome: RunOutcome; durationMs: number };
+  /** The job's last worker fell silent. */
+  redeliver: ForCall;
+
+  park: ForCall;
+  vote: { approvalId: string; vote: Vote };
+
+  /** Another try of an idempotent effect, under the verdict of the first. */
+  reclaim: ForCall & { contract: string; terms: ClaimTerms };
+  reportEffect: { effectId: string; token: string; outcome: RunOutcome; durationMs: number };
+  reportCheck: {
+    effectId: string;
+    seq: number;
+    /** Redis's time from before `reconcile` was called. */
+    startedAt: number;
+    outcome: Outcome | "unknown";
+    result: Json;
+    note: string | null;
+  };
+  /** `tries` is the number that the person saw, so that a stale answer cannot settle a later doubt. */
+  resolve: {
+    effectId: string;
+    tries: number;
+    outcome: Outcome;
+    result: Json;
+    retry: boolean;
+    by: string;
+    note: string | null;
+  };
+}
+
+export type CommandOf<Type extends keyof CommandData> = { [T in Type]: { type: T } & CommandData[T] }[Type];
+export type Command = CommandOf<keyof CommandData>;
+
+/** Why a person's command was not carried out. */
+export interface Refusal {
+  code: "task_finished" | "not_resumable" | "approval_settled" | "not_eligible" | "effect_settled";
+  message: string;
+  remedy: string;
+}

@@ -1,0 +1,182 @@
+import type { Json, JsonObject } from "../json.ts";
+import type { EffectClass } from "../tool.ts";
+import type { EventOf, EventType, TaskEvent } from "./events.ts";
+import { type Debt, findCall, findEffect, type TaskState } from "./state.ts";
+
+export const EFFECT_STATUSES = ["running", "done", "failed", "in_doubt"] as const;
+export type EffectStatus = (typeof EFFECT_STATUSES)[number];
+
+export type Outcome = "happened" | "did_not_happen";
+
+/** How one try of a tool ended, as far as its worker can tell. */
+export type RunOutcome =
+  | { kind: "returned"; value: Json }
+  /** `harmless`: the error is a ToolError, the tool's word that nothing happened. */
+  | { kind: "threw"; message: string; harmless: boolean; retryable: boolean }
+  /** The tool may still be running; another outcome can follow. */
+  | { kind: "timed_out"; message: string }
+  /** The runner is known to be gone, and gave no result. */
+  | { kind: "exited"; message: string }
+  | { kind: "not_started"; message: string };
+
+export interface ClaimTerms {
+  /** Random, and known to one attempt only. */
+  token: string;
+  timeoutMs: number;
+  leaseMs: number;
+  keyTtlMs: number | null;
+  reconcilable: boolean;
+}
+
+export interface Doubt {
+  reason: string;
+  /** From when the tool can no longer be running, so that "it did not happen" stays true. */
+  quietAt: number;
+  needsPerson: boolean;
+  checks: number;
+  /** The `reconcile` that is owed. */
+  check: Debt | null;
+}
+
+export interface Effect {
+  id: string;
+  toolCallId: string;
+  tool: string;
+  args: JsonObject;
+  facts: Json;
+  key: string | null;
+  class: EffectClass;
+  contract: string;
+  pool: string;
+  status: EffectStatus;
+  approvedBy: string;
+  result: Json;
+  createdAt: number;
+  settledAt: number | null;
+  tries: number;
+  /** The terms of the latest try. */
+  terms: ClaimTerms;
+  /** `null` once the latest try's claim is closed. */
+  deadline: number | null;
+  /** Tries whose worker has not had its last word, and what has been assumed of them since. */
+  unreported: { token: string; assumed: Outcome | null }[];
+  doubt: Doubt | null;
+  resolution: { outcome: Outcome; by: string; note: string | null; at: number } | null;
+  conflicts: { outcome: Outcome; result: Json; at: number }[];
+}
+
+/** Lets a worker's own report of a time-out, which says more, arrive before the deadline does. */
+const REPORT_GRACE_MS = 500;
+
+export type EffectEvent = EventOf<Extract<EventType, `effect.${string}`>>;
+
+export function isEffectEvent(event: TaskEvent): event is EffectEvent {
+  return event.type.startsWith("effect.");
+}
+
+export function isOpen({ status }: { status: EffectStatus }): boolean {
+  return status === "running" || status === "in_doubt";
+}
+
+/** The last moment at which the claimed try may still be running. */
+export function runsUntil(deadline: number): number {
+  return deadline - REPORT_GRACE_MS;
+}
+
+/** The effect as it stands after the event. */
+export function evolveEffect(state: TaskState, event: EffectEvent): Effect {
+  const at = Date.parse(event.at);
+  const effect = findEffect(state, event.data.effectId);
+  if (event.type === "effect.claimed") return claimed(state, effect, event);
+  if (!effect)
+    throw new Error(`Event ${event.seq} (${event.type}) is about ${event.data.effectId}, which is not open.`);
+
+  switch (event.type) {
+    case "effect.settled":
+      return closed(reported(effect, event.data.token), event.data, at);
+    case "effect.resolved": {
+      const { outcome, by, note } = event.data;
+      return { ...closed(effect, event.data, at), resolution: { outcome, by, note, at } };
+    }
+    case "effect.released":
+      return { ...effect, deadline: null };
+    case "effect.try_ended": {
+      const next = reported(effect, event.data.token);
+      if (event.data.how !== "exited" || !next.doubt || next.unreported.some((t) => t.assumed === null)) return next;
+      // Nothing of it can be running any more, so there is no need to wait before asking `reconcile`.
+      const check = effect.terms.reconcilable ? { seq: event.seq, notBefore: at } : null;
+      return { ...next, doubt: { ...next.doubt, quietAt: Math.min(at, next.doubt.quietAt), check } };
+    }
+    case "effect.in_doubt": {
+      const { timeoutMs, leaseMs, reconcilable } = effect.terms;
+      const doubt: Doubt = {
+        reason: event.data.reason,
+        quietAt: at + timeoutMs + leaseMs,
+        needsPerson: !reconcilable,
+        checks: 0,
+        check: reconcilable ? { seq: event.seq, notBefore: at } : null,
+      };
+      return { ...effect, status: "in_doubt", deadline: null, doubt };
+    }
+    case "effect.checked": {
+      const { answer, nextInMs } = event.data;
+      const doubt = effect.doubt && {
+        ...effect.doubt,
+        checks: effect.doubt.checks + 1,
+        needsPerson: answer === "unknown",
+        check: nextInMs === null ? null : { seq: event.seq, notBefore: at + nextInMs },
+      };
+      return { ...effect, doubt };
+    }
+    case "effect.conflict": {
+      const { token, outcome, result } = event.data;
+      return { ...reported(effect, token), conflicts: [...effect.conflicts, { outcome, result, at }] };
+    }
+  }
+}
+
+function claimed(state: TaskState, earlier: Effect | undefined, event: EventOf<"effect.claimed">): Effect {
+  const at = Date.parse(event.at);
+  const { effectId, toolCallId, tool, key, approvedBy, ...terms } = event.data;
+  const call = findCall(state, toolCallId);
+  if (!call?.judgement) throw new Error(`Event ${event.seq} claims ${toolCallId}, which has no verdict.`);
+  return {
+    id: effectId,
+    toolCallId,
+    tool,
+    args: call.args,
+    facts: call.judgement.facts,
+    key,
+    class: call.judgement.effect,
+    contract: call.judgement.contract,
+    pool: call.pool,
+    status: "running",
+    approvedBy,
+    result: null,
+    createdAt: earlier?.createdAt ?? at,
+    settledAt: null,
+    tries: (earlier?.tries ?? 0) + 1,
+    terms,
+    deadline: at + terms.timeoutMs + REPORT_GRACE_MS,
+    unreported: [...(earlier?.unreported ?? []), { token: terms.token, assumed: null }],
+    doubt: null,
+    resolution: earlier?.resolution ?? null,
+    conflicts: earlier?.conflicts ?? [],
+  };
+}
+
+function reported(effect: Effect, token: string): Effect {
+  return { ...effect, unreported: effect.unreported.filter((attempt) => attempt.token !== token) };
+}
+
+function closed(effect: Effect, { outcome, result }: { outcome: Outcome; result: Json }, at: number): Effect {
+  return {
+    ...effect,
+    status: outcome === "happened" ? "done" : "failed",
+    result,
+    settledAt: at,
+    deadline: null,
+    doubt: null,
+    unreported: effect.unreported.map(({ token, assumed }) => ({ token, assumed: assumed ?? outcome })),
+  };
+}

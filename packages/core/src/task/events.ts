@@ -1,0 +1,113 @@
+import { hash } from "node:crypto";
+import type { ModelSettings } from "../agent.ts";
+import type { Budget, Dimension, Spend } from "../budget.ts";
+import { canonicalJson, type Json, type JsonObject } from "../json.ts";
+import type { Observed } from "../observation.ts";
+import type { Gate, Judgement } from "../verdict.ts";
+import type { Vote } from "./approval.ts";
+import type { ClaimTerms, Outcome, RunOutcome } from "./effect.ts";
+import type { Answer, Intent, Notice, TaskState } from "./state.ts";
+
+type ProviderData = { providerOptions?: Record<string, JsonObject> };
+
+/** A model's reply is stored whole, with its provider's signatures, and replayed unchanged. */
+export type ReplyPart = ProviderData &
+  (
+    | { type: "text"; text: string }
+    | { type: "reasoning"; text: string }
+    | { type: "custom"; kind: `${string}.${string}` }
+    /** `rawInput` keeps arguments that were not a JSON object; `input` is then empty. */
+    | { type: "tool-call"; toolCallId: string; toolName: string; input: JsonObject; rawInput?: string }
+  );
+
+/** What every model call records, whatever came of it. */
+export interface ModelCall {
+  model: string;
+  usage: Spend;
+  durationMs: number;
+}
+
+export interface Step extends ModelCall {
+  /** The model as it named itself. */
+  responseModel: string | null;
+  settings: ModelSettings;
+  reply: ReplyPart[];
+  finishReason: string;
+  /** Rienda's own estimate of the prompt, kept to calibrate the next one. */
+  promptEstimate: number;
+  /** What the model is told about a reply that could not be accepted as the answer. */
+  feedback?: { text: string; isMiss: boolean };
+}
+
+export type TaskSpec = Pick<
+  TaskState,
+  "id" | "agent" | "owner" | "metadata" | "seed" | "threadId" | "memoryScope" | "idempotency" | "trace" | "budget"
+> & { input: Json; expectCalls: string[] };
+
+type OfCall = { toolCallId: string };
+type OfApproval = OfCall & { approvalId: string };
+type OfEffect = OfCall & { effectId: string };
+
+export interface EventData {
+  "task.created": TaskSpec & { format: number };
+  "task.started": Record<string, never>;
+  "task.warning": Notice;
+  "task.succeeded": Answer;
+  "task.failed": { error: Notice };
+  "task.cancelled": { by: string };
+  "task.resumed": { by: string; budget: Budget };
+
+  "step.completed": Step & { step: number };
+  "model.failed": ModelCall & { message: string; delayMs: number; nextModelIndex: number; contextWindow?: number };
+  "context.compacted": ModelCall & { throughStep: number; summary: string };
+  "budget.warning": { dimension: Dimension; used: number; limit: number };
+
+  "call.backlogged": Intent;
+  "call.requested": OfCall & {
+    step: number;
+    tool: string;
+    args: JsonObject;
+    /** `null` for a call that no tool worker gets. */
+    pool: string | null;
+    postprocess: boolean;
+    /** A mistake that reaches no tool is not charged to the budget of tool calls. */
+    counted: boolean;
+  };
+  "call.judged": OfCall & Judgement & { tool: string };
+  "call.gated": OfCall;
+  "call.watching": OfEffect & { inDoubt: boolean };
+  "call.woken": OfCall;
+  "call.retried": OfCall & { reason: string; delayMs: number };
+  "call.deferred": OfCall;
+  "call.observed": OfCall & Observed & { tool: string; durationMs?: number };
+
+  "approval.requested": OfApproval & Gate & { tool: string; reason: string };
+  "approval.updated": OfApproval & Pick<Gate, "approvers" | "quorum">;
+  "approval.escalated": OfApproval & { to: string[] };
+  "approval.decided": OfApproval & Vote;
+  "approval.expired": OfApproval;
+  "approval.cancelled": OfApproval & { reason: string };
+
+  "effect.claimed": OfEffect & ClaimTerms & { tool: string; key: string | null; approvedBy: string };
+  "effect.settled": OfEffect & { token: string; outcome: Outcome; result: Json };
+  "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"] };
+  "effect.released": OfEffect & { reason: string };
+  "effect.in_doubt": OfEffect & { reason: string };
+  "effect.checked": OfEffect & { answer: "did_not_happen" | "unknown"; note: string | null; nextInMs: number | null };
+  "effect.resolved": OfEffect & { outcome: Outcome; result: Json; by: string; note: string | null };
+  "effect.conflict": OfEffect & { token: string; outcome: Outcome; result: Json };
+}
+
+export type EventType = keyof EventData;
+
+export type EventOf<Type extends EventType> = {
+  [T in Type]: { seq: number; type: T; at: string; data: EventData[T]; hash: string };
+}[Type];
+
+export type TaskEvent = EventOf<EventType>;
+
+/** Each event's hash covers the one before it, so no event can change without changing all that follow. */
+export function chainHash(previous: string, event: { seq: number; type: string; at: string; data: unknown }): string {
+  const { seq, type, at, data } = event;
+  return hash("sha256", previous + canonicalJson({ seq, type, at, data }), "base64url");
+}

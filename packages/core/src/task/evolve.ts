@@ -1,0 +1,232 @@
+import { roundMoney, type Spend } from "../budget.ts";
+import { matchesGlob } from "../glob.ts";
+import { type ApprovalEvent, evolveApproval, isApprovalEvent } from "./approval.ts";
+import { type EffectEvent, evolveEffect, isEffectEvent, isOpen } from "./effect.ts";
+import type { EventOf, TaskEvent } from "./events.ts";
+import { fingerprints } from "./ledger.ts";
+import { activeMs, type Call, findCall, isFinal, type TaskState, type TaskStatus, waitOf } from "./state.ts";
+
+/** A task's state after one more event. The state is nothing but this fold. */
+export function evolve(state: TaskState | undefined, event: TaskEvent): TaskState {
+  if (event.seq !== (state?.seq ?? 0) + 1) {
+    throw new Error(`Event ${event.seq} (${event.type}) cannot follow event ${state?.seq ?? 0} of ${state?.id}.`);
+  }
+  if (event.type === "task.created") return derive(created(event), event);
+  if (!state) throw new Error(`A journal cannot start with ${event.type}.`);
+  return derive(apply(state, event), event);
+}
+
+function created(event: EventOf<"task.created">): TaskState {
+  const at = Date.parse(event.at);
+  const { input: _input, expectCalls, ...spec } = event.data;
+  return {
+    ...spec,
+    seq: 0,
+    head: "",
+    status: "queued",
+    createdAt: at,
+    finishedAt: null,
+    resumes: 0,
+    resumedAt: null,
+    usage: { steps: 0, toolCalls: 0, approvals: 0, inputTokens: 0, outputTokens: 0, costUsd: 0, estimated: false },
+    activeMs: 0,
+    activeSince: at,
+    warnedOf: [],
+    turn: null,
+    stepStartedAt: at,
+    contextWindow: null,
+    calls: [],
+    backlog: [],
+    effects: [],
+    rejected: [],
+    expected: expectCalls,
+    warnings: [],
+    answer: null,
+    error: null,
+  };
+}
+
+function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created" }>): TaskState {
+  if (isApprovalEvent(event)) return applyToApproval(state, event);
+  if (isEffectEvent(event)) return applyToEffect(state, event);
+  const at = Date.parse(event.at);
+  const ready = (delayMs = 0): Partial<Call> => ({
+    phase: "ready",
+    seq: event.seq,
+    notBefore: at + delayMs,
+    twin: null,
+  });
+
+  switch (event.type) {
+    case "task.started":
+      return state;
+    case "task.warning":
+      return { ...state, warnings: [...state.warnings, event.data] };
+    case "task.succeeded":
+      return { ...state, status: "succeeded", finishedAt: at, answer: event.data };
+    case "task.failed":
+      return { ...state, status: "failed", finishedAt: at, error: event.data.error };
+    case "task.cancelled":
+      return { ...state, status: "cancelled", finishedAt: at, backlog: [] };
+    case "task.resumed":
+      return {
+        ...state,
+        status: "running",
+        finishedAt: null,
+        error: null,
+        resumes: state.resumes + 1,
+        resumedAt: at,
+        budget: event.data.budget,
+        warnedOf: state.warnedOf.filter((dimension) => state.budget[dimension] === event.data.budget[dimension]),
+        calls: state.calls.map((call) => (call.phase === "deferred" ? { ...call, ...ready() } : call)),
+      };
+
+    case "step.completed": {
+      const usage = { ...spent(state, event.data.usage), steps: event.data.step };
+      return { ...state, usage, turn: null, stepStartedAt: state.turn?.openedAt ?? at };
+    }
+    case "model.failed": {
+      const { usage, delayMs, nextModelIndex, contextWindow } = event.data;
+      const turn = state.turn && {
+        ...state.turn,
+        seq: event.seq,
+        notBefore: at + delayMs,
+        failures: state.turn.failures + 1,
+        modelFailures: nextModelIndex === state.turn.modelIndex ? state.turn.modelFailures + 1 : 0,
+        modelIndex: nextModelIndex,
+      };
+      return { ...state, usage: spent(state, usage), turn, contextWindow: contextWindow ?? state.contextWindow };
+    }
+    case "context.compacted": {
+      const turn = state.turn && { ...state.turn, seq: event.seq, notBefore: at };
+      return { ...state, usage: spent(state, event.data.usage), turn };
+    }
+    case "budget.warning":
+      return { ...state, warnedOf: [...state.warnedOf, event.data.dimension] };
+
+    case "call.backlogged":
+      return { ...state, backlog: [...state.backlog, event.data] };
+    case "call.requested":
+      return requested(state, event);
+    case "call.judged": {
+      const { toolCallId, tool: _tool, ...judgement } = event.data;
+      return changeCall(state, toolCallId, { judgement });
+    }
+    case "call.gated":
+      return changeCall(state, event.data.toolCallId, { phase: "asking", seq: event.seq, notBefore: at });
+    case "call.watching": {
+      const { toolCallId, effectId, inDoubt } = event.data;
+      return changeCall(state, toolCallId, { phase: "watching", twin: { effectId, inDoubt } });
+    }
+    case "call.woken":
+      return changeCall(state, event.data.toolCallId, ready());
+    case "call.retried": {
+      const { toolCallId, delayMs } = event.data;
+      return changeCall(state, toolCallId, { ...ready(delayMs), retries: openCall(state, event).retries + 1 });
+    }
+    case "call.deferred":
+      return changeCall(state, event.data.toolCallId, { phase: "deferred", twin: null });
+    case "call.observed":
+      return { ...state, calls: state.calls.filter((call) => call.id !== event.data.toolCallId) };
+  }
+}
+
+function requested(state: TaskState, event: EventOf<"call.requested">): TaskState {
+  const { toolCallId, tool, args, pool, counted } = event.data;
+  const call: Call = {
+    id: toolCallId,
+    tool,
+    args,
+    pool: pool ?? "",
+    phase: "ready",
+    seq: event.seq,
+    notBefore: Date.parse(event.at),
+    retries: 0,
+    judgement: null,
+    approval: null,
+    approvalRounds: 0,
+    twin: null,
+  };
+  return {
+    ...state,
+    calls: [...state.calls, call],
+    backlog: state.backlog.filter((intent) => intent.toolCallId !== toolCallId),
+    expected: counted ? state.expected.filter((pattern) => !matchesGlob(pattern, tool)) : state.expected,
+    usage: { ...state.usage, toolCalls: state.usage.toolCalls + (counted ? 1 : 0) },
+  };
+}
+
+function applyToApproval(state: TaskState, event: ApprovalEvent): TaskState {
+  const call = openCall(state, event);
+  const approval = evolveApproval(call, event);
+  const next = changeCall(state, call.id, { approval, args: approval.args });
+  switch (event.type) {
+    case "approval.requested": {
+      const usage = { ...state.usage, approvals: state.usage.approvals + 1 };
+      return changeCall({ ...next, usage }, call.id, { phase: "parked", approvalRounds: call.approvalRounds + 1 });
+    }
+    case "approval.updated":
+      return changeCall(next, call.id, { phase: "parked" });
+    case "approval.decided":
+      if (approval.status !== "rejected") return next;
+      return { ...next, rejected: [...state.rejected, ...fingerprints(call, call.judgement?.key ?? null)] };
+    default:
+      return next;
+  }
+}
+
+function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
+  const effect = evolveEffect(state, event);
+  const next = { ...state, effects: [...state.effects.filter(({ id }) => id !== effect.id), effect] };
+  const holdsCall = event.type === "effect.claimed" || event.type === "effect.in_doubt";
+  return holdsCall ? changeCall(next, effect.toolCallId, { phase: "claimed" }) : next;
+}
+
+/** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
+function derive(state: TaskState, event: TaskEvent): TaskState {
+  const at = Date.parse(event.at);
+  const status = statusOf(state, event);
+  const isActive = status === "queued" || status === "running";
+  const owesTurn = isActive && state.agent !== null && state.calls.length + state.backlog.length === 0;
+  const newTurn = { seq: event.seq, notBefore: at, openedAt: at, failures: 0, modelFailures: 0, modelIndex: 0 };
+  return {
+    ...state,
+    seq: event.seq,
+    head: event.hash,
+    status,
+    activeMs: isActive ? state.activeMs : activeMs(state, at),
+    activeSince: isActive ? (state.activeSince ?? at) : null,
+    turn: owesTurn ? (state.turn ?? newTurn) : null,
+    effects: state.effects.filter(
+      (effect) => isOpen(effect) || effect.unreported.length > 0 || findCall(state, effect.toolCallId),
+    ),
+  };
+}
+
+function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
+  if (isFinal(state)) return state.status;
+  if (state.status === "queued" && (event.type === "task.created" || event.type === "budget.warning")) return "queued";
+  const live = state.calls.filter((call) => call.phase !== "deferred");
+  return live.length > 0 && live.every((call) => waitOf(state, call)) ? "waiting" : "running";
+}
+
+function spent({ usage }: TaskState, spend: Spend): TaskState["usage"] {
+  return {
+    ...usage,
+    inputTokens: usage.inputTokens + spend.inputTokens,
+    outputTokens: usage.outputTokens + spend.outputTokens,
+    costUsd: roundMoney(usage.costUsd + spend.costUsd),
+    estimated: usage.estimated || spend.estimated,
+  };
+}
+
+export function openCall(state: TaskState, event: TaskEvent & { data: { toolCallId: string } }): Call {
+  const call = findCall(state, event.data.toolCallId);
+  if (!call)
+    throw new Error(`Event ${event.seq} (${event.type}) is about ${event.data.toolCallId}, which is not open.`);
+  return call;
+}
+
+function changeCall(state: TaskState, toolCallId: string, change: Partial<Call>): TaskState {
+  return { ...state, calls: state.calls.map((call) => (call.id === toolCallId ? { ...call, ...change } : call)) };
+}

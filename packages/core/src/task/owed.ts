@@ -1,0 +1,67 @@
+import { WARNING_SHARE } from "../budget.ts";
+import type { Debt, TaskState } from "./state.ts";
+
+/** A wake-up. It carries ids only: the stored state says what, if anything, is to be done. */
+export interface Job {
+  kind: "turn" | "call" | "reconcile" | "park";
+  taskId: string;
+  /** The task, call or effect that the job is about. */
+  subject: string;
+  seq: number;
+}
+
+export interface OwedJob extends Job {
+  queue: string;
+  notBefore: number;
+}
+
+export const STEPS_QUEUE = "steps";
+export const APPROVALS_QUEUE = "approvals";
+
+export function poolQueue(pool: string): string {
+  return `tools-${pool}`;
+}
+
+/** The jobs that a task is waiting for, and the times at which it must be looked at again. */
+export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
+  const jobs: OwedJob[] = [];
+  const timers: number[] = [];
+  const owe = (kind: Job["kind"], queue: string, subject: string, { seq, notBefore }: Debt): void => {
+    jobs.push({ kind, queue, taskId: state.id, subject, seq, notBefore });
+  };
+
+  if (state.turn) owe("turn", STEPS_QUEUE, state.id, state.turn);
+  for (const call of state.calls) {
+    if (call.phase === "ready") owe("call", poolQueue(call.pool), call.id, call);
+    if (call.phase === "asking") owe("park", APPROVALS_QUEUE, call.id, call);
+    if (call.approval?.status !== "pending") continue;
+    const { expiresAt, escalation } = call.approval;
+    if (expiresAt !== null) timers.push(expiresAt);
+    if (escalation && !escalation.done) timers.push(escalation.at);
+  }
+  for (const effect of state.effects) {
+    if (effect.deadline !== null) timers.push(effect.deadline);
+    if (effect.doubt?.check) owe("reconcile", poolQueue(effect.pool), effect.id, effect.doubt.check);
+  }
+  if (state.activeSince !== null) {
+    const share = state.warnedOf.includes("seconds") ? 1 : WARNING_SHARE;
+    timers.push(Math.ceil(state.activeSince + state.budget.seconds * share * 1000 - state.activeMs));
+  }
+  return { jobs, timers };
+}
+
+const LONGEST_RESEND_MS = 60_000;
+
+/**
+ * When the sweeper must next look at a task, or `null` if only a person can move it.
+ * A job is sent again after a lease, and then less and less often the longer it has been owed.
+ */
+export function dueAt(state: TaskState, now: number, leaseMs: number): number | null {
+  const { jobs, timers } = owed(state);
+  const resends = jobs.map(({ notBefore }) => {
+    const backOff = Math.min((now - notBefore) / 4, LONGEST_RESEND_MS);
+    return Math.ceil(Math.max(now, notBefore) + Math.max(leaseMs, backOff));
+  });
+  const earliest = Math.min(...timers, ...resends);
+  return Number.isFinite(earliest) ? earliest : null;
+}

@@ -1,0 +1,36 @@
+import type { JsonObject } from "../json.ts";
+import { type Approval, evolveApproval, isApprovalEvent } from "./approval.ts";
+import { type Effect, evolveEffect, isEffectEvent } from "./effect.ts";
+import type { TaskEvent } from "./events.ts";
+import { evolve, openCall } from "./evolve.ts";
+import type { TaskState } from "./state.ts";
+
+type OfTask = { format: number; taskId: string; owner: string; agent: string | null };
+
+/** Approvals and effects leave the task's state when they end. These records of them stay. */
+export type ApprovalRecord = Approval & OfTask & { metadata: JsonObject };
+export type EffectRecord = Effect & OfTask;
+
+/** One event with everything that it changed. */
+export interface Transition {
+  event: TaskEvent;
+  before: TaskState | undefined;
+  after: TaskState;
+  approval?: ApprovalRecord;
+  effect?: EffectRecord;
+}
+
+export function transitions(state: TaskState | undefined, events: readonly TaskEvent[]): Transition[] {
+  let before = state;
+  return events.map((event) => {
+    const after = evolve(before, event);
+    const transition: Transition = { event, before, after };
+    const ofTask = { format: after.format, taskId: after.id, owner: after.owner, agent: after.agent?.name ?? null };
+    if (before && isApprovalEvent(event)) {
+      transition.approval = { ...ofTask, metadata: after.metadata, ...evolveApproval(openCall(before, event), event) };
+    }
+    if (before && isEffectEvent(event)) transition.effect = { ...ofTask, ...evolveEffect(before, event) };
+    before = after;
+    return transition;
+  });
+}

@@ -1,0 +1,169 @@
+import type { Budget, Dimension, Usage } from "../budget.ts";
+import type { Json, JsonObject } from "../json.ts";
+import type { Failure } from "../observation.ts";
+import type { Judgement } from "../verdict.ts";
+import type { Approval } from "./approval.ts";
+import type { Effect } from "./effect.ts";
+
+/** The version of everything stored. Raising it needs a migration and a new fixture. */
+export const FORMAT = 1;
+
+export const TASK_STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"] as const;
+export type TaskStatus = (typeof TASK_STATUSES)[number];
+
+export interface Notice {
+  code: string;
+  message: string;
+}
+
+export interface TraceContext {
+  traceId: string;
+  spanId: string;
+  parentSpanId: string | null;
+  sampled: boolean;
+}
+
+export interface Answer {
+  output: Json;
+  evidence: string[];
+  limitations: string[];
+}
+
+/** A tool call as the model proposed it. */
+export interface Intent {
+  toolCallId: string;
+  tool: string;
+  args: JsonObject;
+  route: Route;
+}
+
+export type Route =
+  | { to: "pool"; pool: string; postprocess: boolean }
+  /** A mistake that reaches no tool, such as an unknown name. */
+  | { to: "nowhere"; failure: Failure };
+
+/**
+ * - `ready`: its pool owes it a verdict or a run.
+ * - `asking`: the approval service owes it a parking place.
+ * - `parked`: it waits for a decision.
+ * - `watching`: it waits for another call's effect under the same key.
+ * - `claimed`: its own effect is running or in doubt.
+ * - `deferred`: it waits for the task to be resumed.
+ */
+export type CallPhase = "ready" | "asking" | "parked" | "watching" | "claimed" | "deferred";
+
+/** Work that is owed. `seq` is the event that made it so; a job with another `seq` is stale. */
+export interface Debt {
+  seq: number;
+  notBefore: number;
+}
+
+/** A call without an observation yet. */
+export interface Call extends Debt {
+  id: string;
+  tool: string;
+  /** The model's arguments, or a reviewer's edit of them. */
+  args: JsonObject;
+  pool: string;
+  phase: CallPhase;
+  retries: number;
+  judgement: Judgement | null;
+  approval: Approval | null;
+  approvalRounds: number;
+  twin: { effectId: string; inDoubt: boolean } | null;
+}
+
+/** The orchestrator's next move. */
+export interface Turn extends Debt {
+  openedAt: number;
+  /** Failed model calls in this turn: in all, and with the model now in use. */
+  failures: number;
+  modelFailures: number;
+  /** 0 is the agent's model, and 1 its first fallback. */
+  modelIndex: number;
+}
+
+/** The fold of a task's journal. It holds only what is open, so its size does not grow with the steps. */
+export interface TaskState {
+  format: number;
+  id: string;
+  seq: number;
+  /** The hash of the last event. */
+  head: string;
+  agent: { name: string; version: string } | null;
+  owner: string;
+  metadata: JsonObject;
+  seed: number | null;
+  threadId: string | null;
+  memoryScope: string | null;
+  idempotency: { key: string; request: string } | null;
+  trace: TraceContext;
+  status: TaskStatus;
+  createdAt: number;
+  finishedAt: number | null;
+  resumes: number;
+  resumedAt: number | null;
+
+  budget: Budget;
+  usage: Omit<Usage, "seconds" | "tokens">;
+  /** Time spent neither waiting nor finished: `activeMs`, plus the time since `activeSince`. */
+  activeMs: number;
+  activeSince: number | null;
+  warnedOf: Dimension[];
+
+  turn: Turn | null;
+  stepStartedAt: number;
+  /** A context window smaller than the configured one, learnt from a provider's refusal. */
+  contextWindow: number | null;
+  calls: Call[];
+  /** Intents beyond the budget of tool calls. */
+  backlog: Intent[];
+  /** Effects that are open, belong to an open call, or may still get a late result. */
+  effects: Effect[];
+  /** Fingerprints of the arguments and keys that a person refused. */
+  rejected: string[];
+  /** Names in the agent's `expectCalls` that were not called yet. */
+  expected: string[];
+
+  warnings: Notice[];
+  answer: Answer | null;
+  error: Notice | null;
+}
+
+export function isFinal({ status }: { status: TaskStatus }): boolean {
+  return status === "succeeded" || status === "failed" || status === "cancelled";
+}
+
+export function activeMs(state: TaskState, now: number): number {
+  return state.activeMs + (state.activeSince === null ? 0 : Math.max(0, now - state.activeSince));
+}
+
+export function usageOf(state: TaskState, now: number): Usage {
+  const { usage } = state;
+  return { ...usage, tokens: usage.inputTokens + usage.outputTokens, seconds: activeMs(state, now) / 1000 };
+}
+
+export function findCall(state: TaskState, toolCallId: string): Call | undefined {
+  return state.calls.find((call) => call.id === toolCallId);
+}
+
+export function findEffect(state: TaskState, effectId: string): Effect | undefined {
+  return state.effects.find((effect) => effect.id === effectId);
+}
+
+export function effectOfCall(state: TaskState, toolCallId: string): Effect | undefined {
+  return state.effects.find((effect) => effect.toolCallId === toolCallId);
+}
+
+export interface Wait {
+  type: "approval" | "question" | "effect";
+  id: string;
+}
+
+/** The person's decision that a call needs, if it needs one. */
+export function waitOf(state: TaskState, call: Call): Wait | undefined {
+  if (call.phase === "parked" && call.approval) return { type: "approval", id: call.approval.id };
+  if (call.phase === "watching" && call.twin?.inDoubt) return { type: "effect", id: call.twin.effectId };
+  const effect = call.phase === "claimed" ? effectOfCall(state, call.id) : undefined;
+  return effect?.doubt?.needsPerson ? { type: "effect", id: effect.id } : undefined;
+}

@@ -1,0 +1,51 @@
+import { digest, type JsonObject } from "./json.ts";
+
+export const EFFECT_CLASSES = ["read", "idempotent", "irreversible", "unknown"] as const;
+export type EffectClass = (typeof EFFECT_CLASSES)[number];
+
+export const DEFAULT_POOL = "default";
+export const DEFAULT_TIMEOUT_MS = 30_000;
+export const POOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
+
+/** What a tool says that it does. An approval holds only for the contract that it was given under. */
+export interface ToolContract {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+  outputSchema: JsonObject | null;
+  effect: EffectClass;
+}
+
+/** A tool as its worker publishes it. */
+export interface ToolListing extends ToolContract {
+  contract: string;
+  pool: string;
+  env: string[];
+  postprocess: boolean;
+  timeoutMs: number;
+  file: string;
+}
+
+/** Something wrong in a project's file. */
+export interface Finding {
+  file: string;
+  line: number | null;
+  message: string;
+  remedy: string;
+}
+
+export function contractOf({ name, description, inputSchema, outputSchema, effect }: ToolContract): ToolContract {
+  return { name, description, inputSchema, outputSchema, effect };
+}
+
+export function contractVersion(tool: ToolContract): string {
+  return digest(contractOf(tool));
+}
+
+export function isReservedToolName(name: string): boolean {
+  return name === "finish" || name.startsWith("rienda_");
+}
+
+export function describeFinding({ file, line, message, remedy }: Finding): string {
+  return `${file}${line === null ? "" : `:${line}`}: ${message} ${remedy}`;
+}

@@ -1,0 +1,100 @@
+import type { Json, JsonObject } from "./json.ts";
+import type { Observed } from "./observation.ts";
+import type { EffectStatus } from "./task/effect.ts";
+import type { EventData, TaskEvent } from "./task/events.ts";
+
+export interface TranscriptCall {
+  id: string;
+  tool: string;
+  /** What ran: the model's arguments, or a reviewer's edit of them. */
+  args: JsonObject;
+  edited: boolean;
+  /** What approvers wrote when they approved. */
+  notes: string[];
+  postprocess: boolean;
+  effect: { status: EffectStatus; approvedBy: string } | null;
+  observed: Observed | null;
+}
+
+export type TranscriptStep = EventData["step.completed"] & { calls: TranscriptCall[] };
+
+export type TraceItem = { action: { tool: string; args: JsonObject }; observation: Json };
+
+/** A task's conversation, folded from its journal. It can be extended as the journal grows. */
+export class Transcript {
+  seq = 0;
+  input: Json = null;
+  readonly steps: TranscriptStep[] = [];
+  readonly calls: TranscriptCall[] = [];
+  summary: { throughStep: number; text: string } | null = null;
+  /** How many steps and calls came before the latest resume, which forgives their misses and loops. */
+  resumedAfter = { steps: 0, calls: 0 };
+  readonly #callsById = new Map<string, TranscriptCall>();
+
+  /** Events that it already has are passed over. */
+  extend(events: readonly TaskEvent[]): this {
+    for (const event of events) {
+      if (event.seq <= this.seq) continue;
+      this.#add(event);
+      this.seq = event.seq;
+    }
+    return this;
+  }
+
+  trace(): TraceItem[] {
+    return this.calls.flatMap(({ tool, args, observed }) =>
+      observed ? { action: { tool, args }, observation: observed.observation } : [],
+    );
+  }
+
+  #add(event: TaskEvent): void {
+    switch (event.type) {
+      case "task.created":
+        this.input = event.data.input;
+        break;
+      case "task.resumed":
+        this.resumedAfter = { steps: this.steps.length, calls: this.calls.length };
+        break;
+      case "step.completed":
+        this.steps.push({ ...event.data, calls: [] });
+        break;
+      case "context.compacted":
+        this.summary = { throughStep: event.data.throughStep, text: event.data.summary };
+        break;
+      case "call.requested": {
+        const { toolCallId: id, tool, args, postprocess } = event.data;
+        const call = { id, tool, args, postprocess, edited: false, notes: [], effect: null, observed: null };
+        this.calls.push(call);
+        this.steps.at(-1)?.calls.push(call);
+        this.#callsById.set(id, call);
+        break;
+      }
+      default: {
+        const call = "toolCallId" in event.data ? this.#callsById.get(event.data.toolCallId) : undefined;
+        if (call) updateCall(call, event);
+      }
+    }
+  }
+}
+
+function updateCall(call: TranscriptCall, event: TaskEvent): void {
+  switch (event.type) {
+    case "call.observed":
+      call.observed = event.data;
+      break;
+    case "approval.decided":
+      if (event.data.args) Object.assign(call, { args: event.data.args, edited: true });
+      if (event.data.note && event.data.decision === "approve") call.notes.push(event.data.note);
+      break;
+    case "effect.claimed":
+      call.effect = { status: "running", approvedBy: event.data.approvedBy };
+      break;
+    case "effect.in_doubt":
+      if (call.effect) call.effect.status = "in_doubt";
+      break;
+    case "effect.settled":
+    case "effect.resolved":
+      if (call.effect) call.effect.status = event.data.outcome === "happened" ? "done" : "failed";
+      break;
+  }
+}

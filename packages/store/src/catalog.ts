@@ -1,0 +1,104 @@
+import {
+  type Agent,
+  contractOf,
+  type Finding,
+  FORMAT,
+  mintToken,
+  type ToolContract,
+  type ToolListing,
+} from "@rienda/core";
+import type { Redis } from "ioredis";
+import { decode } from "./format.ts";
+import { keys } from "./keys.ts";
+
+/** What one tool worker found in its project. */
+export interface Publication {
+  tools: ToolListing[];
+  errors: Finding[];
+}
+
+export interface ToolCatalog {
+  /** Whether any tool worker has ever published. */
+  published: boolean;
+  tools: ReadonlyMap<string, ToolListing>;
+  errors: Finding[];
+}
+
+type Stored<Value> = { format: number; value: Value };
+
+function encode(value: unknown): string {
+  return JSON.stringify({ format: FORMAT, value });
+}
+
+/** Agent versions and tool contracts, which never change, and the tools and pools that exist now. */
+export class Catalog {
+  readonly #redis: Redis;
+  readonly #agents = new Map<string, Agent>();
+  #tools: { version: string; catalog: ToolCatalog } | undefined;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async saveAgent(agent: Agent): Promise<void> {
+    await this.#redis.set(keys.agent(agent.version), encode(agent), "NX");
+  }
+
+  async agent(version: string): Promise<Agent> {
+    const agent = this.#agents.get(version) ?? (await this.#get<Agent>(keys.agent(version)));
+    if (!agent) throw new Error(`Agent version ${version} is not stored, although a task is pinned to it.`);
+    this.#agents.set(version, agent);
+    return agent;
+  }
+
+  contract(version: string): Promise<ToolContract | undefined> {
+    return this.#get(keys.contract(version));
+  }
+
+  /** `publisher` names the pool; replicas of one pool replace each other's publication. */
+  async publish(publisher: string, publication: Publication): Promise<void> {
+    const [seconds = 0, micros = 0] = (await this.#redis.time()).map(Number);
+    const transaction = this.#redis.multi();
+    for (const tool of publication.tools) transaction.set(keys.contract(tool.contract), encode(contractOf(tool)), "NX");
+    transaction.hset(keys.catalog, publisher, encode({ ...publication, at: seconds * 1e6 + micros }));
+    await transaction.set(keys.catalogVersion, mintToken()).exec();
+  }
+
+  async hasPublication(publisher: string): Promise<boolean> {
+    return (await this.#redis.hexists(keys.catalog, publisher)) === 1;
+  }
+
+  /** A snapshot's `catalogVersion` saves asking Redis whether the copy in memory is current. */
+  async tools(knownVersion?: string): Promise<ToolCatalog> {
+    const version = knownVersion ?? (await this.#redis.get(keys.catalogVersion)) ?? "";
+    if (this.#tools?.version === version) return this.#tools.catalog;
+    const publications = (await this.#redis.hvals(keys.catalog))
+      .map((text) => decode<Stored<Publication & { at: number }>>(text, "The tool catalog").value)
+      .sort((a, b) => a.at - b.at);
+    const tools = publications
+      .flatMap((publication) => publication.tools)
+      .sort((a, b) => a.name.localeCompare(b.name, "en"));
+    const errors = publications.flatMap((publication) => publication.errors);
+    const catalog = {
+      published: publications.length > 0,
+      // Of two tools with one name, the later publication's wins.
+      tools: new Map(tools.map((tool) => [tool.name, tool])),
+      errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
+    };
+    this.#tools = { version, catalog };
+    return catalog;
+  }
+
+  async markPresent(pool: string, forMs: number): Promise<void> {
+    await this.#redis.set(keys.presence(pool), "1", "PX", Math.ceil(forMs));
+  }
+
+  async isPresent(pool: string): Promise<boolean> {
+    return (await this.#redis.exists(keys.presence(pool))) === 1;
+  }
+
+  async #get<Value>(key: string): Promise<Value | undefined> {
+    const text = await this.#redis.get(key);
+    return text === null ? undefined : decode<Stored<Value>>(text, key).value;
+  }
+}

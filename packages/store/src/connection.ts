@@ -1,0 +1,56 @@
+import { Redis, type RedisOptions } from "ioredis";
+
+export interface StoreLog {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** While Redis is away, a worker's commands `wait` for it, and the API's `fail` at once. */
+export type WhenAway = "wait" | "fail";
+
+const BY_MODE: Record<WhenAway, RedisOptions> = {
+  wait: { maxRetriesPerRequest: null },
+  fail: {
+    maxRetriesPerRequest: 0,
+    enableOfflineQueue: false,
+    // The client has been told that the request failed, so it must not take effect later.
+    autoResendUnfulfilledCommands: false,
+    commandTimeout: 5000,
+  },
+};
+
+export function connect(url: string, whenAway: WhenAway, log?: StoreLog): Redis {
+  const redis = new Redis(url, {
+    ...BY_MODE[whenAway],
+    keepAlive: 5000,
+    retryStrategy: (attempt) => Math.min(attempt * 50, 500),
+    reconnectOnError: (error) => (error.message.startsWith("READONLY") ? 2 : false),
+  } as Omit<RedisOptions, "replyMapping">);
+  redis.setMaxListeners(0);
+
+  let reported: string | undefined;
+  redis.on("error", (error: Error) => {
+    const reason = error.message || String((error as NodeJS.ErrnoException).code);
+    if (reason !== reported) log?.warn({ reason }, "Redis cannot be reached; check REDIS_URL if this lasts. Retrying.");
+    reported = reason;
+  });
+  redis.on("ready", () => {
+    if (reported) log?.info({}, "Redis is back.");
+    reported = undefined;
+  });
+  return redis;
+}
+
+export async function untilConnected(redis: Redis): Promise<void> {
+  if (redis.status !== "ready") await new Promise((resolve) => redis.once("ready", resolve));
+}
+
+const PASSING_REFUSAL = /\b(LOADING|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|BUSY|MISCONF|NOREPLICAS|OOM)\b/;
+const LOST_CONNECTION = /Stream isn't writeable|Connection is closed|Command timed out|max retries per request|aborted/;
+
+/** Whether an error means that Redis is away or refusing for now, rather than that the command was wrong. */
+export function isUnavailable(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return (error.name === "ReplyError" ? PASSING_REFUSAL : LOST_CONNECTION).test(error.message);
+}

@@ -1,0 +1,30 @@
+/** The hash tag keeps every key in one cluster slot, so that one script can change them together. */
+export const PREFIX = "{rienda}";
+export const QUEUE_PREFIX = `${PREFIX}:q`;
+
+export const keys = {
+  format: `${PREFIX}:format`,
+  /** A hash: `seq`, `state`, the last `commit`, and one field per approval and effect, named by its id. */
+  task: (id: string): string => `${PREFIX}:task:${id}`,
+  journal: (id: string): string => `${PREFIX}:journal:${id}`,
+  /** Task ids, scored by when the sweeper must next look at them. */
+  due: `${PREFIX}:due`,
+  /** Finished tasks with no open effect, scored by when they finished. */
+  finished: `${PREFIX}:finished`,
+  idempotency: (key: string): string => `${PREFIX}:idempotency:${key}`,
+  holder: (ledgerKey: string): string => `${PREFIX}:holder:${ledgerKey}`,
+  /** The tasks to wake when that holder changes. */
+  watchers: (ledgerKey: string): string => `${PREFIX}:watchers:${ledgerKey}`,
+  index: (name: string): string => `${PREFIX}:index:${name}`,
+  agent: (version: string): string => `${PREFIX}:agent:${version}`,
+  contract: (version: string): string => `${PREFIX}:contract:${version}`,
+  catalog: `${PREFIX}:catalog`,
+  catalogVersion: `${PREFIX}:catalog-version`,
+  presence: (pool: string): string => `${PREFIX}:presence:${pool}`,
+};
+
+export const channels = {
+  task: (id: string): string => `${PREFIX}:changed:${id}`,
+  /** Carries the id of each task that was cancelled or failed, so that work for it can stop. */
+  halted: `${PREFIX}:halted`,
+};

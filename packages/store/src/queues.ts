@@ -1,0 +1,100 @@
+import { type Job, messageOf, type OwedJob } from "@rienda/core";
+import { Queue, Worker } from "bullmq";
+import type { Redis } from "ioredis";
+import type { StoreLog } from "./connection.ts";
+import { QUEUE_PREFIX } from "./keys.ts";
+
+export interface Delivery extends Job {
+  /** A worker took this job before and fell silent. */
+  redelivered: boolean;
+}
+
+export interface Consumer extends AsyncDisposable {
+  isReady(): boolean;
+}
+
+/** Queues only wake workers. Losing one loses nothing, because the sweeper sends again whatever is owed. */
+export class Queues {
+  readonly #redis: Redis;
+  readonly #leaseMs: number;
+  readonly #log: StoreLog;
+  readonly #queues = new Map<string, Queue<Job>>();
+
+  constructor(redis: Redis, leaseMs: number, log: StoreLog) {
+    this.#redis = redis;
+    this.#leaseMs = leaseMs;
+    this.#log = log;
+  }
+
+  async send(jobs: OwedJob[], now: number): Promise<void> {
+    await Promise.all(
+      jobs.map(({ queue, notBefore, ...job }) =>
+        // With the seq in its id, a resend joins the job that exists and a new debt never does.
+        this.#queue(queue).add(job.kind, job, {
+          jobId: `${job.subject}.${job.seq}`,
+          delay: Math.max(0, notBefore - now),
+          removeOnComplete: true,
+          removeOnFail: true,
+        }),
+      ),
+    );
+  }
+
+  /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
+  consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<void>): Consumer {
+    const worker = new Worker<Job, void>(
+      queue,
+      async ({ data, attemptsStarted }) => {
+        await handle({ ...data, redelivered: attemptsStarted > 1 }).catch((error: unknown) => {
+          const stack = error instanceof Error ? error.stack : undefined;
+          this.#log.error(
+            { ...data, reason: messageOf(error), stack },
+            "A job failed; the sweeper will send it again.",
+          );
+        });
+      },
+      {
+        ...this.#shared(),
+        concurrency,
+        lockDuration: this.#leaseMs,
+        // With several replicas a check can be skipped once, so a dead worker's job moves within 1.4 leases.
+        stalledInterval: Math.ceil(this.#leaseMs / 5),
+        // The task's own state counts redeliveries and ends a crash loop.
+        maxStalledCount: Number.MAX_SAFE_INTEGER,
+        runRetryDelay: 250,
+      },
+    );
+    worker.on("error", (error) => {
+      // The store's own connection reports an outage, once.
+      if (this.#redis.status === "ready" && error.message)
+        this.#log.warn({ queue, reason: error.message }, "Queue error.");
+    });
+    let started = false;
+    worker.waitUntilReady().then(
+      () => {
+        started = true;
+      },
+      () => {},
+    );
+    return { isReady: () => started && worker.isRunning(), [Symbol.asyncDispose]: () => worker.close() };
+  }
+
+  #queue(name: string): Queue<Job> {
+    let queue = this.#queues.get(name);
+    if (!queue) {
+      queue = new Queue<Job>(name, {
+        ...this.#shared(),
+        skipWaitingForReady: true,
+        streams: { events: { maxLen: 100 } },
+      });
+      // A failed `add` rejects; this only repeats the connection's errors.
+      queue.on("error", () => {});
+      this.#queues.set(name, queue);
+    }
+    return queue;
+  }
+
+  #shared(): { connection: Redis; prefix: string; skipVersionCheck: boolean } {
+    return { connection: this.#redis, prefix: QUEUE_PREFIX, skipVersionCheck: true };
+  }
+}

@@ -1,0 +1,105 @@
+import { type ApprovalRecord, type EffectRecord, type Json, type TaskEvent, taskIdOf } from "@rienda/core";
+import type { Redis } from "ioredis";
+import { decode } from "./format.ts";
+import { type Collection, facetsOf, idOfMember, indexKey, type Listed, memberOf } from "./indexes.ts";
+import { keys } from "./keys.ts";
+
+export interface Page<Item> {
+  data: Item[];
+  nextCursor: string | null;
+}
+
+export interface Query<Item> {
+  /** Values that a record must have. The first one given chooses the index. */
+  where: Record<string, string | undefined>;
+  /** For approvals and effects: only those of this task. */
+  taskId?: string | undefined;
+  visible?: (item: Item) => boolean;
+  limit: number;
+  cursor?: string | undefined;
+}
+
+const ID_PREFIX: Record<Collection, string> = { tasks: "task_", approvals: "apr_", effects: "eff_" };
+
+/** A filter that matches little ends its page here, with a cursor, instead of scanning everything. */
+const MAX_SCANNED = 2000;
+
+/** Reads and lists what commits have written. */
+export class Records {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
+    const taskId = id.startsWith(ID_PREFIX[collection]) ? taskIdOf(id) : undefined;
+    const text = taskId && (await this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
+    return text ? decode<Listed[C]>(text, id) : undefined;
+  }
+
+  /** The input is kept only in the journal, so that commits do not rewrite it. */
+  async inputOf(taskId: string): Promise<Json> {
+    const text = await this.#redis.lindex(keys.journal(taskId), 0);
+    const event = text === null ? undefined : (JSON.parse(text) as TaskEvent);
+    return event?.type === "task.created" ? event.data.input : null;
+  }
+
+  async ofTask(taskId: string): Promise<{ approvals: ApprovalRecord[]; effects: EffectRecord[] }> {
+    const fields = Object.entries(await this.#redis.hgetall(keys.task(taskId)));
+    const pick = <C extends Collection>(collection: C): Listed[C][] =>
+      fields
+        .filter(([id]) => id.startsWith(ID_PREFIX[collection]))
+        .map(([id, text]) => decode<Listed[C]>(text, id))
+        .sort((a, b) => (memberOf(a) < memberOf(b) ? 1 : -1));
+    return { approvals: pick("approvals"), effects: pick("effects") };
+  }
+
+  /** Newest first. */
+  async list<C extends Collection>(collection: C, query: Query<Listed[C]>): Promise<Page<Listed[C]>> {
+    const where = Object.entries(query.where).filter((entry): entry is [string, string] => entry[1] !== undefined);
+    const matches = (record: Listed[C]): boolean => {
+      const facets = facetsOf(collection, record);
+      return where.every(([name, value]) => facets[name] === value) && (query.visible?.(record) ?? true);
+    };
+    const candidates =
+      query.taskId !== undefined && collection !== "tasks"
+        ? this.#withinTask(collection, query.taskId, query.cursor)
+        : this.#withinIndex(collection, indexKey(collection, where[0]), query);
+
+    const data: Listed[C][] = [];
+    let scanned = 0;
+    let last: string | null = null;
+    for await (const record of candidates as AsyncIterable<Listed[C]>) {
+      const isMatch = matches(record);
+      if ((isMatch && data.length === query.limit) || ++scanned > MAX_SCANNED) return { data, nextCursor: last };
+      if (isMatch) data.push(record);
+      last = memberOf(record);
+    }
+    return { data, nextCursor: null };
+  }
+
+  async *#withinTask(
+    collection: "approvals" | "effects",
+    taskId: string,
+    cursor: string | undefined,
+  ): AsyncGenerator<unknown> {
+    const records: (ApprovalRecord | EffectRecord)[] = (await this.ofTask(taskId))[collection];
+    yield* records.filter((record) => cursor === undefined || memberOf(record) < cursor);
+  }
+
+  async *#withinIndex(
+    collection: Collection,
+    key: string,
+    { limit, cursor }: Pick<Query<unknown>, "limit" | "cursor">,
+  ): AsyncGenerator<unknown> {
+    let below = cursor;
+    for (let count = limit + 1; ; count = Math.max(count, 200)) {
+      const members = await this.#redis.zrevrangebylex(key, below ? `(${below}` : "+", "-", "LIMIT", 0, count);
+      const records = await Promise.all(members.map((member) => this.get(collection, idOfMember(member))));
+      yield* records.filter((record) => record !== undefined);
+      if (members.length < count) return;
+      below = members.at(-1);
+    }
+  }
+}

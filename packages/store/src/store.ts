@@ -1,0 +1,73 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Redis } from "ioredis";
+import { Catalog } from "./catalog.ts";
+import { connect, isUnavailable, type StoreLog, untilConnected, type WhenAway } from "./connection.ts";
+import { checkFormat } from "./format.ts";
+import { Hints } from "./hints.ts";
+import { Queues } from "./queues.ts";
+import { Records } from "./records.ts";
+import { Scripts } from "./scripts.ts";
+import { Server } from "./server.ts";
+import { Tasks } from "./tasks.ts";
+import { Upkeep } from "./upkeep.ts";
+import type { Change } from "./writes.ts";
+
+export interface StoreOptions {
+  url: string;
+  leaseMs: number;
+  whenAway: WhenAway;
+  log: StoreLog;
+  onCommit(change: Change): void;
+}
+
+/** Everything that Rienda keeps in Redis. It can be made while Redis is away. */
+export class Store implements Disposable {
+  readonly tasks: Tasks;
+  readonly records: Records;
+  readonly queues: Queues;
+  readonly catalog: Catalog;
+  readonly hints: Hints;
+  readonly upkeep: Upkeep;
+  readonly server: Server;
+  readonly #redis: Redis;
+  readonly #log: StoreLog;
+  #isChecked = false;
+
+  constructor({ url, ...options }: StoreOptions) {
+    const redis = connect(url, options.whenAway, options.log);
+    const scripts = new Scripts(redis);
+    this.#redis = redis;
+    this.#log = options.log;
+    this.queues = new Queues(redis, options.leaseMs, options.log);
+    this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues });
+    this.records = new Records(redis);
+    this.catalog = new Catalog(redis);
+    this.hints = new Hints(() => connect(url, "wait"));
+    this.upkeep = new Upkeep(scripts, this.records);
+    this.server = new Server(redis);
+  }
+
+  get isReady(): boolean {
+    return this.#isChecked && this.#redis.status === "ready";
+  }
+
+  /** Waits for Redis, however long it takes, and checks it. Throws if its data is from a newer release. */
+  async open(): Promise<void> {
+    while (!this.#isChecked) {
+      await untilConnected(this.#redis);
+      try {
+        await checkFormat(this.#redis);
+        for (const problem of await this.server.unsafeSettings()) this.#log.warn({}, `UNSAFE REDIS: ${problem}`);
+        this.#isChecked = true;
+      } catch (error) {
+        if (!isUnavailable(error)) throw error;
+        await delay(250);
+      }
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.hints.close();
+    this.#redis.disconnect();
+  }
+}

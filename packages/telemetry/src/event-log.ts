@@ -1,0 +1,45 @@
+import type { EventType, Transition } from "@rienda/core";
+import type { Logger } from "pino";
+
+const LEVELS: Partial<Record<EventType, "info" | "warn">> = {
+  "task.created": "info",
+  "task.succeeded": "info",
+  "task.cancelled": "info",
+  "task.resumed": "info",
+  "approval.requested": "info",
+  "approval.decided": "info",
+  "approval.expired": "info",
+  "effect.claimed": "info",
+  "effect.resolved": "info",
+  "task.failed": "warn",
+  "model.failed": "warn",
+  "effect.in_doubt": "warn",
+  "effect.conflict": "warn",
+};
+
+// Names and outcomes only. Inputs, arguments, replies and results stay in the journal.
+const LOGGED_FIELDS = [
+  "toolCallId",
+  "tool",
+  "approvalId",
+  "effectId",
+  "step",
+  "model",
+  "decision",
+  "outcome",
+  "by",
+  "approvedBy",
+];
+
+export function logTransitions(log: Logger, transitions: readonly Transition[]): void {
+  for (const { event, after } of transitions) {
+    const level = LEVELS[event.type] ?? "debug";
+    if (!log.isLevelEnabled(level)) continue;
+    const fields = Object.entries(event.data).filter(([name]) => LOGGED_FIELDS.includes(name));
+    const code = event.type === "task.failed" ? event.data.error.code : undefined;
+    log[level](
+      { taskId: after.id, traceId: after.trace.traceId, seq: event.seq, ...Object.fromEntries(fields), code },
+      event.type,
+    );
+  }
+}

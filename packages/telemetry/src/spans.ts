@@ -1,0 +1,229 @@
+import {
+  type ApprovalRecord,
+  asText,
+  budgetLeft,
+  clip,
+  DIMENSIONS,
+  type EventOf,
+  findCall,
+  isFinal,
+  type ModelCall,
+  type TaskState,
+  type Transition,
+  usageOf,
+} from "@rienda/core";
+import { parseTraceparent, type SpanReference, spanIdOf } from "./trace-context.ts";
+
+type Attributes = Record<string, string | number | boolean | string[] | undefined>;
+
+export interface FinishedSpan {
+  name: string;
+  spanId: string;
+  parentSpanId: string | null;
+  start: number;
+  end: number;
+  attributes: Attributes;
+  isClient?: boolean;
+  error?: string | undefined;
+  links?: SpanReference[];
+}
+
+const MAX_CONTENT_LENGTH = 4000;
+
+/** A wait, a rejection or a denial is the system working. These are not. */
+const FAULTS = new Set(["tool_error", "timeout", "policy_error", "invalid_args", "unknown_tool"]);
+
+/**
+ * The spans that a commit ends. They are a function of the journal, emitted once they are over,
+ * so no span is open while a task waits and a restart breaks no trace.
+ */
+export function spansEndedBy(transitions: readonly Transition[], withContent: boolean): FinishedSpan[] {
+  const first = transitions[0];
+  const last = transitions.at(-1);
+  if (!first || !last) return [];
+  const end = Date.parse(last.event.at);
+  const spans = transitions.flatMap((transition) => spanOfEvent(transition, end, withContent) ?? []);
+
+  const { before } = first;
+  const { after } = last;
+  const hasEnded = isFinal(after) && !(before && isFinal(before));
+  const wasInStep =
+    transitions.some(({ event }) => event.type === "step.completed") || (before && hasOpenCalls(before));
+  if (wasInStep && (hasEnded || (!isFinal(after) && !hasOpenCalls(after)))) {
+    spans.push(stepSpan(after, after.usage.steps, after.stepStartedAt, end));
+  } else if (hasEnded && before?.turn) {
+    // The step never got its reply, but failed calls and summaries name it as their parent.
+    const hasChildren = before.turn.failures > 0 || before.turn.notBefore > before.turn.openedAt || spans.length > 0;
+    if (hasChildren) spans.push(stepSpan(after, after.usage.steps + 1, before.turn.openedAt, end));
+  }
+  if (hasEnded) spans.push(taskSpan(after, end));
+  return spans;
+}
+
+function hasOpenCalls(state: TaskState): boolean {
+  return state.calls.length + state.backlog.length > 0;
+}
+
+function spanOfEvent(
+  { event, before, after, approval }: Transition,
+  end: number,
+  withContent: boolean,
+): FinishedSpan | undefined {
+  if (approval && approval.status !== "pending") return approvalSpan(after, approval, end);
+  switch (event.type) {
+    case "step.completed":
+      return chatSpan(after, event, event.data.step, {
+        "gen_ai.response.model": event.data.responseModel ?? undefined,
+        "gen_ai.response.finish_reasons": [event.data.finishReason],
+      });
+    case "model.failed":
+      return {
+        ...chatSpan(after, event, after.usage.steps + 1, { "error.type": "model_error" }),
+        error: "model_error",
+      };
+    case "context.compacted":
+      return chatSpan(after, event, after.usage.steps + 1, {
+        "rienda.compaction.through_step": event.data.throughStep,
+      });
+    case "call.observed":
+      return before && toolSpan(before, event, withContent);
+    default:
+      return undefined;
+  }
+}
+
+/** Each resume gets a span of its own, under the first run's. */
+function runSpanId(state: TaskState): string {
+  return state.resumes === 0 ? state.trace.spanId : spanIdOf(state, "run", state.resumes);
+}
+
+function stepSpanId(state: TaskState, step: number): string {
+  return state.agent ? spanIdOf(state, "step", state.resumes, step) : runSpanId(state);
+}
+
+function budgetAttributes(state: TaskState, now: number): Attributes {
+  const usage = usageOf(state, now);
+  const left = budgetLeft(state.budget, usage);
+  const entries = DIMENSIONS.flatMap((dimension) => {
+    const name = `rienda.budget.${dimension.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}`;
+    return [
+      [`${name}.used`, usage[dimension]],
+      [`${name}.left`, left[dimension] ?? undefined],
+    ];
+  });
+  return Object.fromEntries(entries) as Attributes;
+}
+
+function taskSpan(state: TaskState, end: number): FinishedSpan {
+  return {
+    name: state.agent ? `invoke_agent ${state.agent.name}` : "direct_call",
+    spanId: runSpanId(state),
+    parentSpanId: state.resumes === 0 ? state.trace.parentSpanId : state.trace.spanId,
+    start: state.resumedAt ?? state.createdAt,
+    end,
+    error: state.error?.code,
+    attributes: {
+      "gen_ai.operation.name": state.agent ? "invoke_agent" : undefined,
+      "gen_ai.agent.name": state.agent?.name,
+      "gen_ai.agent.version": state.agent?.version,
+      "gen_ai.conversation.id": state.threadId ?? undefined,
+      "gen_ai.usage.input_tokens": state.usage.inputTokens,
+      "gen_ai.usage.output_tokens": state.usage.outputTokens,
+      "rienda.task.status": state.status,
+      "error.type": state.error?.code,
+      ...budgetAttributes(state, end),
+    },
+  };
+}
+
+function stepSpan(state: TaskState, step: number, start: number, end: number): FinishedSpan {
+  return {
+    name: `step ${step}`,
+    spanId: stepSpanId(state, step),
+    parentSpanId: runSpanId(state),
+    start: Math.max(start, state.resumedAt ?? 0),
+    end,
+    attributes: { "rienda.step": step, ...budgetAttributes(state, end) },
+  };
+}
+
+function chatSpan(
+  state: TaskState,
+  event: { seq: number; at: string; data: ModelCall },
+  step: number,
+  more: Attributes,
+): FinishedSpan {
+  const { model, usage, durationMs } = event.data;
+  const end = Date.parse(event.at);
+  const slash = model.indexOf("/");
+  return {
+    name: `chat ${model.slice(slash + 1)}`,
+    spanId: spanIdOf(state, "chat", event.seq),
+    parentSpanId: stepSpanId(state, step),
+    start: end - durationMs,
+    end,
+    isClient: true,
+    attributes: {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": model.slice(0, slash),
+      "gen_ai.request.model": model.slice(slash + 1),
+      "gen_ai.usage.input_tokens": usage.inputTokens,
+      "gen_ai.usage.output_tokens": usage.outputTokens,
+      "gen_ai.usage.cache_read.input_tokens": usage.cacheReadTokens,
+      "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
+      "rienda.cost_usd": usage.costUsd,
+      "rienda.usage.estimated": usage.estimated,
+      ...more,
+    },
+  };
+}
+
+function toolSpan(before: TaskState, event: EventOf<"call.observed">, withContent: boolean): FinishedSpan {
+  const { data } = event;
+  const call = findCall(before, data.toolCallId);
+  const verdict = call?.judgement?.verdict;
+  const code = data.isError ? data.observation.error.code : undefined;
+  const fault = code && FAULTS.has(code) ? code : undefined;
+  const end = Date.parse(event.at);
+  return {
+    name: `execute_tool ${clip(data.tool, 128)}`,
+    spanId: spanIdOf(before, data.toolCallId),
+    parentSpanId: stepSpanId(before, before.usage.steps),
+    start: end - (data.durationMs ?? 0),
+    end,
+    error: fault,
+    attributes: {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": clip(data.tool, 128),
+      "gen_ai.tool.call.id": data.toolCallId,
+      "gen_ai.tool.call.arguments": withContent
+        ? clip(JSON.stringify(call?.args ?? {}), MAX_CONTENT_LENGTH)
+        : undefined,
+      "gen_ai.tool.call.result": withContent ? clip(asText(data.observation), MAX_CONTENT_LENGTH) : undefined,
+      "rienda.verdict": verdict?.decision,
+      "rienda.verdict.rule": verdict?.rule,
+      "rienda.policy.version": verdict?.policyVersion,
+      "rienda.observation.error": code,
+      "error.type": fault,
+    },
+  };
+}
+
+function approvalSpan(state: TaskState, approval: ApprovalRecord, end: number): FinishedSpan {
+  return {
+    name: `approval ${approval.tool}`,
+    spanId: spanIdOf(state, approval.id),
+    parentSpanId: stepSpanId(state, state.usage.steps),
+    start: approval.createdAt,
+    end,
+    links: approval.decisions.flatMap(({ traceparent }) => parseTraceparent(traceparent) ?? []),
+    attributes: {
+      "gen_ai.tool.name": approval.tool,
+      "gen_ai.tool.call.id": approval.toolCallId,
+      "rienda.approval.id": approval.id,
+      "rienda.approval.status": approval.status,
+      "rienda.approval.decided_by": approval.decisions.map(({ by }) => by),
+      "rienda.approval.wait_seconds": (end - approval.createdAt) / 1000,
+    },
+  };
+}
