@@ -5,7 +5,10 @@ import { runStep } from "./child.mjs";
 import { withLock } from "./lock.mjs";
 import { SetupError, say } from "./report.mjs";
 
-/** @typedef {{ version?: string, resolved?: string, link?: boolean, optional?: boolean }} Entry */
+/**
+ * @typedef {{ os?: string[], cpu?: string[], libc?: string[] }} Platform
+ * @typedef {Platform & { version?: string, resolved?: string, link?: boolean, optional?: boolean }} Entry
+ */
 
 /**
  * Runs `npm ci` unless node_modules already holds what the lock file asks for.
@@ -17,8 +20,11 @@ export async function ensureDependencies(root, env) {
   await withLock(`npm-${createHash("sha256").update(root).digest("hex").slice(0, 16)}`, async () => {
     if (isUpToDate(root)) return;
     say("node_modules is missing or does not match package-lock.json. Running npm ci.");
-    // NODE_ENV=production would leave out the tools that the scripts run.
-    const installed = await runStep("npm", ["ci", "--include=dev", "--no-audit"], { cwd: root, env });
+    // NODE_ENV=production or an `omit` setting would leave out the tools that the scripts run.
+    const installed = await runStep("npm", ["ci", "--include=dev", "--include=optional", "--no-audit"], {
+      cwd: root,
+      env,
+    });
     if (!installed) throw new SetupError("npm ci failed.", "Fix the error above, then try again.");
   });
 }
@@ -35,10 +41,17 @@ function isUpToDate(root) {
     .filter(([path]) => path.includes("node_modules/"))
     .every(([path, want]) => {
       const have = installed[path];
-      // Optional packages are mostly binaries for other platforms.
-      if (!have) return want.optional;
+      // An early Node 20 silently skips optional binaries whose `engines` it fails, and Vitest needs one.
+      if (!have) return want.optional && !isForThisMachine(want);
       return want.link ? have.resolved === want.resolved : have.version === want.version;
     });
+}
+
+/** @param {Platform} platform */
+function isForThisMachine({ os, cpu, libc }) {
+  if (!os?.includes(process.platform) || !cpu?.includes(process.arch)) return false;
+  if (!libc) return true;
+  return libc.includes(readFileSync("/proc/self/maps", "utf8").includes("ld-musl") ? "musl" : "glibc");
 }
 
 /**
