@@ -1,4 +1,5 @@
 export { cacheDir } from "./cache.mjs";
+export { tieToThisProcess } from "./child.mjs";
 export { ensureProgram, ensureRedis } from "./ensure.mjs";
 export { withLock } from "./lock.mjs";
 export { SetupError, say } from "./report.mjs";
