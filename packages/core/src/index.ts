@@ -1,4 +1,4 @@
-// Modules with heavy dependencies (`api`, `cel`, `json-schema`) are imported by their own path.
+// Modules with heavy dependencies (`api`, `cel`, `json-schema`, `schemas`) are imported by their own path.
 export * from "./agent.ts";
 export * from "./budget.ts";
 export { isRepeat } from "./decide/approvals.ts";
@@ -9,6 +9,7 @@ export * from "./errors.ts";
 export * from "./glob.ts";
 export * from "./ids.ts";
 export * from "./json.ts";
+export * from "./model-name.ts";
 export * from "./observation.ts";
 export * from "./report.ts";
 export * from "./task/approval.ts";
@@ -25,3 +26,4 @@ export * from "./time.ts";
 export * from "./tool.ts";
 export * from "./transcript.ts";
 export * from "./verdict.ts";
+export * from "./views.ts";

@@ -8,7 +8,23 @@ import { digest, type Json, type JsonObject } from "./json.ts";
 /** Says what is wrong with a value, or `undefined` if nothing is. */
 export type Validator = (value: Json) => string | undefined;
 
-const OPTIONS: Options = { strict: false, allErrors: true, logger: false, addUsedSchema: false, ownProperties: true };
+/** Patterns written for other engines escape characters that JavaScript's Unicode mode refuses to. */
+function regExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+const OPTIONS: Options = {
+  code: { regExp: Object.assign(regExp, { code: "regExp" }) },
+  strict: false,
+  allErrors: true,
+  logger: false,
+  addUsedSchema: false,
+  ownProperties: true,
+};
 const MAX_PROBLEMS = 8;
 const validators = new Map<string, Validator>();
 

@@ -15,6 +15,8 @@ import { keys } from "./keys.ts";
 export interface Publication {
   tools: ToolListing[];
   errors: Finding[];
+  /** By tool name. */
+  sources: Record<string, string>;
 }
 
 export interface ToolCatalog {
@@ -41,7 +43,8 @@ export class Catalog {
   }
 
   async saveAgent(agent: Agent): Promise<void> {
-    await this.#redis.set(keys.agent(agent.version), encode(agent), "NX");
+    const key = keys.agent(agent.version);
+    if (!(await this.#redis.exists(key))) await this.#redis.set(key, encode(agent), "NX");
   }
 
   async agent(version: string): Promise<Agent> {
@@ -56,12 +59,17 @@ export class Catalog {
   }
 
   /** `publisher` names the pool; replicas of one pool replace each other's publication. */
-  async publish(publisher: string, publication: Publication): Promise<void> {
+  async publish(publisher: string, { sources, ...publication }: Publication): Promise<void> {
     const [seconds = 0, micros = 0] = (await this.#redis.time()).map(Number);
     const transaction = this.#redis.multi();
     for (const tool of publication.tools) transaction.set(keys.contract(tool.contract), encode(contractOf(tool)), "NX");
+    for (const [name, source] of Object.entries(sources)) transaction.hset(keys.sources, name, source);
     transaction.hset(keys.catalog, publisher, encode({ ...publication, at: seconds * 1e6 + micros }));
     await transaction.set(keys.catalogVersion, mintToken()).exec();
+  }
+
+  source(tool: string): Promise<string | null> {
+    return this.#redis.hget(keys.sources, tool);
   }
 
   async hasPublication(publisher: string): Promise<boolean> {

@@ -19,6 +19,7 @@ export const keys = {
   agent: (version: string): string => `${PREFIX}:agent:${version}`,
   contract: (version: string): string => `${PREFIX}:contract:${version}`,
   catalog: `${PREFIX}:catalog`,
+  sources: `${PREFIX}:sources`,
   catalogVersion: `${PREFIX}:catalog-version`,
   presence: (pool: string): string => `${PREFIX}:presence:${pool}`,
 };

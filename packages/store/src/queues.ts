@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { type Job, messageOf, type OwedJob } from "@rienda/core";
 import { Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
@@ -10,7 +11,7 @@ export interface Delivery extends Job {
 }
 
 export interface Consumer extends AsyncDisposable {
-  isReady(): boolean;
+  ready: Promise<unknown>;
 }
 
 /** Queues only wake workers. Losing one loses nothing, because the sweeper sends again whatever is owed. */
@@ -42,9 +43,11 @@ export class Queues {
 
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
   consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<void>): Consumer {
+    let inFlight = 0;
     const worker = new Worker<Job, void>(
       queue,
       async ({ data, attemptsStarted }) => {
+        inFlight++;
         await handle({ ...data, redelivered: attemptsStarted > 1 }).catch((error: unknown) => {
           const stack = error instanceof Error ? error.stack : undefined;
           this.#log.error(
@@ -52,6 +55,7 @@ export class Queues {
             "A job failed; the sweeper will send it again.",
           );
         });
+        inFlight--;
       },
       {
         ...this.#shared(),
@@ -69,14 +73,14 @@ export class Queues {
       if (this.#redis.status === "ready" && error.message)
         this.#log.warn({ queue, reason: error.message }, "Queue error.");
     });
-    let started = false;
-    worker.waitUntilReady().then(
-      () => {
-        started = true;
-      },
-      () => {},
-    );
-    return { isReady: () => started && worker.isRunning(), [Symbol.asyncDispose]: () => worker.close() };
+    const close = async (): Promise<void> => {
+      const closed = worker.close().then(() => true);
+      // Closing never ends while Redis is away, and is then worth waiting for only if a job holds a result.
+      while (!(await Promise.race([closed, delay(50, false)]))) {
+        if (inFlight === 0 && this.#redis.status !== "ready") return;
+      }
+    };
+    return { ready: worker.waitUntilReady(), [Symbol.asyncDispose]: close };
   }
 
   #queue(name: string): Queue<Job> {

@@ -63,11 +63,17 @@ export class Tasks {
     return state && { state, ...rest };
   }
 
+  async readByKey(idempotencyKey: string): Promise<Snapshot | undefined> {
+    const taskId = await this.#options.redis.get(keys.idempotency(idempotencyKey));
+    return taskId === null ? undefined : this.read(taskId);
+  }
+
   /** The events after `seq`, oldest first. */
-  async events(taskId: string, afterSeq = 0, count?: number): Promise<TaskEvent[]> {
+  async journal(taskId: string, afterSeq = 0, count?: number): Promise<{ events: TaskEvent[]; bytes: number }> {
     const last = count === undefined ? -1 : afterSeq + count - 1;
     const stored = await this.#options.redis.lrange(keys.journal(taskId), afterSeq, last);
-    return stored.map((text) => JSON.parse(text) as TaskEvent);
+    const bytes = stored.reduce((sum, text) => sum + text.length, 0);
+    return { events: stored.map((text) => JSON.parse(text) as TaskEvent), bytes };
   }
 
   /** Creates the task, or returns the earlier one that has the same idempotency key. */

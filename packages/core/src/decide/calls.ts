@@ -127,14 +127,18 @@ export function tryAgain(draft: Draft, toolCallId: string, reason: string): void
   if (call.retries + 1 >= MAX_DELIVERIES) {
     giveUp(draft, call, failure("tool_error", `${reason} Gave up after ${MAX_DELIVERIES} tries.`));
   } else {
-    runAgain(draft, toolCallId, reason);
+    runAgain(draft, toolCallId, reason, call.retries === 0 ? 0 : backOffMs(call.retries) / 2);
   }
 }
 
-export function runAgain(draft: Draft, toolCallId: string, reason: string): void {
+export function runAgain(draft: Draft, toolCallId: string, reason: string, delayMs = 0): void {
   if (!findCall(draft.state, toolCallId)) return;
   if (isFinal(draft.state)) draft.emit("call.deferred", { toolCallId });
-  else draft.emit("call.retried", { toolCallId, reason, delayMs: 0 });
+  else draft.emit("call.retried", { toolCallId, reason, delayMs });
+}
+
+export function loseRunner(draft: Draft, command: CommandOf<"loseRunner">): void {
+  if (draft.owedCall(command, "ready")) tryAgain(draft, command.toolCallId, command.reason);
 }
 
 export function redeliver(draft: Draft, command: CommandOf<"redeliver">): void {

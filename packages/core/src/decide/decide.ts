@@ -3,7 +3,7 @@ import type { TaskEvent } from "../task/events.ts";
 import type { Holders } from "../task/ledger.ts";
 import type { TaskState } from "../task/state.ts";
 import { park, vote } from "./approvals.ts";
-import { judge, redeliver, refuseCall, reportRead } from "./calls.ts";
+import { judge, loseRunner, redeliver, refuseCall, reportRead } from "./calls.ts";
 import { followUp, passTime } from "./consequences.ts";
 import { reportCheck, resolve } from "./doubts.ts";
 import { Draft, type World } from "./draft.ts";
@@ -57,6 +57,8 @@ function carryOut(draft: Draft, command: Command): Refusal | void {
       return reportRead(draft, command);
     case "redeliver":
       return redeliver(draft, command);
+    case "loseRunner":
+      return loseRunner(draft, command);
     case "park":
       return park(draft, command);
     case "vote":

@@ -31,6 +31,8 @@ export interface CommandData {
   reportRead: ForCall & { judgement: Judgement; outcome: RunOutcome; durationMs: number };
   /** The job's last worker fell silent. */
   redeliver: ForCall;
+  /** The runner was lost before the tool could start. */
+  loseRunner: ForCall & { reason: string };
 
   park: ForCall;
   vote: { approvalId: string; vote: Vote };

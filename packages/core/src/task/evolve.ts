@@ -76,6 +76,7 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
         error: null,
         resumes: state.resumes + 1,
         resumedAt: at,
+        contextWindow: null,
         budget: event.data.budget,
         warnedOf: state.warnedOf.filter((dimension) => state.budget[dimension] === event.data.budget[dimension]),
         calls: state.calls.map((call) => (call.phase === "deferred" ? { ...call, ...ready() } : call)),

@@ -1,0 +1,213 @@
+import { z } from "zod";
+import type { Json, JsonObject } from "./json.ts";
+import { budgetSchema } from "./schemas.ts";
+import { APPROVAL_STATUSES } from "./task/approval.ts";
+import { EFFECT_STATUSES } from "./task/effect.ts";
+import { TASK_STATUSES } from "./task/state.ts";
+import { EFFECT_CLASSES } from "./tool.ts";
+
+// The shapes of the HTTP API. The server validates with them, and its OpenAPI document and clients derive from them.
+
+export const json = z.unknown() as z.ZodType<Json>;
+export const jsonObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
+const time = z.iso.datetime();
+const strings = z.array(z.string());
+const notice = z.object({ code: z.string(), message: z.string() });
+const label = z.string().min(1).max(200);
+const note = z.string().max(2000).nullish();
+const outcome = z.enum(["happened", "did_not_happen"]);
+
+export function pageOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodObject<{ data: z.ZodArray<Item>; nextCursor: z.ZodNullable<z.ZodString> }> {
+  return z.object({ data: z.array(item), nextCursor: z.string().nullable() });
+}
+
+export const problemSchema = z
+  .object({ type: z.string(), title: z.string(), status: z.int(), code: z.string(), detail: z.string() })
+  .meta({ id: "Problem", description: "RFC 9457. `code` is stable; `detail` names the cause and the remedy." });
+
+const fullBudget = z.object({
+  steps: z.int(),
+  toolCalls: z.int(),
+  approvals: z.int(),
+  tokens: z.int(),
+  costUsd: z.number().nullable(),
+  seconds: z.number(),
+});
+
+export const taskSchema = z
+  .object({
+    id: z.string(),
+    agent: z.object({ name: z.string(), version: z.string() }).nullable(),
+    owner: z.string(),
+    status: z.enum(TASK_STATUSES),
+    waitingOn: z.array(z.object({ type: z.enum(["approval", "question", "effect"]), id: z.string() })),
+    input: json,
+    metadata: jsonObject,
+    seed: z.int().nullable(),
+    threadId: z.string().nullable(),
+    plan: json,
+    output: json,
+    evidence: strings,
+    limitations: strings,
+    warnings: z.array(notice),
+    error: notice.nullable(),
+    budget: fullBudget,
+    usage: fullBudget.extend({
+      costUsd: z.number(),
+      inputTokens: z.int(),
+      outputTokens: z.int(),
+      estimated: z.boolean(),
+    }),
+    traceId: z.string(),
+    createdAt: time,
+    finishedAt: time.nullable(),
+  })
+  .meta({ id: "Task" });
+
+export const eventSchema = z
+  .object({ seq: z.int(), type: z.string(), at: time, data: z.looseObject({}) })
+  .meta({ id: "Event" });
+
+export const reportSchema = z
+  .object({
+    kind: z.literal("agent"),
+    seed: z.int().nullable(),
+    result: z.object({
+      objective: json,
+      trace: z.array(z.object({ action: z.object({ tool: z.string(), args: jsonObject }), observation: json })),
+      final: json,
+    }),
+    evidence: strings,
+    limitations: strings,
+  })
+  .meta({ id: "Report" });
+
+const decisionWord = z.enum(["approve", "reject"]);
+
+export const approvalSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    agent: z.string().nullable(),
+    metadata: jsonObject,
+    tool: z.string(),
+    args: jsonObject,
+    effect: z.enum(EFFECT_CLASSES),
+    facts: json,
+    reason: z.string(),
+    approvers: strings,
+    quorum: z.int(),
+    status: z.enum(APPROVAL_STATUSES),
+    decisions: z.array(
+      z.object({
+        by: z.string(),
+        via: z.string(),
+        decision: decisionWord,
+        note: z.string().nullable(),
+        at: time,
+        args: jsonObject.optional(),
+      }),
+    ),
+    createdAt: time,
+    expiresAt: time.nullable(),
+  })
+  .meta({ id: "Approval" });
+
+export const effectSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    tool: z.string(),
+    args: jsonObject,
+    key: z.string().nullable(),
+    status: z.enum(EFFECT_STATUSES),
+    approvedBy: z.string(),
+    result: json,
+    tries: z.int(),
+    doubt: z
+      .object({ reason: z.string(), quietAt: time.describe("Until then the tool may still be running.") })
+      .nullable(),
+    resolution: z.object({ outcome, by: z.string(), note: z.string().nullable(), at: time }).nullable(),
+    conflicts: z.array(z.object({ outcome, result: json, at: time })),
+    createdAt: time,
+    settledAt: time.nullable(),
+  })
+  .meta({ id: "Effect" });
+
+export const agentSchema = z
+  .object({
+    name: z.string(),
+    version: z.string(),
+    description: z.string(),
+    instructions: z.string(),
+    model: z.string().nullable(),
+    fallback: strings,
+    tools: strings,
+    expectCalls: strings,
+    budget: fullBudget,
+    output: jsonObject.nullable(),
+    success: z.string().nullable(),
+  })
+  .meta({ id: "Agent" });
+
+export const toolSchema = z
+  .object({
+    name: z.string(),
+    description: z.string(),
+    inputSchema: jsonObject,
+    outputSchema: jsonObject.nullable(),
+    effect: z.enum(EFFECT_CLASSES),
+    pool: z.string(),
+    env: strings,
+    enabled: z.boolean(),
+    postprocess: z.boolean(),
+  })
+  .meta({ id: "Tool" });
+
+export const findingSchema = z
+  .object({ file: z.string(), line: z.int().nullable(), message: z.string(), remedy: z.string() })
+  .meta({ id: "Finding" });
+
+export const submissionSchema = z.strictObject({
+  agent: label,
+  input: json
+    .refine(
+      (input) => input !== undefined && input !== null && (typeof input !== "string" || input.trim() !== ""),
+      "expected text or JSON for the agent to work on",
+    )
+    .describe("Text or JSON."),
+  metadata: jsonObject.optional().describe("For tools and policy. The model never sees it."),
+  budget: budgetSchema.optional(),
+  seed: z.int().nullish(),
+  threadId: label.nullish(),
+  memoryScope: label.nullish(),
+});
+
+export const resumptionSchema = z.strictObject({ budget: budgetSchema.optional().describe("The new totals.") });
+
+export const decisionSchema = z.strictObject({ decision: decisionWord, note, args: jsonObject.optional() });
+
+export const resolutionSchema = z.strictObject({
+  outcome,
+  result: json.optional(),
+  retry: z.boolean().optional(),
+  note,
+  tries: z
+    .int()
+    .optional()
+    .describe("The effect's `tries` when you checked it. If it has run again since, the answer is 409."),
+});
+
+export type Problem = z.output<typeof problemSchema>;
+export type TaskView = z.output<typeof taskSchema>;
+export type ApprovalView = z.output<typeof approvalSchema>;
+export type EffectView = z.output<typeof effectSchema>;
+export type AgentView = z.output<typeof agentSchema>;
+export type ToolView = z.output<typeof toolSchema>;
+export type Submission = z.output<typeof submissionSchema>;
+export type DecisionRequest = z.output<typeof decisionSchema>;
+export type ResolutionRequest = z.output<typeof resolutionSchema>;

@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { MODEL_NAME_FORM, parseModelName } from "./model-name.ts";
+import { parseDuration } from "./time.ts";
+
+// Zod schemas that both project files and API requests use.
+
+export const budgetSchema = z
+  .strictObject({
+    steps: z.int().min(1),
+    toolCalls: z.int().min(0),
+    approvals: z.int().min(0),
+    tokens: z.int().min(1),
+    costUsd: z.number().positive(),
+    seconds: z.number().positive().max(1e9),
+  })
+  .partial();
+
+const DURATION_FORM = "expected a duration, such as 500ms, 30s, 10m, 24h or 7d";
+
+/** Gives milliseconds. */
+export const durationSchema = z.string(DURATION_FORM).transform((text, context) => {
+  const ms = parseDuration(text);
+  if (ms === undefined) context.addIssue({ code: "custom", message: DURATION_FORM });
+  return ms ?? z.NEVER;
+});
+
+export const modelNameSchema = z
+  .string()
+  .trim()
+  .refine((name) => parseModelName(name) !== undefined, {
+    error: (issue) => `"${issue.input}" is not a model name. ${MODEL_NAME_FORM}`,
+  });

@@ -1,0 +1,71 @@
+import type { ApprovalView, EffectView, TaskView } from "./api.ts";
+import type { Json } from "./json.ts";
+import { warningsOf } from "./report.ts";
+import type { EventType, TaskEvent } from "./task/events.ts";
+import type { ApprovalRecord, EffectRecord } from "./task/records.ts";
+import { type TaskState, usageOf, waitOf } from "./task/state.ts";
+import { iso, isoOrNull } from "./time.ts";
+
+// How stored records appear outside Rienda.
+
+export type EventView = { [Type in EventType]: Omit<Extract<TaskEvent, { type: Type }>, "hash"> }[EventType];
+
+export function eventView({ hash: _hash, ...event }: TaskEvent): EventView {
+  return event;
+}
+
+export function taskView(state: TaskState, input: Json, now: number): TaskView {
+  const { id, agent, owner, status, metadata, seed, threadId, answer, error, budget } = state;
+  return {
+    id,
+    agent,
+    owner,
+    status,
+    waitingOn: state.calls.flatMap((call) => waitOf(state, call) ?? []),
+    input,
+    metadata,
+    seed,
+    threadId,
+    plan: null,
+    output: answer ? answer.output : null,
+    evidence: answer?.evidence ?? [],
+    limitations: answer?.limitations ?? [],
+    warnings: warningsOf(state),
+    error,
+    budget,
+    usage: usageOf(state, now),
+    traceId: state.trace.traceId,
+    createdAt: iso(state.createdAt),
+    finishedAt: isoOrNull(state.finishedAt),
+  };
+}
+
+export function approvalView(record: ApprovalRecord): ApprovalView {
+  const { id, taskId, toolCallId, agent, metadata, tool, args, effect, facts, reason, approvers, quorum, status } =
+    record;
+  return {
+    ...{ id, taskId, toolCallId, agent, metadata, tool, args, effect, facts, reason, approvers, quorum, status },
+    decisions: record.decisions.map(({ by, via, decision, note, at, args }) => ({
+      by,
+      via,
+      decision,
+      note,
+      at: iso(at),
+      ...(args && { args }),
+    })),
+    createdAt: iso(record.createdAt),
+    expiresAt: isoOrNull(record.expiresAt),
+  };
+}
+
+export function effectView(record: EffectRecord): EffectView {
+  const { id, taskId, toolCallId, tool, args, key, status, approvedBy, result, tries, doubt, resolution } = record;
+  return {
+    ...{ id, taskId, toolCallId, tool, args, key, status, approvedBy, result, tries },
+    doubt: doubt && { reason: doubt.reason, quietAt: iso(doubt.quietAt) },
+    resolution: resolution && { ...resolution, at: iso(resolution.at) },
+    conflicts: record.conflicts.map((conflict) => ({ ...conflict, at: iso(conflict.at) })),
+    createdAt: iso(record.createdAt),
+    settledAt: isoOrNull(record.settledAt),
+  };
+}

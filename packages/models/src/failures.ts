@@ -1,0 +1,62 @@
+import { APICallError } from "@ai-sdk/provider";
+import { clip, messageOf, RiendaError } from "@rienda/core";
+
+/** A failed model call, reduced to what is safe to store. The SDK's own error holds the whole prompt. */
+export interface ModelFailure {
+  message: string;
+  kind: "passing" | "lasting" | "overflow";
+  retryAfterMs?: number | undefined;
+  /** The context window that an overflow's message states. */
+  statedWindow?: number | undefined;
+  /** The request never left this process. */
+  unsent?: boolean;
+}
+
+const OVERFLOW =
+  /context[_ ]length|context (window|size)|prompt is too long|input is too long|too many (input )?tokens|exceeds the maximum number of tokens|request_too_large/i;
+const STATED_WINDOW = /(?:context length is|"n_ctx":|context size \(|tokens allowed \(|tokens >) ?(\d{3,})/i;
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+export function classify(error: unknown, now: number): ModelFailure {
+  if (error instanceof RiendaError) return { kind: "lasting", message: messageOf(error), unsent: true };
+  if (!APICallError.isInstance(error)) {
+    const isTimeout = error instanceof Error && error.name === "TimeoutError";
+    const message = isTimeout
+      ? "The model did not answer in time."
+      : `The model call failed: ${clip(messageOf(error).split("\n")[0] ?? "", 200)}`;
+    return { kind: "passing", message };
+  }
+  const { statusCode, responseBody = "", responseHeaders = {} } = error;
+  if (statusCode === undefined)
+    return { kind: "passing", message: `${clip(error.message, 300)} (${originOf(error.url)})` };
+
+  const isUnreadable = statusCode < 300;
+  const detail = isUnreadable || !error.message ? responseBody : error.message;
+  const message = `The provider answered ${statusCode}${isUnreadable ? " with a body that is not a reply" : ""}: ${clip(detail, 500)}`;
+  if (statusCode === 413 || (statusCode !== 429 && OVERFLOW.test(responseBody))) {
+    return { kind: "overflow", message, statedWindow: Number(STATED_WINDOW.exec(responseBody)?.[1]) || undefined };
+  }
+  const isPassing = (isUnreadable || error.isRetryable) && !responseBody.includes("insufficient_quota");
+  return {
+    kind: isPassing ? "passing" : "lasting",
+    message,
+    retryAfterMs: retryAfterMs(responseHeaders, responseBody, now),
+  };
+}
+
+function originOf(url: string): string {
+  return URL.parse(url)?.origin ?? "an invalid URL";
+}
+
+function retryAfterMs(headers: Record<string, string>, body: string, now: number): number | undefined {
+  const after = headers["retry-after"];
+  const candidates = [
+    Number.parseFloat(headers["retry-after-ms"] ?? ""),
+    after?.trim() ? Number(after) * 1000 : Number.NaN,
+    Date.parse(after ?? "") - now,
+    // Gemini puts it in the body.
+    Number(/"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]) * 1000,
+  ];
+  const ms = candidates.find(Number.isFinite);
+  return ms === undefined ? undefined : Math.ceil(Math.min(Math.max(ms, 0), LONGEST_RETRY_AFTER_MS));
+}

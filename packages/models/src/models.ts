@@ -1,0 +1,89 @@
+import {
+  APICallError,
+  type LanguageModelV4,
+  type LanguageModelV4CallOptions,
+  type LanguageModelV4GenerateResult,
+  type LanguageModelV4Message,
+} from "@ai-sdk/provider";
+import { type Provider, parseModelName } from "@rienda/core";
+import { classify, type ModelFailure } from "./failures.ts";
+import { createModel, KEY_VARIABLES, type Variables } from "./providers.ts";
+import { repairChatCompletion } from "./repair.ts";
+
+export type ModelRequest = LanguageModelV4CallOptions;
+export type ModelReply = LanguageModelV4GenerateResult;
+
+/**
+ * Calls the AI SDK's providers directly, one request a call. Going below `generateText` leaves one retry layer
+ * (Rienda's), hands over malformed arguments as they came, and downloads nothing that a message links to.
+ */
+export class Models {
+  readonly #env: Variables;
+  readonly #models = new Map<string, LanguageModelV4>();
+
+  constructor(env: Variables) {
+    this.#env = env;
+  }
+
+  /** Throws if the name is wrong or the provider's variables are missing. */
+  async load(name: string): Promise<LanguageModelV4> {
+    const model = this.#models.get(name) ?? (await createModel(name, this.#env));
+    this.#models.set(name, model);
+    return model;
+  }
+
+  async call(name: string, request: ModelRequest): Promise<{ reply: ModelReply } | { failure: ModelFailure }> {
+    try {
+      return { reply: await this.#generate(name, adapted(parseModelName(name)?.provider, request)) };
+    } catch (error) {
+      const failure = classify(error, Date.now());
+      return { failure: { ...failure, message: this.#withoutKeys(failure.message) } };
+    }
+  }
+
+  async #generate(name: string, request: ModelRequest): Promise<ModelReply> {
+    const model = await this.load(name);
+    try {
+      return await model.doGenerate(request);
+    } catch (error) {
+      const repaired =
+        APICallError.isInstance(error) && error.statusCode === 200 && repairChatCompletion(error.responseBody ?? "");
+      if (!repaired) throw error;
+      const replaying = await createModel(name, this.#env, async () => Response.json(repaired));
+      return await replaying.doGenerate(request);
+    }
+  }
+
+  /** Some providers quote the key that they refuse. */
+  #withoutKeys(message: string): string {
+    return KEY_VARIABLES.reduce((text, variable) => {
+      const key = this.#env[variable];
+      return key && key.length >= 6 ? text.replaceAll(key, `[masked ${variable}]`) : text;
+    }, message);
+  }
+}
+
+function adapted(provider: Provider | undefined, request: ModelRequest): ModelRequest {
+  if (provider === "anthropic") {
+    // One mark shares the instructions and tools between tasks; the other lets the next step reuse this prompt.
+    const isMarked = (message: LanguageModelV4Message, index: number): boolean =>
+      index === request.prompt.length - 1 || (index === 0 && message.role === "system");
+    const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
+    return {
+      ...request,
+      prompt: request.prompt.map((message, index) =>
+        isMarked(message, index) ? { ...message, providerOptions } : message,
+      ),
+    };
+  }
+  if (provider === "openai") {
+    return {
+      ...request,
+      // Strict mode, the API's default, refuses any schema with an optional field.
+      tools: request.tools?.map((tool) => ({ ...tool, strict: false })),
+      // Otherwise reasoning is replayed as a reference to state kept at OpenAI, which a parked task can outlive.
+      providerOptions: { ...request.providerOptions, openai: { store: false, ...request.providerOptions?.openai } },
+    };
+  }
+  return request;
+}

@@ -1,0 +1,120 @@
+import { join } from "node:path";
+import { type Agent, DEFAULT_BUDGET, type Finding, type JsonObject, versioned } from "@rienda/core";
+import { compileCondition, SUCCESS_VARIABLES } from "@rienda/core/cel";
+import { compileSchema } from "@rienda/core/json-schema";
+import { budgetSchema, modelNameSchema } from "@rienda/core/schemas";
+import { z } from "zod";
+import { compiles, namesSchema } from "./fields.ts";
+import { listFiles, readTextFile } from "./text-file.ts";
+import { type Path, parseYaml } from "./yaml-file.ts";
+
+const jsonObject = z.record(z.string(), z.json()) as z.ZodType<JsonObject>;
+
+const frontMatterSchema = z.strictObject({
+  description: z.string().trim().default(""),
+  model: modelNameSchema.nullable().default(null),
+  fallback: namesSchema.pipe(z.array(modelNameSchema)).default([]),
+  settings: z
+    .strictObject({
+      temperature: z.number().min(0),
+      topP: z.number().min(0).max(1),
+      topK: z.int().positive(),
+      maxOutputTokens: z.int().positive(),
+      presencePenalty: z.number(),
+      frequencyPenalty: z.number(),
+      stopSequences: z.array(z.string()),
+      reasoning: z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]),
+      providerOptions: z.record(z.string(), jsonObject),
+    })
+    .partial()
+    .default({}),
+  contextWindow: z.int().min(1024).nullable().default(null),
+  tools: namesSchema.default([]),
+  expectCalls: namesSchema.default([]),
+  budget: budgetSchema.default({}),
+  output: jsonObject.superRefine(compiles(compileSchema, "Write a valid JSON Schema.")).nullable().default(null),
+  success: z
+    .string()
+    .trim()
+    .superRefine(
+      compiles(
+        (source) => compileCondition(source, SUCCESS_VARIABLES),
+        `Write a CEL condition over ${SUCCESS_VARIABLES.join(", ")}.`,
+      ),
+    )
+    .nullable()
+    .default(null),
+  memory: z.boolean().default(false),
+  plan: z.boolean().default(false),
+  askHuman: z.boolean().default(false),
+});
+
+export interface AgentFile {
+  file: string;
+  agent: Agent;
+  /** The line of a key in the front matter. */
+  lineOf(path: Path): number;
+}
+
+export interface Agents {
+  agents: Map<string, AgentFile>;
+  errors: Finding[];
+}
+
+const AGENT_NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,63}$/u;
+
+export function agentFileOf(name: string): string {
+  return `agents/${name}.md`;
+}
+
+/** Reads `agents/*.md`. A broken file keeps no other agent from loading. */
+export function readAgents(project: string): Agents {
+  const result: Agents = { agents: new Map(), errors: [] };
+  for (const fileName of listFiles(join(project, "agents"))) {
+    if (!fileName.endsWith(".md") || fileName === "README.md") continue;
+    const name = fileName.slice(0, -".md".length);
+    const parsed = parseAgent(name, readTextFile(join(project, agentFileOf(name))) ?? "");
+    if (Array.isArray(parsed)) result.errors.push(...parsed);
+    else result.agents.set(name, parsed);
+  }
+  return result;
+}
+
+export function parseAgent(name: string, text: string): AgentFile | Finding[] {
+  const file = agentFileOf(name);
+  if (!AGENT_NAME.test(name)) {
+    return [
+      {
+        file,
+        line: null,
+        message: `"${name}" cannot be an agent's name.`,
+        remedy: "Name the file with up to 64 letters, digits, dots, - and _.",
+      },
+    ];
+  }
+  const lines = text.split("\n");
+  const isFence = (line: string | undefined): boolean => /^-{3,}$/.test(line?.trimEnd() ?? "");
+  const first = lines.findIndex((line) => line.trim() !== "");
+  const hasFrontMatter = isFence(lines[first]?.trim());
+  const last = hasFrontMatter ? lines.findIndex((line, index) => index > first && isFence(line)) : -1;
+  if (hasFrontMatter && last === -1) {
+    return [
+      {
+        file,
+        line: first + 1,
+        message: "The front matter is never closed.",
+        remedy: "Add a line of --- after the last key.",
+      },
+    ];
+  }
+
+  const frontMatter = hasFrontMatter ? lines.slice(first + 1, last).join("\n") : "";
+  const parsed = parseYaml({ file, text: frontMatter, linesBefore: first + 1 }, frontMatterSchema);
+  if (parsed.errors) return parsed.errors;
+  const instructions = lines
+    .slice(last + 1)
+    .join("\n")
+    .trim();
+  const budget = { ...DEFAULT_BUDGET, ...parsed.value.budget };
+  return { file, agent: versioned({ ...parsed.value, name, instructions, budget }), lineOf: parsed.lineOf };
+}

@@ -1,0 +1,22 @@
+import { messageOf } from "@rienda/core";
+import { z } from "zod";
+
+/** A list of names. One name needs no brackets, and a key with nothing after it is an empty list. */
+export const namesSchema = z.preprocess(
+  (value) => (typeof value === "string" ? value.split(",") : (value ?? [])),
+  z.array(z.string().trim().min(1)),
+);
+
+/** A refinement that passes if `compile` does not throw. */
+export function compiles<Value>(
+  compile: (value: Value) => unknown,
+  remedy: string,
+): (value: Value, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    try {
+      compile(value);
+    } catch (error) {
+      context.addIssue({ code: "custom", message: `${messageOf(error).replace(/\.?$/, ".")} ${remedy}` });
+    }
+  };
+}

@@ -1,0 +1,6 @@
+export * from "./agents.ts";
+export * from "./config.ts";
+export * from "./environment.ts";
+export * from "./nearest.ts";
+export { lineAt, readTextFile } from "./text-file.ts";
+export * from "./tool-files.ts";

@@ -1,0 +1,105 @@
+import { type Finding, messageOf } from "@rienda/core";
+import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
+import type { z } from "zod";
+import { suggestion } from "./nearest.ts";
+import { lineAt } from "./text-file.ts";
+
+export type Path = readonly PropertyKey[];
+
+export type Parsed<Value> =
+  { value: Value; errors?: undefined; lineOf(path: Path): number } | { value?: undefined; errors: Finding[] };
+
+export interface YamlSource {
+  file: string;
+  text: string;
+  /** Lines of the file that come before `text`. */
+  linesBefore?: number;
+  /** Runs on the plain data before it is checked. */
+  prepare?(data: unknown): unknown;
+}
+
+/** Reads YAML against a strict schema. Each mistake comes back with its line and the nearest valid name. */
+export function parseYaml<Schema extends z.ZodType>(source: YamlSource, schema: Schema): Parsed<z.output<Schema>> {
+  const { file, linesBefore = 0, prepare = (data) => data } = source;
+  // Pasted text brings no-break spaces, which look like indentation and are not.
+  const text = source.text.replace(/^[ \u00a0]+|(?<=[:-])\u00a0/gm, (spaces) => " ".repeat(spaces.length));
+  const document = parseDocument(text, { prettyErrors: false });
+  const lineOf = (path: Path): number => linesBefore + lineAt(text, offsetOf(document, path));
+
+  const [syntax] = [...document.errors, ...document.warnings];
+  if (syntax) {
+    const line = linesBefore + lineAt(text, syntax.pos[0]);
+    return { errors: [{ file, line, message: `Invalid YAML: ${syntax.message}.`, remedy: YAML_REMEDY }] };
+  }
+  let data: unknown;
+  try {
+    data = document.toJS() ?? {};
+  } catch (error) {
+    return { errors: [{ file, line: null, message: `Invalid YAML: ${messageOf(error)}.`, remedy: YAML_REMEDY }] };
+  }
+
+  const result = schema.safeParse(prepare(data), { reportInput: true, error: listValidKeys });
+  if (result.success) return { value: result.data, lineOf };
+  const errors = result.error.issues
+    .flatMap(explain)
+    .map(({ path, ...rest }) => ({ file, line: lineOf(path), ...rest }));
+  return { errors: errors.sort((a, b) => a.line - b.line) };
+}
+
+const YAML_REMEDY = "Indent with spaces, and quote any value that starts with * or ! or holds a colon.";
+
+/** Only here, and not in the finished issue, is the schema at hand; so its keys travel in the message. */
+function listValidKeys(issue: z.core.$ZodRawIssue): string | undefined {
+  return issue.code === "unrecognized_keys" ? Object.keys((issue.inst as z.ZodObject).shape).join(" ") : undefined;
+}
+
+function explain(issue: z.core.$ZodIssue): { path: Path; message: string; remedy: string }[] {
+  const { path } = issue;
+  const where = path.length > 0 ? path.join(".") : "The file";
+  switch (issue.code) {
+    case "unrecognized_keys":
+      return issue.keys.map((key) => ({
+        path: [...path, key],
+        message: `"${key}" is not a known key${path.length > 0 ? ` of ${where}` : ""}.`,
+        remedy: suggestion(key, issue.message.split(" ")),
+      }));
+    case "invalid_value": {
+      const valid = issue.values.map(String);
+      if (issue.input === undefined)
+        return [{ path, message: `${where} is missing.`, remedy: `Use one of: ${valid.join(", ")}.` }];
+      return [
+        {
+          path,
+          message: `${where} cannot be ${JSON.stringify(issue.input)}.`,
+          remedy: suggestion(String(issue.input), valid),
+        },
+      ];
+    }
+    case "invalid_key":
+      return issue.issues.flatMap((inner) => explain({ ...inner, path }));
+    default: {
+      if (issue.code === "invalid_type" && issue.input === undefined)
+        return [{ path, message: `${where} is missing.`, remedy: "Add it." }];
+      const [cause = "", ...advice] = issue.message.replace(/^Invalid input: /, "").split(/(?<=\.) (?=[A-Z])/);
+      return [
+        { path, message: `${where}: ${cause.replace(/\.?$/, ".")}`, remedy: advice.join(" ") || "Correct the value." },
+      ];
+    }
+  }
+}
+
+/** Where the deepest part of the path that exists begins. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    const pair = isMap(node)
+      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === String(step))
+      : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    const start = pair?.key ?? node;
+    if (!isNode(start)) break;
+    offset = start.range?.[0] ?? offset;
+  }
+  return offset;
+}

@@ -1,0 +1,125 @@
+import type { Json } from "@rienda/core/json";
+import { cutToSize, MAX_SHOWN_BYTES, MAX_STORED_BYTES } from "@rienda/core/observation";
+import type { Ruling, ToolOpinion } from "@rienda/core/verdict";
+import type { Prepared, Reply, Request, Values } from "../protocol.ts";
+import { encode } from "./encode.ts";
+import type { LoadedTool } from "./load.ts";
+
+const RULINGS = new Map<unknown, Ruling>([
+  [undefined, "allow"],
+  [false, "allow"],
+  ["not-applicable", "allow"],
+  ["approved", "allow"],
+  [true, "ask"],
+  ["user-approval", "ask"],
+  ["denied", "deny"],
+]);
+
+export async function perform(tool: LoadedTool, request: Request, abortSignal: AbortSignal): Promise<Reply> {
+  // `messages` is there for AI SDK tools, which expect it. A tool is never shown the conversation.
+  const context = { ...request.context, abortSignal, messages: [] };
+  let args: unknown = request.args;
+  try {
+    const parsed = await tool.parse?.(request.args);
+    if (parsed && "problem" in parsed) return { kind: "invalid", message: parsed.problem };
+    if (parsed) args = parsed.value;
+  } catch (error) {
+    return { kind: "invalid", message: describeError(error) };
+  }
+  // Past its deadline a claim is in doubt, and someone may be deciding that it never ran.
+  if (Date.now() >= request.deadline)
+    return { kind: "not_started", message: "The call reached its runner after its deadline." };
+
+  try {
+    return { kind: "returned", value: await OPERATIONS[request.operation](tool, args, context) };
+  } catch (error) {
+    if (abortSignal.aborted) return { kind: "aborted" };
+    const { name, retryable } = Object(error) as { name?: unknown; retryable?: unknown };
+    return {
+      kind: "threw",
+      message: describeError(error),
+      harmless: name === "ToolError",
+      retryable: retryable === true,
+    };
+  }
+}
+
+const OPERATIONS: {
+  [Name in keyof Values]: (tool: LoadedTool, args: unknown, context: object) => Promise<Values[Name]>;
+} = {
+  async prepare({ functions }, args, context): Promise<Prepared> {
+    const encodedArgs = encode(args);
+    const key = functions.key ? await inHook("key", async () => asKey(await functions.key?.(args, context))) : null;
+    const facts = await inHook("facts", async () => functions.facts?.(args, context));
+    const opinion = functions.approval
+      ? await inHook("approval", async () => asOpinion(await functions.approval?.(args, { ...context, facts })))
+      : null;
+    return { args: encodedArgs, key, facts: await inHook("facts", async () => asFacts(facts)), opinion };
+  },
+
+  async execute({ functions }, args, context) {
+    let value = await functions.execute(args, context);
+    // An AI SDK tool may stream; its last value is its result.
+    if (isAsyncGenerator(value)) for await (const latest of value) value = latest;
+    return cutToSize(encode(value), MAX_STORED_BYTES);
+  },
+
+  async reconcile({ functions }, args, context) {
+    const answer = await functions.reconcile?.(args, context);
+    const { outcome, result } = (typeof answer === "string" ? { outcome: answer } : Object(answer)) as Record<
+      string,
+      unknown
+    >;
+    if (outcome !== "happened" && outcome !== "did_not_happen" && outcome !== "unknown") {
+      throw new Error('reconcile must return { outcome: "happened" | "did_not_happen" | "unknown" }.');
+    }
+    return { outcome, result: cutToSize(encode(result), MAX_STORED_BYTES) };
+  },
+};
+
+function isAsyncGenerator(value: unknown): value is AsyncIterable<unknown> {
+  try {
+    return typeof (value as Partial<AsyncIterable<unknown>> | null)?.[Symbol.asyncIterator] === "function";
+  } catch {
+    return false;
+  }
+}
+
+async function inHook<Value>(hook: string, run: () => Promise<Value>): Promise<Value> {
+  try {
+    return await run();
+  } catch (error) {
+    throw new Error(`The tool's ${hook} failed: ${describeError(error)}`);
+  }
+}
+
+/** A key that is missing must not quietly turn into no key, or into one that all calls share. */
+function asKey(key: unknown): string {
+  if ((typeof key === "string" && key !== "") || typeof key === "bigint" || Number.isFinite(key)) return String(key);
+  throw new Error(`it returned ${JSON.stringify(encode(key))} instead of a string or a number.`);
+}
+
+/** Facts are refused rather than cut, because a rule would read the cut ones wrongly. */
+function asFacts(facts: unknown): Json {
+  const encoded = encode(facts);
+  const limit = 2 * MAX_SHOWN_BYTES;
+  if (cutToSize(encoded, limit) !== encoded) throw new Error(`it returned more than ${limit} bytes.`);
+  return encoded;
+}
+
+function asOpinion(answer: unknown): ToolOpinion {
+  const { type, reason } = (
+    typeof answer === "object" && answer !== null ? { type: null, ...answer } : { type: answer }
+  ) as Record<string, unknown>;
+  const decision = typeof answer === "object" && typeof type !== "string" ? undefined : RULINGS.get(type);
+  if (!decision) throw new Error(`it returned ${JSON.stringify(encode(answer))}, which is not an approval value.`);
+  return typeof reason === "string" && reason
+    ? { decision, reason: reason.slice(0, 2000).toWellFormed() }
+    : { decision };
+}
+
+export function describeError(error: unknown): string {
+  const encoded = encode(error instanceof Error ? error.message || error.name : error);
+  const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : "";
+  return `${typeof encoded === "string" ? encoded : JSON.stringify(encoded)}${cause}`.slice(0, 4000).toWellFormed();
+}

@@ -1,0 +1,29 @@
+import { registerHooks } from "node:module";
+import { pathToFileURL } from "node:url";
+
+const SUPPLIED = /^(rienda|zod(\/.*)?)$/;
+
+/**
+ * Imports a project's module. A project needs no `npm install` to start: where it has no `rienda` or `zod`
+ * of its own, it gets Rienda's. The module is an ES module, whatever a package.json above it says.
+ */
+export function importFromProject(path: string): Promise<Record<string, unknown>> {
+  registerHooks({
+    resolve(specifier, context, next) {
+      try {
+        return next(specifier, context);
+      } catch (error) {
+        if (!SUPPLIED.test(specifier)) throw error;
+        return next(specifier === "rienda" ? "@rienda/sdk" : specifier, { ...context, parentURL: import.meta.url });
+      }
+    },
+    load(url, context, next) {
+      const loaded = next(url, context);
+      const isOwn = /\.[jt]s$/.test(url) && !url.includes("/node_modules/");
+      if (!isOwn || !loaded.format?.startsWith("commonjs") || !/^\s*(export|import)\s/m.test(String(loaded.source)))
+        return loaded;
+      return { ...loaded, format: loaded.format.replace("commonjs", "module") };
+    },
+  });
+  return import(pathToFileURL(path).href);
+}

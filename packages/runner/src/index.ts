@@ -1,0 +1,4 @@
+export type { HostedTool } from "./hosted-tool.ts";
+export type { CallContext } from "./protocol.ts";
+export { type Run, Session } from "./session.ts";
+export { Toolbox } from "./toolbox.ts";

@@ -1,0 +1,140 @@
+import type { ChildProcess } from "node:child_process";
+import type { Duplex } from "node:stream";
+import { isJsonObject, parseJson } from "@rienda/core";
+import { readLines } from "./lines.ts";
+import {
+  CHANNEL_FD,
+  type Greeting,
+  type Instruction,
+  MAX_MESSAGE_LENGTH,
+  type Reply,
+  type Request,
+} from "./protocol.ts";
+import { killGroup, spawnTethered } from "./tether.ts";
+
+export interface Launch {
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+  onOutput(line: string): void;
+}
+
+export type Exited = { kind: "exited"; message: string };
+
+const LOAD_TIMEOUT_MS = 30_000;
+/** Time for a tool's abort handlers, and for its last output to be read. */
+const GRACE_MS = 100;
+const MAX_OUTPUT_LINE = 16 * 1024;
+
+/** One runner process, seen from its worker. */
+export class Runner {
+  readonly greeting: Promise<Greeting | Exited>;
+  readonly exited: Promise<Exited>;
+  readonly #child: ChildProcess;
+  readonly #channel: Duplex;
+  readonly #waiting = new Map<number, (reply: Reply | Exited) => void>();
+  #lastId = 0;
+  #users = 0;
+  #isRetired = false;
+  #isGone = false;
+
+  constructor({ command, args, cwd, env, onOutput }: Launch) {
+    const child = spawnTethered(command, args, { cwd, env, orphanSignal: "KILL" });
+    this.#child = child;
+    this.#channel = child.stdio[CHANNEL_FD] as Duplex;
+    for (const stream of [child.stdout, child.stderr]) if (stream) readLines(stream, MAX_OUTPUT_LINE, onOutput);
+
+    const greeting = Promise.withResolvers<Greeting | Exited>();
+    const slow = setTimeout(() => {
+      const message = `The file did not finish loading in ${LOAD_TIMEOUT_MS / 1000} seconds.`;
+      greeting.resolve({
+        failed: { line: null, message, remedy: "Move slow work from the top of the file into the tool." },
+      });
+    }, LOAD_TIMEOUT_MS);
+    this.greeting = greeting.promise.finally(() => clearTimeout(slow));
+
+    this.#channel.on("error", () => {});
+    readLines(this.#channel, MAX_MESSAGE_LENGTH, (line) => {
+      const message = parseJson(line);
+      if (!isJsonObject(message)) return this.kill();
+      const { id, ...reply } = message;
+      if (typeof id !== "number") return greeting.resolve(message as unknown as Greeting);
+      this.#waiting.get(id)?.(reply as Reply);
+      this.#waiting.delete(id);
+    });
+
+    this.exited = this.#untilExit().then((exited) => {
+      greeting.resolve(exited);
+      for (const resolve of this.#waiting.values()) resolve(exited);
+      this.#waiting.clear();
+      return exited;
+    });
+  }
+
+  get takesCalls(): boolean {
+    return !this.#isRetired && !this.#isGone;
+  }
+
+  get isIdle(): boolean {
+    return this.#users === 0;
+  }
+
+  /** Keeps the runner from being killed for another call's time-out until the result is disposed of. */
+  use(): Disposable {
+    this.#users++;
+    return {
+      [Symbol.dispose]: () => {
+        this.#users--;
+        this.#killIfDone();
+      },
+    };
+  }
+
+  send(request: Omit<Request, "id">): { reply: Promise<Reply | Exited>; abort(): void } {
+    if (this.#isGone) {
+      return {
+        reply: Promise.resolve({ kind: "not_started", message: "The tool's runner had exited." }),
+        abort: () => {},
+      };
+    }
+    const id = ++this.#lastId;
+    const reply = new Promise<Reply | Exited>((resolve) => this.#waiting.set(id, resolve));
+    this.#write({ id, ...request });
+    return { reply, abort: () => this.#write({ abort: id }) };
+  }
+
+  /** It takes no new calls, and is killed once those inside have ended or timed out. */
+  retire(): void {
+    this.#isRetired = true;
+    this.#killIfDone();
+  }
+
+  kill(): void {
+    if (!this.#isGone) killGroup(this.#child);
+    this.#isGone = true;
+  }
+
+  #killIfDone(): void {
+    if (this.#isRetired && this.isIdle) setTimeout(() => this.kill(), GRACE_MS).unref();
+  }
+
+  #write(instruction: Instruction): void {
+    this.#channel.write(`${JSON.stringify(instruction)}\n`);
+  }
+
+  async #untilExit(): Promise<Exited> {
+    const drained = new Promise((resolve) => this.#channel.once("close", resolve));
+    const how = await new Promise<string>((resolve) => {
+      this.#child.once("exit", (code, signal) =>
+        resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`),
+      );
+      this.#child.once("error", (error) => resolve(`could not start (${error.message})`));
+    });
+    this.#isGone = true;
+    // A result written just before the exit may still be in the channel.
+    await Promise.race([drained, new Promise((resolve) => setTimeout(resolve, 10 * GRACE_MS).unref())]);
+    this.#channel.destroy();
+    return { kind: "exited", message: `The tool's process ${how}.` };
+  }
+}

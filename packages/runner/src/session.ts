@@ -1,0 +1,129 @@
+import { type Failure, failure, formatDuration, type Json, type JsonObject, type RunOutcome } from "@rienda/core";
+import { compileSchema } from "@rienda/core/json-schema";
+import type { Mask } from "./masking.ts";
+import type { CallContext, Description, Operation, Prepared, Reply, Values } from "./protocol.ts";
+import type { Exited, Runner } from "./runner.ts";
+
+export interface Run {
+  outcome: RunOutcome;
+  /** After a time-out: the late result, or the runner's confirmed exit. */
+  lastWord?: Promise<RunOutcome>;
+}
+
+export interface SessionTool {
+  description: Description;
+  timeoutMs: number;
+  mask: Mask;
+}
+
+type TimedOut = { kind: "timed_out"; message: string; lastWord: Promise<Reply | Exited> };
+type Answer<Value> = Exclude<Reply<Value>, { kind: "aborted" }> | Exited | TimedOut;
+
+/** Hooks look things up, which a tool with a very short time-out must still be able to do. */
+const MIN_HOOK_TIMEOUT_MS = 5000;
+
+/** One call's use of a warm runner. Its verdict and its run see the same code, even across a reload. */
+export class Session implements Disposable {
+  readonly #runner: Runner;
+  readonly #tool: SessionTool;
+  #use: Disposable | undefined;
+
+  constructor(runner: Runner, tool: SessionTool, use: Disposable) {
+    this.#runner = runner;
+    this.#tool = tool;
+    this.#use = use;
+  }
+
+  /** Validates the arguments and runs `key`, `facts` and `approval`. `lost` means that it may be tried again. */
+  async prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
+    const { validatesInput, inputSchema, hooks } = this.#tool.description;
+    const problem = validatesInput ? undefined : compileSchema(inputSchema)(args);
+    if (problem) return invalidArgs(problem);
+    if (!validatesInput && hooks.every((hook) => hook === "reconcile"))
+      return { args, key: null, facts: null, opinion: null };
+
+    const answer = await this.#ask("prepare", args, context, this.#hookTimeoutMs);
+    switch (answer.kind) {
+      case "returned":
+        return answer.value;
+      case "invalid":
+        return invalidArgs(answer.message);
+      case "exited":
+      case "not_started":
+        return { lost: answer.message };
+      default:
+        return failure("policy_error", `Nothing was run, because the call could not be judged. ${answer.message}`);
+    }
+  }
+
+  async execute(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run> {
+    const answer = await this.#ask("execute", args, context, withinMs, signal);
+    if (answer.kind !== "timed_out") return { outcome: asOutcome(answer) };
+    const lastWord = answer.lastWord.then(async (reply) =>
+      asOutcome(
+        reply.kind === "aborted" ? await this.#runner.exited : (this.#masked(reply) as Exclude<Answer<Json>, TimedOut>),
+      ),
+    );
+    return { outcome: { kind: "timed_out", message: answer.message }, lastWord };
+  }
+
+  async reconcile(args: JsonObject, context: CallContext): Promise<Values["reconcile"] & { note: string | null }> {
+    const answer = await this.#ask("reconcile", args, context, this.#hookTimeoutMs);
+    return answer.kind === "returned"
+      ? { ...answer.value, note: null }
+      : { outcome: "unknown", result: null, note: answer.message };
+  }
+
+  release(): void {
+    this.#use?.[Symbol.dispose]();
+    this.#use = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+
+  get #hookTimeoutMs(): number {
+    return Math.max(this.#tool.timeoutMs, MIN_HOOK_TIMEOUT_MS);
+  }
+
+  async #ask<Name extends Operation>(
+    operation: Name,
+    args: JsonObject,
+    context: CallContext,
+    withinMs: number,
+    signal?: AbortSignal,
+  ): Promise<Answer<Values[Name]>> {
+    if (withinMs <= 0)
+      return { kind: "not_started", message: "The claim's deadline passed before the tool could start." };
+    const { reply, abort } = this.#runner.send({ operation, args, context, deadline: Date.now() + withinMs });
+    signal?.addEventListener("abort", abort);
+    const deadline = Promise.withResolvers<undefined>();
+    // After a freeze, timers fire before sockets are read; a reply that is already there must win.
+    const timer = setTimeout(() => setImmediate(deadline.resolve, undefined), withinMs);
+    const answer = await Promise.race([reply, deadline.promise]);
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+
+    if (answer?.kind === "aborted" && signal?.aborted) return { kind: "not_started", message: "The task ended." };
+    if (answer && answer.kind !== "aborted") return this.#masked(answer) as Answer<Values[Name]>;
+    abort();
+    this.#runner.retire();
+    const limit = operation === "execute" ? this.#tool.timeoutMs : withinMs;
+    return { kind: "timed_out", message: `The tool did not answer within ${formatDuration(limit)}.`, lastWord: reply };
+  }
+
+  #masked(reply: Reply | Exited): Reply | Exited {
+    const { mask } = this.#tool;
+    if (reply.kind === "returned") return { ...reply, value: mask.json(reply.value as Json) };
+    return "message" in reply ? { ...reply, message: mask.text(reply.message) } : reply;
+  }
+}
+
+function invalidArgs(problem: string): Failure {
+  return failure("invalid_args", `The arguments do not fit the tool's schema, so it was not run: ${problem}`);
+}
+
+function asOutcome(answer: Exclude<Answer<Json>, TimedOut>): RunOutcome {
+  return answer.kind === "invalid" ? { kind: "not_started", message: answer.message } : answer;
+}

@@ -1,0 +1,2 @@
+export type * from "./stand-in.ts";
+export * from "./tool.ts";

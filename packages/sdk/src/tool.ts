@@ -1,0 +1,83 @@
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** The part of https://standardschema.dev that gives a schema's type. Zod, Valibot and ArkType all have it. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": { readonly types?: { readonly output: Output } | undefined };
+}
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+export type Duration = `${number}${"ms" | "s" | "m" | "h" | "d"}`;
+
+export interface ToolContext {
+  taskId: string;
+  toolCallId: string;
+  /** The same on every try of this call, and in `reconcile`. Pass it to the outside service. */
+  idempotencyKey: string;
+  /** What the task's submitter attached. The model never sees it. */
+  metadata: { [key: string]: Json };
+  /** Fires at the tool's time-out, and when the task of a read is cancelled. */
+  abortSignal: AbortSignal;
+}
+
+export interface JudgedContext<Facts> extends ToolContext {
+  facts: Facts;
+}
+
+export interface ApprovedContext<Facts> extends JudgedContext<Facts> {
+  /** Who decided, or `"policy"`. */
+  approvedBy: string;
+}
+
+type ApprovalWord = "not-applicable" | "approved" | "denied" | "user-approval";
+
+/** `true` asks a person; `false` and `undefined` allow. */
+export type ApprovalAnswer = undefined | boolean | ApprovalWord | { type: ApprovalWord; reason?: string };
+
+export type Reconciliation = { outcome: "happened"; result?: unknown } | { outcome: "did_not_happen" | "unknown" };
+
+type Awaitable<Value> = Value | PromiseLike<Value>;
+type ArgsOf<Schema> = Schema extends StandardSchema<infer Output> ? Output : { [key: string]: Json };
+
+export interface ToolDefinition<Schema, Facts> {
+  description: string;
+  inputSchema: Schema;
+  outputSchema?: StandardSchema | JsonSchema;
+  /** Left out, the effect is unknown: calls are gated and never repeated. */
+  effect?: "read" | "idempotent" | "irreversible";
+  /** One effect per tool and key, across all tasks. */
+  key?: (args: ArgsOf<Schema>, context: ToolContext) => Awaitable<string | number>;
+  /** How long a done effect holds its key. The default is for ever. */
+  keyTtl?: Duration;
+  /** Looked-up truth for the policy and the reviewer. The model never sees it. */
+  facts?: (args: ArgsOf<Schema>, context: ToolContext) => Awaitable<Facts>;
+  approval?: ApprovalAnswer | ((args: ArgsOf<Schema>, context: JudgedContext<Facts>) => Awaitable<ApprovalAnswer>);
+  execute: (args: ArgsOf<Schema>, context: ApprovedContext<Facts>) => unknown;
+  /** Asks the outside system whether an effect in doubt happened. It must change nothing. */
+  reconcile?: (args: ArgsOf<Schema>, context: ApprovedContext<Facts>) => Awaitable<Reconciliation>;
+  /** The variables that the tool may read. It gets no others. */
+  env?: string[];
+  timeout?: Duration;
+  pool?: string;
+  /** `false` makes the result the task's output, without another model call. */
+  postprocess?: boolean;
+}
+
+/** Adds types to a tool, and nothing else. */
+export function defineTool<Schema extends StandardSchema | JsonSchema, Facts = undefined>(
+  tool: ToolDefinition<Schema, Facts>,
+): ToolDefinition<Schema, Facts> {
+  return tool;
+}
+
+/** A tool's word that it failed and that nothing happened. Any error with this `name` means the same. */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
+  /** A read or an idempotent tool is then tried again. */
+  readonly retryable: boolean;
+
+  constructor(message: string, options?: ErrorOptions & { retryable?: boolean }) {
+    super(message, options);
+    this.retryable = options?.retryable ?? false;
+  }
+}

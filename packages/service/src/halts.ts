@@ -1,0 +1,30 @@
+import type { Store } from "@rienda/store";
+
+/** Tells work in this process that its task was cancelled or failed. It only saves effort: commits are fenced anyway. */
+export class Halts implements Disposable {
+  readonly #watching = new Map<string, Set<AbortController>>();
+  readonly #subscription: Disposable;
+
+  constructor(store: Store) {
+    this.#subscription = store.hints.ofHalts((taskId) => {
+      for (const controller of this.#watching.get(taskId ?? "") ?? []) controller.abort();
+    });
+  }
+
+  watch(taskId: string): { signal: AbortSignal } & Disposable {
+    const controller = new AbortController();
+    const controllers = this.#watching.get(taskId) ?? new Set();
+    this.#watching.set(taskId, controllers.add(controller));
+    return {
+      signal: controller.signal,
+      [Symbol.dispose]: () => {
+        controllers.delete(controller);
+        if (controllers.size === 0) this.#watching.delete(taskId);
+      },
+    };
+  }
+
+  [Symbol.dispose](): void {
+    this.#subscription[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,115 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { messageOf, RiendaError } from "@rienda/core";
+import { type Environment, readEnvironment } from "@rienda/project";
+import { Store, type WhenAway } from "@rienda/store";
+import { createLogger, type Logger, logTransitions, startTracing } from "@rienda/telemetry";
+import { healthServer, listen } from "./http.ts";
+import { type CommonSettings, commonSettingsSchema, readSettings } from "./settings.ts";
+
+export interface ServiceContext {
+  project: string;
+  env: Environment;
+  settings: CommonSettings;
+  store: Store;
+  log: Logger;
+  /** What is put here is closed at shutdown, last first. */
+  resources: AsyncDisposableStack;
+  /** Reads the project again, as SIGHUP does. */
+  requestReload(): void;
+}
+
+export interface Service {
+  /** Called once Redis has answered and been checked. The service takes work when it resolves. */
+  start(): Promise<void>;
+  /** If it throws, the service carries on as it was. */
+  reload?(): Promise<void> | void;
+}
+
+export interface ServiceDefinition {
+  name: string;
+  project: string;
+  whenAway: WhenAway;
+  /** Does all that needs no Redis, so that a mistake shows at once. */
+  create(context: ServiceContext): Promise<Service> | Service;
+}
+
+/** Runs a service until SIGTERM or SIGINT, then drains it and exits, by the deadline whatever happens. */
+export async function runService({ name, whenAway, create, ...definition }: ServiceDefinition): Promise<never> {
+  const project = resolve(definition.project);
+  if (!statSync(project, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new RiendaError("no_project", `There is no folder ${project}.`, "Pass the project's folder with --project.");
+  }
+  const env = readEnvironment(project, process.env);
+  const settings = readSettings(commonSettingsSchema, env);
+  for (const [variable, value] of Object.entries(env)) if (variable.startsWith("OTEL_")) process.env[variable] = value;
+  const log = createLogger(name, settings.RIENDA_LOG_LEVEL);
+
+  const stopping = Promise.withResolvers<"stop">();
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.resolve("stop"));
+  const starting = Promise.withResolvers<Service>();
+  const requestReload = reloader(starting.promise, log);
+  process.on("SIGHUP", requestReload);
+
+  const resources = new AsyncDisposableStack();
+  const tracing = resources.use(await startTracing(name, settings.RIENDA_TRACE_CONTENT, process.env));
+  const store = resources.use(
+    new Store({
+      url: settings.REDIS_URL,
+      leaseMs: settings.RIENDA_LEASE_MS,
+      whenAway,
+      log,
+      onCommit({ transitions }) {
+        logTransitions(log, transitions);
+        tracing.record(transitions);
+      },
+    }),
+  );
+  let takesWork = false;
+  if (settings.RIENDA_HEALTH_PORT !== undefined && name !== "api") {
+    await listen(
+      healthServer(() => takesWork && store.isReady),
+      settings.HOST,
+      settings.RIENDA_HEALTH_PORT,
+      "RIENDA_HEALTH_PORT",
+    );
+  }
+
+  async function start(): Promise<void> {
+    const service = await create({ project, env, settings, store, log, resources, requestReload });
+    await store.open();
+    await service.start();
+    starting.resolve(service);
+    takesWork = true;
+    log.info("Ready.");
+  }
+  await Promise.race([start().then(() => stopping.promise), stopping.promise]);
+
+  takesWork = false;
+  log.info("Stopping.");
+  setTimeout(() => {
+    log.warn("The shutdown deadline passed. Stored state carries the unfinished work on.");
+    process.exit(0);
+  }, settings.RIENDA_SHUTDOWN_MS);
+  await resources.disposeAsync();
+  process.exit(0);
+}
+
+/** Reloads run one at a time, and any number of requests during one lead to one more. */
+function reloader(started: Promise<Service>, log: Logger): () => void {
+  let queue: Promise<unknown> = started;
+  let isQueued = false;
+  return () => {
+    if (isQueued) return;
+    isQueued = true;
+    queue = queue.then(async () => {
+      isQueued = false;
+      try {
+        await (await started).reload?.();
+        log.info("Reloaded.");
+      } catch (error) {
+        log.error({ reason: messageOf(error) }, "The project was not reloaded; the last good version stays.");
+      }
+    });
+  };
+}

@@ -1,0 +1,16 @@
+import type { Prices } from "@rienda/models";
+import type { Agents } from "@rienda/project";
+import type { Store } from "@rienda/store";
+import type { Logger } from "@rienda/telemetry";
+import type { Settings } from "./settings.ts";
+
+/** What every route works with. */
+export interface Api {
+  store: Store;
+  log: Logger;
+  settings: Settings;
+  /** Replaced as a whole on a reload. */
+  project: Agents & { prices: Prices };
+  /** Fires at shutdown, to end long polls and streams. */
+  stopping: AbortSignal;
+}

@@ -1,0 +1,76 @@
+import type { IncomingMessage } from "node:http";
+import { messageOf, nestsDeeperThan } from "@rienda/core";
+import { suggestion } from "@rienda/project";
+import type { z } from "zod";
+import type { Settings } from "../settings.ts";
+import { problem } from "./problems.ts";
+
+/** Reads at most the limit into memory. The rest is drained, so that the client is still there to hear the answer. */
+export function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const refuse = (): void =>
+      reject(
+        problem(
+          "too_large",
+          `The body is larger than ${maxBytes} bytes.`,
+          "Send less, and let a tool fetch large content.",
+        ),
+      );
+    request.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= maxBytes) chunks.push(chunk);
+      else if (size > maxBytes * 16) refuse();
+    });
+    request.on("end", () => (size > maxBytes ? refuse() : resolve(Buffer.concat(chunks))));
+    request.on("error", () => reject(problem("invalid_request", "The body was cut short.", "Send it again.")));
+  });
+}
+
+/** No body reads as `{}`. Any body that is JSON is taken, because `curl -d` labels it as a form. */
+export async function readJson(request: IncomingMessage, settings: Settings): Promise<unknown> {
+  const bytes = await readBody(request, settings.RIENDA_MAX_BODY_BYTES);
+  if (bytes.length === 0) return {};
+  let value: unknown;
+  try {
+    value = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch (error) {
+    const type = request.headers["content-type"];
+    if (type && !type.includes("json"))
+      throw problem("unsupported_media_type", `The body is ${type}, not JSON.`, "Send application/json.");
+    throw problem(
+      "invalid_json",
+      `The body is not valid JSON: ${messageOf(error)}.`,
+      "Send one JSON object, in UTF-8.",
+    );
+  }
+  if (nestsDeeperThan(value, settings.RIENDA_MAX_JSON_DEPTH)) {
+    throw problem(
+      "too_deep",
+      `The body nests deeper than ${settings.RIENDA_MAX_JSON_DEPTH} levels.`,
+      "Flatten it, or send it as text.",
+    );
+  }
+  return value;
+}
+
+function explainUnknownKeys(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== "unrecognized_keys") return undefined;
+  const [key = ""] = issue.keys;
+  return `${JSON.stringify(key.slice(0, 100))} is not a known field. ${suggestion(key.slice(0, 100), Object.keys((issue.inst as z.ZodObject).shape))}`;
+}
+
+export function validated<Schema extends z.ZodType>(schema: Schema, value: unknown, where: string): z.output<Schema> {
+  const result = schema.safeParse(value, { error: explainUnknownKeys });
+  if (result.success) return result.data;
+  const problems = result.error.issues.slice(0, 8).map(({ path, message }) => {
+    const cause = message.replace(/^Invalid input: /, "").replace(/(?<![.?])$/, ".");
+    return path.length > 0 ? `${path.join(".")}: ${cause}` : cause;
+  });
+  throw problem(
+    "invalid_request",
+    `The ${where} is not valid. ${problems.join(" ")}`,
+    "/openapi.json describes every route.",
+  );
+}

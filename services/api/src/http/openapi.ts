@@ -1,0 +1,53 @@
+import { OpenAPIRegistry, OpenApiGeneratorV31 } from "@asteasolutions/zod-to-openapi";
+import { problemSchema } from "@rienda/core/api";
+import { z } from "zod";
+import type { Route } from "./route.ts";
+
+export function openApiDocument(routes: readonly Route[]): object {
+  const registry = new OpenAPIRegistry();
+  registry.registerComponent("securitySchemes", "key", { type: "http", scheme: "bearer" });
+  for (const {
+    method,
+    path,
+    operationId,
+    summary,
+    roles,
+    status = 200,
+    query,
+    headers,
+    body,
+    response,
+    streams,
+  } of routes) {
+    const parameter = /\{(\w+)\}/.exec(path)?.[1];
+    const stream = { "text/event-stream": { schema: { type: "string" as const } } };
+    registry.registerPath({
+      method,
+      path,
+      operationId,
+      summary,
+      description: `Roles: ${[...roles, "admin"].join(", ")}.`,
+      tags: [path.split("/")[2] ?? ""],
+      security: [{ key: [] }],
+      request: {
+        params: parameter ? z.object({ [parameter]: z.string() }) : undefined,
+        query,
+        headers,
+        body: body && { required: !body.safeParse({}).success, content: { "application/json": { schema: body } } },
+      },
+      responses: {
+        [status]: {
+          description: summary,
+          content: { "application/json": { schema: response }, ...(streams && stream) },
+        },
+        default: { description: "An error.", content: { "application/problem+json": { schema: problemSchema } } },
+      },
+    });
+  }
+  const info = {
+    title: "Rienda",
+    version: "1",
+    description: "Clients must tolerate new fields, event types and codes.",
+  };
+  return new OpenApiGeneratorV31(registry.definitions).generateDocument({ openapi: "3.1.0", info });
+}

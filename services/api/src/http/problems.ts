@@ -1,0 +1,87 @@
+import { STATUS_CODES } from "node:http";
+import { messageOf, type Refusal, RiendaError } from "@rienda/core";
+import type { Problem } from "@rienda/core/api";
+import { isUnavailable } from "@rienda/store";
+import type { Logger } from "@rienda/telemetry";
+
+/** The one place where codes meet HTTP statuses. */
+const STATUSES = {
+  invalid_json: 400,
+  invalid_request: 400,
+  too_deep: 400,
+  missing_key: 401,
+  invalid_key: 401,
+  forbidden: 403,
+  not_eligible: 403,
+  not_found: 404,
+  method_not_allowed: 405,
+  approval_settled: 409,
+  effect_settled: 409,
+  idempotency_conflict: 409,
+  not_resumable: 409,
+  task_finished: 409,
+  newer_format: 409,
+  too_large: 413,
+  unsupported_media_type: 415,
+  unknown_agent: 422,
+  invalid_agent: 422,
+  invalid_args: 422,
+  unpriced_model: 422,
+  internal_error: 500,
+  store_unavailable: 503,
+  store_full: 503,
+} as const;
+
+export type ProblemCode = keyof typeof STATUSES;
+
+export function problem(code: ProblemCode, message: string, remedy: string): RiendaError {
+  return new RiendaError(code, message, remedy);
+}
+
+export function refused({ code, message, remedy }: Refusal): RiendaError {
+  return problem(code, message, remedy);
+}
+
+export function notFound(noun: string, id: string): RiendaError {
+  return problem(
+    "not_found",
+    `There is no ${noun} ${JSON.stringify(id.slice(0, 200))}.`,
+    "Check the id. Finished tasks are deleted after the retention period.",
+  );
+}
+
+export function storeUnavailable(): RiendaError {
+  return problem(
+    "store_unavailable",
+    "Redis is not available.",
+    "Try again shortly. An Idempotency-Key makes it safe to repeat a submission.",
+  );
+}
+
+export function problemResponse(error: unknown, log: Logger): Response {
+  const known = isUnavailable(error) ? storeUnavailable() : error;
+  if (!(known instanceof RiendaError && known.code in STATUSES)) {
+    log.error(
+      { reason: messageOf(error), stack: error instanceof Error ? error.stack : undefined },
+      "A request failed.",
+    );
+    return problemResponse(
+      problem("internal_error", "Rienda failed to handle the request.", "The API's log has the cause."),
+      log,
+    );
+  }
+  const status = STATUSES[known.code as ProblemCode];
+  const body: Problem = {
+    type: "about:blank",
+    title: STATUS_CODES[status] ?? "Error",
+    status,
+    code: known.code,
+    detail: messageOf(known),
+  };
+  const headers = {
+    "content-type": "application/problem+json",
+    ...(status === 401 && { "www-authenticate": "Bearer" }),
+    ...(status === 503 && { "retry-after": "1" }),
+  };
+  return new Response(JSON.stringify(body), { status, headers });
+}

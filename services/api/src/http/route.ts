@@ -1,0 +1,86 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Context } from "hono";
+import { z } from "zod";
+import type { Caller, Role } from "../access.ts";
+import type { Api } from "../context.ts";
+import { readJson, validated } from "./body.ts";
+
+export type HttpContext = Context<{ Bindings: HttpBindings }>;
+
+export interface Handling<Query, Body> {
+  api: Api;
+  caller: Caller;
+  /** The path's parameter, if it has one. */
+  id: string;
+  query: Query;
+  body: Body;
+  http: HttpContext;
+}
+
+interface Description {
+  method: "get" | "post" | "put" | "patch" | "delete";
+  /** In OpenAPI's form, with at most one parameter. */
+  path: string;
+  operationId: string;
+  summary: string;
+  /** Who may call it besides administrators. */
+  roles: Role[];
+  status?: 200 | 201 | 202;
+  headers?: z.ZodObject;
+  streams?: boolean;
+}
+
+/** One description gives a route its access rule, its validation and its place in the OpenAPI document. */
+export interface Route extends Description {
+  query?: z.ZodObject | undefined;
+  body?: z.ZodType | undefined;
+  response: z.ZodType;
+  run(api: Api, caller: Caller, http: HttpContext): Promise<Response>;
+}
+
+export function route<
+  Answer extends z.ZodType,
+  Query extends z.ZodObject = z.ZodObject,
+  Body extends z.ZodType = z.ZodUndefined,
+>(
+  description: Description & { query?: Query; body?: Body; response: Answer },
+  handle: (handling: Handling<z.output<Query>, z.output<Body>>) => Promise<z.output<Answer> | Response>,
+): Route {
+  return {
+    ...description,
+    async run(api, caller, http) {
+      if (description.headers) validated(description.headers, http.req.header(), "header");
+      const query = (description.query && validated(description.query, http.req.query(), "query")) as z.output<Query>;
+      const body = (description.body &&
+        validated(description.body, await readJson(http.env.incoming, api.settings), "body")) as z.output<Body>;
+      const [id = ""] = Object.values(http.req.param());
+      const answer = await handle({ api, caller, id, query, body, http });
+      if (answer instanceof Response) return answer;
+      return new Response(JSON.stringify(answer), {
+        status: description.status ?? 200,
+        headers: {
+          "content-type": "application/json",
+          "cache-control": "no-store",
+          "x-content-type-options": "nosniff",
+        },
+      });
+    },
+  };
+}
+
+export const pageQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+  cursor: z
+    .string()
+    .regex(/^[0-9a-z]{9}\.\w+$/, "expected the nextCursor of an earlier page")
+    .optional(),
+});
+
+export const waitQuery = z.object({
+  wait: z.coerce
+    .number()
+    .min(0)
+    .max(60)
+    .default(0)
+    .describe("Seconds to hold the answer while the task is queued or running."),
+});

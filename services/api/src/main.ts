@@ -1,0 +1,51 @@
+import { setMaxListeners } from "node:events";
+import { createServer, type Server } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { describeFinding } from "@rienda/core";
+import { Prices } from "@rienda/models";
+import { readAgents, readConfig, readEnvironment } from "@rienda/project";
+import { listen, readSettings, runService, type Service, type ServiceContext } from "@rienda/service";
+import { createApp } from "./app.ts";
+import type { Api } from "./context.ts";
+import { settingsSchema } from "./settings.ts";
+
+export function main({ project }: { project: string }): Promise<never> {
+  return runService({ name: "api", project, whenAway: "fail", create });
+}
+
+async function create(context: ServiceContext): Promise<Service> {
+  const { store, log, resources } = context;
+  const settings = readSettings(settingsSchema, context.env);
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const api: Api = { store, log, settings, project: readProject(context), stopping: stopping.signal };
+
+  // Longer than the idle time-out of common proxies, so that it is never this side that closes a connection in use.
+  const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(createApp(api).fetch));
+  const { HOST: host } = context.settings;
+  const port = await listen(server, host, settings.PORT, "PORT");
+  log.info({ host, port }, "Listening.");
+  resources.defer(() => {
+    stopping.abort();
+    return drain(server);
+  });
+  return {
+    start: async () => {},
+    reload() {
+      api.project = readProject(context);
+    },
+  };
+}
+
+function readProject({ project, log }: ServiceContext): Api["project"] {
+  const { prices } = readConfig(project, readEnvironment(project, process.env));
+  const agents = readAgents(project);
+  for (const error of agents.errors) log.error({ reason: describeFinding(error) }, "An agent was not loaded.");
+  return { ...agents, prices: new Prices(prices) };
+}
+
+/** Requests under way are answered; each connection is closed as soon as it is idle. */
+async function drain(server: Server): Promise<void> {
+  using _closer = setInterval(() => server.closeIdleConnections(), 20);
+  await new Promise((resolve) => server.close(resolve));
+}

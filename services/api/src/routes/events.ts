@@ -1,0 +1,91 @@
+import { type EventView, eventView, isFinal } from "@rienda/core";
+import { eventSchema, pageOf } from "@rienda/core/api";
+import { isUnavailable } from "@rienda/store";
+import { type SSEStreamingApi, streamSSE } from "hono/streaming";
+import { z } from "zod";
+import type { Api } from "../context.ts";
+import { type Route, route } from "../http/route.ts";
+import { findTask } from "../task-views.ts";
+import { watchTask } from "../watching.ts";
+
+const EVENTS_PER_READ = 100;
+const MAX_PAGE_BYTES = 32 * 1024 * 1024;
+
+const seqText = z.string().regex(/^\d{1,15}$/, "expected the seq of an event");
+
+async function listEvents({ store }: Api, taskId: string, afterSeq: number, untilSeq: number): Promise<EventView[]> {
+  const data: EventView[] = [];
+  for (let bytes = 0; afterSeq + data.length < untilSeq && bytes < MAX_PAGE_BYTES; ) {
+    const seq = afterSeq + data.length;
+    const read = await store.tasks.journal(taskId, seq, Math.min(EVENTS_PER_READ, untilSeq - seq));
+    if (read.events.length === 0) break;
+    data.push(...read.events.map(eventView));
+    bytes += read.bytes;
+  }
+  return data;
+}
+
+async function streamEvents(
+  api: Api,
+  taskId: string,
+  afterSeq: number,
+  stream: SSEStreamingApi,
+  gone: AbortSignal,
+): Promise<void> {
+  using watcher = await watchTask(api, taskId, gone);
+  let seq = afterSeq;
+  while (!watcher.hasEnded) {
+    try {
+      const state = await api.store.records.get("tasks", taskId);
+      if (!state) return;
+      const events = await listEvents(api, taskId, seq, Math.min(state.seq, seq + EVENTS_PER_READ));
+      for (const event of events)
+        await stream.writeSSE({ id: String(event.seq), event: event.type, data: JSON.stringify(event) });
+      seq += events.length;
+      if (seq < state.seq && events.length > 0) continue;
+      if (isFinal(state)) return;
+      if (events.length === 0) await stream.write(": waiting\n\n");
+      await watcher.next();
+    } catch (error) {
+      // The stream outlasts an outage of Redis, and carries on from where it was.
+      if (!isUnavailable(error)) throw error;
+      await watcher.next(250);
+    }
+  }
+}
+
+export const eventRoutes: Route[] = [
+  route(
+    {
+      method: "get",
+      path: "/v1/tasks/{id}/events",
+      operationId: "getEvents",
+      summary: "Read a task's journal, oldest first, as a list or as server-sent events",
+      roles: ["submitter", "caller", "approver", "delegate"],
+      streams: true,
+      headers: z.object({ "last-event-id": seqText.optional() }),
+      query: z.object({
+        limit: z.coerce.number().int().min(1).max(10_000).default(10_000),
+        cursor: seqText.optional(),
+      }),
+      response: pageOf(eventSchema),
+    },
+    async (handling) => {
+      const { api, id, query, http } = handling;
+      const { state } = await findTask(handling, id);
+      const afterSeq = Number(http.req.header("last-event-id") ?? query.cursor ?? 0);
+      if (!http.req.header("accept")?.includes("text/event-stream")) {
+        const data = await listEvents(api, id, afterSeq, Math.min(state.seq, afterSeq + query.limit));
+        const lastSeq = data.at(-1)?.seq ?? state.seq;
+        return {
+          data: data as z.output<typeof eventSchema>[],
+          nextCursor: lastSeq < state.seq ? String(lastSeq) : null,
+        };
+      }
+      // An EventSource reconnects whenever a stream closes, and only 204 tells it to stop.
+      if (isFinal(state) && afterSeq >= state.seq) return new Response(null, { status: 204 });
+      http.header("x-accel-buffering", "no");
+      return streamSSE(http, (stream) => streamEvents(api, id, afterSeq, stream, http.req.raw.signal));
+    },
+  ),
+];

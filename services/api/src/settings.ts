@@ -1,0 +1,15 @@
+import { MAX_JSON_DEPTH } from "@rienda/core";
+import { portSchema, wholeNumber } from "@rienda/service";
+import { z } from "zod";
+
+const KEY_FORM = "must be set to a secret of 16 characters or more, without spaces";
+
+export const settingsSchema = z.object({
+  PORT: portSchema.default(7420),
+  RIENDA_ADMIN_KEY: z.string(KEY_FORM).regex(/^[!-~]{16,}$/, KEY_FORM),
+  RIENDA_MODEL: z.string().optional(),
+  RIENDA_MAX_BODY_BYTES: wholeNumber(1024).default(1024 * 1024),
+  RIENDA_MAX_JSON_DEPTH: wholeNumber(4, 512).default(MAX_JSON_DEPTH),
+});
+
+export type Settings = z.output<typeof settingsSchema>;

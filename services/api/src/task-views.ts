@@ -1,0 +1,70 @@
+import { type Json, type Notice, type TaskState, taskIdOf, taskView } from "@rienda/core";
+import type { TaskView } from "@rienda/core/api";
+import { type Snapshot, timeOf } from "@rienda/store";
+import type { Api } from "./context.ts";
+import { notFound } from "./http/problems.ts";
+import type { Handling } from "./http/route.ts";
+import { watchTask } from "./watching.ts";
+
+type Asking = Pick<Handling<unknown, unknown>, "api" | "caller">;
+
+export async function findTask({ api }: Asking, id: string): Promise<Snapshot> {
+  const snapshot = taskIdOf(id) === id ? await api.store.tasks.read(id) : undefined;
+  if (!snapshot) throw notFound("task", id);
+  return snapshot;
+}
+
+export async function viewOf(api: Api, state: TaskState, now: number, input?: Json): Promise<TaskView> {
+  const [stored, absences] = await Promise.all([
+    input ?? api.store.records.inputOf(state.id),
+    absentWorkers(api, state),
+  ]);
+  const view = taskView(state, stored, now);
+  return { ...view, warnings: [...view.warnings, ...absences] };
+}
+
+/** These are worked out on each read, so that they go away by themselves when a worker arrives. */
+async function absentWorkers({ store }: Api, state: TaskState): Promise<Notice[]> {
+  const warning = (message: string): Notice[] => [{ code: "no_worker", message }];
+  if (state.status === "queued" && state.agent && !(await store.catalog.tools()).published) {
+    const { tools } = await store.catalog.agent(state.agent.version);
+    return tools.length > 0
+      ? warning("No tool worker has started yet, in any pool. Start one with `rienda start tool-worker`.")
+      : [];
+  }
+  const pools = new Set([
+    ...state.calls.filter(({ phase }) => phase === "ready").map(({ pool }) => pool),
+    ...state.effects.filter(({ doubt }) => doubt?.check).map(({ pool }) => pool),
+  ]);
+  const warnings = [...pools].map(async (pool) =>
+    (await store.catalog.isPresent(pool))
+      ? []
+      : warning(`The pool ${pool} has no worker. Start one with \`rienda start tool-worker --pool ${pool}\`.`),
+  );
+  return (await Promise.all(warnings)).flat();
+}
+
+function isBusy(status: string): boolean {
+  return status === "queued" || status === "running";
+}
+
+/** Answers with a task, after holding the answer for `?wait` while the task is busy. */
+export async function answerWithTask(
+  handling: Handling<{ wait: number }, unknown>,
+  known: Snapshot,
+  input?: Json,
+): Promise<TaskView> {
+  const { api, query, http } = handling;
+  let snapshot = known;
+  if (query.wait > 0 && isBusy(snapshot.state.status)) {
+    const deadline = performance.now() + query.wait * 1000;
+    using watcher = await watchTask(api, snapshot.state.id, http.req.raw.signal, (status) => !isBusy(status));
+    for (;;) {
+      snapshot = await findTask(handling, snapshot.state.id);
+      const left = deadline - performance.now();
+      if (!isBusy(snapshot.state.status) || left <= 0 || watcher.hasEnded) break;
+      await watcher.next(left);
+    }
+  }
+  return viewOf(api, snapshot.state, timeOf(snapshot), input);
+}

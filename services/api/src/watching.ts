@@ -1,0 +1,46 @@
+import type { Api } from "./context.ts";
+
+/** Hints can be lost, so a watcher looks again this often anyway. It also keeps idle streams open through proxies. */
+const LOOK_AGAIN_MS = 10_000;
+const SUBSCRIBE_MS = 1000;
+
+export interface Watcher extends Disposable {
+  /** Resolves when the task may have changed since the last call, the time is up, or the watch has ended. */
+  next(withinMs?: number): Promise<void>;
+  readonly hasEnded: boolean;
+}
+
+/** Subscribes before the caller's first read, so that no change can fall between the two. */
+export async function watchTask(
+  api: Api,
+  taskId: string,
+  gone: AbortSignal,
+  isOfInterest: (status: string) => boolean = () => true,
+): Promise<Watcher> {
+  let changed = Promise.withResolvers<void>();
+  const wake = (): void => changed.resolve();
+  const subscription = api.store.hints.ofTask(
+    taskId,
+    (status) => (status === undefined || isOfInterest(status)) && wake(),
+  );
+  const signals = [gone, api.stopping];
+  for (const signal of signals) signal.addEventListener("abort", wake);
+
+  const subscribed = Promise.withResolvers<unknown>();
+  using _timer = setTimeout(subscribed.resolve, SUBSCRIBE_MS);
+  await Promise.race([subscription.ready, subscribed.promise]);
+  return {
+    get hasEnded() {
+      return signals.some(({ aborted }) => aborted);
+    },
+    async next(withinMs = LOOK_AGAIN_MS) {
+      using _timer = setTimeout(wake, Math.min(withinMs, LOOK_AGAIN_MS));
+      await changed.promise;
+      changed = Promise.withResolvers();
+    },
+    [Symbol.dispose]() {
+      subscription[Symbol.dispose]();
+      for (const signal of signals) signal.removeEventListener("abort", wake);
+    },
+  };
+}

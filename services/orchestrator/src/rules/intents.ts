@@ -1,0 +1,53 @@
+import { clip, failure, type Intent, type ObservationCode, type Route } from "@rienda/core";
+import type { ProposedCall } from "./parts.ts";
+import type { Situation } from "./situation.ts";
+
+export const CUT_OFF = "Your reply was cut off by the output limit";
+
+function nowhere(code: ObservationCode, message: string): Route {
+  return { to: "nowhere", failure: failure(code, message) };
+}
+
+export function intentsOf(situation: Situation, calls: ProposedCall[], wasCut: boolean): Intent[] {
+  const { listings, tools } = situation.offer;
+  return calls.map((call, index) => {
+    const listing = listings.get(call.name);
+    const intent = (route: Route): Intent => ({
+      toolCallId: call.toolCallId,
+      tool: listing?.name ?? call.name,
+      args: call.args,
+      route,
+    });
+    // Arguments that were cut short can still parse, and mean something else.
+    if (wasCut)
+      return intent(
+        nowhere(
+          "invalid_args",
+          `${CUT_OFF}, so this call may be incomplete and was not run. Send fewer or shorter calls.`,
+        ),
+      );
+    if (index >= situation.maxCallsPerStep) {
+      return intent(
+        nowhere(
+          "denied",
+          `A step may make ${situation.maxCallsPerStep} calls, so this one was not run. Make it in a later step.`,
+        ),
+      );
+    }
+    if (!listing) {
+      const names = tools.map(({ name }) => name).join(", ") || "none";
+      return intent(
+        nowhere("unknown_tool", `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`),
+      );
+    }
+    if (call.unreadable !== undefined) {
+      return intent(
+        nowhere(
+          "invalid_args",
+          `The arguments are not a JSON object, so the tool was not run. You sent: ${clip(call.unreadable, 300)}`,
+        ),
+      );
+    }
+    return intent({ to: "pool", pool: listing.pool, postprocess: listing.postprocess });
+  });
+}

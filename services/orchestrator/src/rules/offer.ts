@@ -1,0 +1,44 @@
+import type { LanguageModelV4FunctionTool } from "@ai-sdk/provider";
+import { type Agent, digest, isGlob, type JsonObject, matchesAny, type ToolListing } from "@rienda/core";
+import { FINISH, finishTool } from "./finish.ts";
+import { wireSchema } from "./wire-schema.ts";
+
+export interface OfferedTool {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+/** The tools that an agent is offered. */
+export interface Offer {
+  tools: LanguageModelV4FunctionTool[];
+  /** The project's tools, by the name that the model knows them by. */
+  listings: ReadonlyMap<string, ToolListing>;
+  /** Tools that the agent names and no worker has published. */
+  missing: string[];
+  bytes: number;
+}
+
+/** A name that every provider accepts. The hash keeps `fs.write` apart from `fs_write`. */
+export function wireName(name: string): string {
+  if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
+  const legible = name.replace(/[^\w-]/g, "_").replace(/^(?=[\d-]|$)/, "_");
+  return `${legible.slice(0, 55)}_${digest(name).slice(0, 8)}`;
+}
+
+export function offerFor(agent: Agent, published: ReadonlyMap<string, ToolListing>): Offer {
+  const listings = [...published.values()].filter(({ name }) => matchesAny(agent.tools, name));
+  const offered: OfferedTool[] = [...listings, ...(agent.output ? [finishTool(agent.output)] : [])];
+  const tools = offered.map(({ name, description, inputSchema }) => ({
+    type: "function" as const,
+    name: wireName(name),
+    description,
+    inputSchema: wireSchema(inputSchema),
+  }));
+  return {
+    tools,
+    listings: new Map(listings.map((listing) => [wireName(listing.name), listing])),
+    missing: agent.tools.filter((name) => !isGlob(name) && name !== FINISH && !published.has(name)),
+    bytes: Buffer.byteLength(JSON.stringify(tools)),
+  };
+}

@@ -1,0 +1,156 @@
+import {
+  type Answer,
+  accountOf,
+  type Command,
+  clip,
+  type Ending,
+  isJsonObject,
+  type Notice,
+  parseJson,
+  type Step,
+} from "@rienda/core";
+import type { ModelReply } from "@rienda/models";
+import { checkFinish, checkOutput, FINISH, type Miss } from "./finish.ts";
+import { CUT_OFF, intentsOf } from "./intents.ts";
+import { type ProposedCall, partsOf, textOf } from "./parts.ts";
+import type { PlannedCall } from "./plan.ts";
+import type { Situation } from "./situation.ts";
+import { spendOfReply } from "./sizing.ts";
+
+const MAX_MISSES = 3;
+
+const CALL_IN_TEXT =
+  "You wrote a tool call as text, so nothing was run. Make it as a real tool call, or give your answer.";
+
+/** What a reply amounts to, apart from the calls that it makes. */
+type Reading = Answer | Miss | { advice: string } | undefined;
+
+/** Turns a model's reply into the command that records it. A reply is judged by its content, not by its labels. */
+export function commandForReply(
+  situation: Situation,
+  planned: PlannedCall,
+  result: ModelReply,
+  durationMs: number,
+): Command {
+  const { state, turn, agent, model, transcript } = situation;
+  const call = { model, usage: spendOfReply(situation, result, planned.inputTokens), durationMs };
+  if (planned.compaction) {
+    const { throughStep, outline, maxSummaryTokens } = planned.compaction;
+    const summary = clip(textOf(result.content), maxSummaryTokens * 4).toWellFormed() || outline;
+    return { type: "compact", seq: turn.seq, compaction: { ...call, throughStep, summary } };
+  }
+
+  const { reply, calls } = partsOf(result, state.id, state.usage.steps + 1);
+  const { maxOutputTokens } = planned.request;
+  const wasCut = result.finishReason.unified === "length" || result.usage.outputTokens.total === maxOutputTokens;
+  const isFinish = ({ name }: ProposedCall): boolean => agent.output !== null && name === FINISH;
+  const text = textOf(reply);
+  const reading = read(situation, { text, wasCut, calls, finishes: calls.filter(isFinish) });
+
+  const step: Step = {
+    ...call,
+    responseModel: result.response?.modelId ? clip(result.response.modelId, 200) : null,
+    settings: { ...agent.settings, maxOutputTokens },
+    reply,
+    finishReason: result.finishReason.unified,
+    promptEstimate: planned.promptEstimate,
+  };
+  let ending: Ending | undefined;
+  if (reading && "output" in reading) {
+    ending = { answer: reading };
+  } else if (reading && "advice" in reading) {
+    step.feedback = { text: reading.advice, isMiss: false };
+  } else if (reading) {
+    step.feedback = { text: reading.problem, isMiss: true };
+    const misses =
+      transcript.steps.slice(transcript.resumedAfter.steps).filter(({ feedback }) => feedback?.isMiss).length + 1;
+    if (misses >= MAX_MISSES)
+      ending = {
+        error: {
+          code: reading.code,
+          message: `The model missed ${misses} times. The last time it was told: ${reading.problem}`,
+        },
+      };
+  }
+  const intents = intentsOf(
+    situation,
+    calls.filter((proposed) => !isFinish(proposed)),
+    wasCut,
+  );
+  const warnings = warningsFor(situation, planned, result, ending && "answer" in ending ? text : "");
+  return { type: "completeStep", seq: turn.seq, step, intents, warnings, ending };
+}
+
+function read(
+  situation: Situation,
+  reply: { text: string; wasCut: boolean; calls: ProposedCall[]; finishes: ProposedCall[] },
+): Reading {
+  const { agent, transcript, state } = situation;
+  const { text, wasCut, calls, finishes } = reply;
+  const invalid = (problem: string): Miss => ({ code: "invalid_output", problem });
+  if (wasCut) return invalid(`${CUT_OFF}. Send it again, shorter.`);
+
+  const [finish] = finishes;
+  if (finish && calls.length > 1)
+    return { advice: `${FINISH} was ignored. Call it once, on its own, after you have seen the other results.` };
+  if (finish)
+    return finish.unreadable === undefined
+      ? checkFinish(situation, finish.args)
+      : invalid(`The arguments of ${FINISH} are not a JSON object.`);
+  if (calls.length > 0) return undefined;
+
+  if (text === "") return invalid("Your reply was empty. Call a tool, or give your answer.");
+  if (agent.output)
+    return invalid(
+      `An answer in prose is not accepted. Call the tool ${FINISH} with output, evidence and limitations.`,
+    );
+  if (holdsCall(situation, text) && !transcript.steps.some(({ feedback }) => feedback?.text === CALL_IN_TEXT))
+    return { advice: CALL_IN_TEXT };
+  return checkOutput(situation, text) ?? { output: text, ...accountOf(transcript, state) };
+}
+
+/** Small models write calls into their text. Prose is never executed. */
+function holdsCall({ offer }: Situation, text: string): boolean {
+  if (/<\/?tool_call>|<function=|\[TOOL_CALLS\]/.test(text)) return true;
+  const [written] = [parseJson(/[[{].*[\]}]/s.exec(text.slice(0, 10_000))?.[0] ?? "")].flat();
+  const { name, tool } = isJsonObject(written)
+    ? isJsonObject(written.function)
+      ? written.function
+      : written
+    : { name: null, tool: null };
+  return offer.tools.some((offered) => offered.name === (name ?? tool));
+}
+
+function warningsFor(
+  situation: Situation,
+  { promptEstimate }: PlannedCall,
+  result: ModelReply,
+  answerText: string,
+): Notice[] {
+  const warnings: Notice[] = [];
+  const { missing } = situation.offer;
+  if (missing.length > 0) {
+    warnings.push({
+      code: "tool_missing",
+      message: `The agent lists ${missing.join(", ")}, which no worker has loaded, so the model was not offered it. Run \`rienda check\`.`,
+    });
+  }
+  const counted = result.usage.inputTokens.total;
+  if (counted && promptEstimate > 4000 && counted < promptEstimate / 3) {
+    warnings.push({
+      code: "prompt_truncated",
+      message: `The provider counted ${counted} input tokens where about ${promptEstimate} were sent, so it may have dropped part of the prompt. Set the agent's contextWindow to the server's real one.`,
+    });
+  }
+  if (answerText && !situation.agent.output && holdsCall(situation, answerText)) {
+    warnings.push({
+      code: "call_in_text",
+      message:
+        "The answer holds a tool call written as text. It was not run; the model or its server may not support tools.",
+    });
+  }
+  if (result.finishReason.unified === "content-filter") {
+    warnings.push({ code: "content_filtered", message: "The provider's content filter stopped a reply." });
+  }
+  return warnings;
+}

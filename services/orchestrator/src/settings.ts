@@ -1,0 +1,16 @@
+import { MODEL_NAME_FORM, parseModelName } from "@rienda/core";
+import { wholeNumber } from "@rienda/service";
+import { z } from "zod";
+
+export const settingsSchema = z.object({
+  RIENDA_MODEL: z
+    .string()
+    .refine((name) => parseModelName(name) !== undefined, `is not a model name. ${MODEL_NAME_FORM.slice(0, -1)}`)
+    .optional(),
+  RIENDA_CONTEXT_WINDOW: wholeNumber(1024).optional(),
+  RIENDA_MODEL_ATTEMPTS: wholeNumber(1, 100).default(6),
+  RIENDA_MODEL_TIMEOUT_MS: wholeNumber(1).default(300_000),
+  RIENDA_MAX_CALLS_PER_STEP: wholeNumber(1, 4096).default(128),
+});
+
+export type Settings = z.output<typeof settingsSchema>;

@@ -1,0 +1,92 @@
+import { type Agent, messageOf, type Notice, type TaskState, Transcript, type Turn } from "@rienda/core";
+import type { Prices } from "@rienda/models";
+import { type Snapshot, type Store, type ToolCatalog, timeOf } from "@rienda/store";
+import { LRUCache } from "lru-cache";
+import { type Offer, offerFor } from "./rules/offer.ts";
+import type { Situation } from "./rules/situation.ts";
+import type { Settings } from "./settings.ts";
+
+const DEFAULT_CONTEXT_WINDOW = 128_000;
+const CACHED_JOURNAL_BYTES = 16 * 1024 * 1024;
+
+/** Gathers what a turn's rules need. The caches only save reads: a fresh process reaches the same result. */
+export class Situations {
+  prices: Prices;
+  readonly #store: Store;
+  readonly #settings: Settings;
+  readonly #transcripts = new LRUCache<string, { transcript: Transcript; bytes: number }>({
+    maxSize: CACHED_JOURNAL_BYTES,
+    sizeCalculation: ({ bytes }) => bytes + 1,
+  });
+  readonly #offers = new WeakMap<ToolCatalog, Map<string, Offer>>();
+
+  constructor(store: Store, settings: Settings, prices: Prices) {
+    this.#store = store;
+    this.#settings = settings;
+    this.prices = prices;
+  }
+
+  /** `undefined` while the agent's tools cannot be known, because no worker has published any yet. */
+  async of(snapshot: Snapshot, turn: Turn, agentVersion: string): Promise<Situation | { error: Notice } | undefined> {
+    const { state } = snapshot;
+    const settings = this.#settings;
+    const [agent, catalog, transcript] = await Promise.all([
+      this.#store.catalog.agent(agentVersion),
+      this.#store.catalog.tools(snapshot.catalogVersion),
+      this.#transcriptOf(state),
+    ]);
+    if (agent.tools.length > 0 && !catalog.published) return undefined;
+
+    const first = agent.model ?? settings.RIENDA_MODEL;
+    if (!first) {
+      return {
+        error: {
+          code: "model_error",
+          message: `The agent ${agent.name} names no model, and RIENDA_MODEL is not set for the orchestrator. Set it, then resume the task.`,
+        },
+      };
+    }
+    const models = [first, ...agent.fallback];
+    const objection = state.budget.costUsd === null ? undefined : await this.prices.objectionToCap(models);
+    if (objection) return { error: { code: "model_error", message: messageOf(objection) } };
+
+    const model = models[turn.modelIndex] ?? first;
+    const tariff = await this.prices.tariff(model);
+    const configured =
+      agent.contextWindow ?? settings.RIENDA_CONTEXT_WINDOW ?? tariff.contextWindow ?? DEFAULT_CONTEXT_WINDOW;
+    return {
+      state,
+      turn,
+      now: timeOf(snapshot),
+      agent,
+      transcript,
+      offer: this.#offerFor(agent, catalog),
+      models,
+      model,
+      tariff,
+      contextWindow: Math.min(configured, state.contextWindow ?? configured),
+      maxAttempts: settings.RIENDA_MODEL_ATTEMPTS,
+      maxCallsPerStep: settings.RIENDA_MAX_CALLS_PER_STEP,
+    };
+  }
+
+  forget(taskId: string): void {
+    this.#transcripts.delete(taskId);
+  }
+
+  async #transcriptOf({ id, seq }: TaskState): Promise<Transcript> {
+    const { transcript, bytes } = this.#transcripts.get(id) ?? { transcript: new Transcript(), bytes: 0 };
+    if (transcript.seq < seq) {
+      const tail = await this.#store.tasks.journal(id, transcript.seq, seq - transcript.seq);
+      this.#transcripts.set(id, { transcript: transcript.extend(tail.events), bytes: bytes + tail.bytes });
+    }
+    return transcript;
+  }
+
+  #offerFor(agent: Agent, catalog: ToolCatalog): Offer {
+    const offers = this.#offers.get(catalog) ?? new Map<string, Offer>();
+    const offer = offers.get(agent.version) ?? offerFor(agent, catalog.tools);
+    this.#offers.set(catalog, offers.set(agent.version, offer));
+    return offer;
+  }
+}

@@ -1,0 +1,84 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type Command, isFinal } from "@rienda/core";
+import type { Models } from "@rienda/models";
+import type { Halts } from "@rienda/service";
+import type { Delivery, Store } from "@rienda/store";
+import { type PlannedCall, planTurn } from "./rules/plan.ts";
+import { commandForReply } from "./rules/reply.ts";
+import { commandForFailure } from "./rules/retry.ts";
+import type { Situation } from "./rules/situation.ts";
+import type { Situations } from "./situations.ts";
+
+export interface Orchestrator {
+  store: Store;
+  situations: Situations;
+  models: Models;
+  halts: Halts;
+  modelTimeoutMs: number;
+}
+
+/** A first model call that takes longer than this is worth a commit just to say that the task is running. */
+const ANNOUNCE_AFTER_MS = 100;
+/** A tool worker that is starting along with us is waited for here; after that, the sweeper brings the job back. */
+const CATALOG_POLLS = 20;
+const CATALOG_POLL_MS = 100;
+
+export async function handleTurn(orchestrator: Orchestrator, job: Delivery): Promise<void> {
+  const { store, situations } = orchestrator;
+  for (let poll = 0; poll < CATALOG_POLLS; poll++) {
+    const snapshot = await store.tasks.read(job.taskId);
+    const { turn, agent } = snapshot?.state ?? {};
+    if (!snapshot || !agent || turn?.seq !== job.seq) return;
+    const situation = await situations.of(snapshot, turn, agent.version);
+    if (!situation) {
+      await delay(CATALOG_POLL_MS);
+      continue;
+    }
+    const command: Command =
+      "error" in situation
+        ? { type: "end", seq: turn.seq, ending: situation }
+        : await move(orchestrator, situation, job);
+    const after = await store.tasks.execute(job.taskId, command, snapshot);
+    if (!after || isFinal(after.state)) situations.forget(job.taskId);
+    return;
+  }
+}
+
+async function move(orchestrator: Orchestrator, situation: Situation, job: Delivery): Promise<Command> {
+  const planned = planTurn(situation);
+  if (!("request" in planned)) return { type: "end", seq: job.seq, ending: planned };
+  if (!job.redelivered) return callModel(orchestrator, situation, planned);
+  // The lost call may have been billed. Counting it first also ends a crash loop.
+  return commandForFailure(
+    situation,
+    planned,
+    { kind: "passing", message: "The orchestrator stopped answering during the call.", retryAfterMs: 0 },
+    0,
+  );
+}
+
+async function callModel(
+  { store, models, halts, modelTimeoutMs }: Orchestrator,
+  situation: Situation,
+  planned: PlannedCall,
+): Promise<Command> {
+  const { state, turn, model } = situation;
+  using halt = halts.watch(state.id);
+  const timeout = new AbortController();
+  using _timeout = setTimeout(
+    () => timeout.abort(new DOMException("The model did not answer in time.", "TimeoutError")),
+    modelTimeoutMs,
+  );
+  const announce = (): void => void store.tasks.execute(state.id, { type: "start", seq: turn.seq }).catch(() => {});
+  using _announcement = state.status === "queued" ? setTimeout(announce, ANNOUNCE_AFTER_MS) : undefined;
+
+  const startedAt = performance.now();
+  const result = await models.call(model, {
+    ...planned.request,
+    abortSignal: AbortSignal.any([halt.signal, timeout.signal]),
+  });
+  const durationMs = Math.round(performance.now() - startedAt);
+  return "reply" in result
+    ? commandForReply(situation, planned, result.reply, durationMs)
+    : commandForFailure(situation, planned, result.failure, durationMs);
+}

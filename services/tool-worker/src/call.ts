@@ -1,0 +1,131 @@
+import {
+  type Call,
+  type ClaimTerms,
+  type Command,
+  effectOfCall,
+  failure,
+  findCall,
+  type Judgement,
+  mintToken,
+  type RunOutcome,
+  reachVerdict,
+  readAuthority,
+  runsUntil,
+} from "@rienda/core";
+import { type HostedTool, Session } from "@rienda/runner";
+import { type Delivery, msUntil, type Snapshot } from "@rienda/store";
+import { contextOf, type Worker } from "./workshop.ts";
+
+interface Attempt {
+  worker: Worker;
+  snapshot: Snapshot;
+  call: Call;
+  tool: HostedTool;
+  session: Session;
+}
+
+/** The path of every call: validate, judge, claim, run, and commit what came of it. */
+export async function handleCall(worker: Worker, job: Delivery): Promise<void> {
+  const { tasks } = worker.store;
+  const owed = { toolCallId: job.subject, seq: job.seq };
+  if (job.redelivered) {
+    // The attempt is counted first, and goes on as a new job, so a call that kills its worker cannot do so for ever.
+    await tasks.execute(job.taskId, { type: "redeliver", ...owed });
+    return;
+  }
+  const snapshot = await tasks.read(job.taskId);
+  const call = snapshot && findCall(snapshot.state, job.subject);
+  if (!snapshot || call?.phase !== "ready" || call.seq !== job.seq) return;
+
+  const tool = worker.workshop.tool(call.tool);
+  if (!tool) {
+    const gone = failure(
+      "unknown_tool",
+      `The tool ${call.tool} is not loaded in the pool ${call.pool}, so it was not run.`,
+    );
+    await tasks.execute(job.taskId, { type: "refuseCall", ...owed, failure: gone }, snapshot);
+    return;
+  }
+  const opened = await tool.open();
+  if (!(opened instanceof Session)) {
+    await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, snapshot);
+    return;
+  }
+  using session = opened;
+  await attemptCall({ worker, snapshot, call, tool, session });
+}
+
+async function attemptCall(attempt: Attempt): Promise<void> {
+  const { worker, snapshot, call, tool, session } = attempt;
+  const { state } = snapshot;
+  const owed = { toolCallId: call.id, seq: call.seq };
+  const commit = (command: Command): Promise<Snapshot | undefined> =>
+    worker.store.tasks.execute(state.id, command, snapshot);
+  const { effect, contract, timeoutMs } = tool.listing;
+  const terms: ClaimTerms = {
+    token: mintToken(),
+    timeoutMs,
+    leaseMs: worker.leaseMs,
+    keyTtlMs: tool.keyTtlMs,
+    reconcilable: tool.isReconcilable,
+  };
+  if (effectOfCall(state, call.id)?.status === "running") {
+    return runIfClaimed(attempt, await commit({ type: "reclaim", ...owed, contract, terms }), terms.token);
+  }
+
+  const prepared = await session.prepare(call.args, contextOf(state, call.id));
+  if ("lost" in prepared) return void (await commit({ type: "loseRunner", ...owed, reason: prepared.lost }));
+  if ("isError" in prepared) return void (await commit({ type: "refuseCall", ...owed, failure: prepared }));
+
+  const { facts, opinion } = prepared;
+  const key = effect === "read" ? null : prepared.key;
+  const judgement: Judgement = { verdict: reachVerdict(effect, opinion), contract, effect, key, facts };
+  const approvedBy = readAuthority(state, call, judgement);
+  if (approvedBy) return runRead(attempt, judgement, approvedBy);
+  return runIfClaimed(attempt, await commit({ type: "judge", ...owed, judgement, terms }), terms.token);
+}
+
+async function runRead(
+  { worker, snapshot, call, tool, session }: Attempt,
+  judgement: Judgement,
+  approvedBy: string,
+): Promise<void> {
+  const { state } = snapshot;
+  using halt = worker.halts.watch(state.id);
+  const context = { ...contextOf(state, call.id), facts: judgement.facts, approvedBy };
+  const startedAt = performance.now();
+  const { outcome } = await session.execute(call.args, context, tool.listing.timeoutMs, halt.signal);
+  const durationMs = Math.round(performance.now() - startedAt);
+  const report: Command = { type: "reportRead", toolCallId: call.id, seq: call.seq, judgement, outcome, durationMs };
+  await worker.store.tasks.execute(state.id, report, snapshot);
+}
+
+/** The tool runs only if the stored claim is open and carries this attempt's token, and with the stored arguments. */
+async function runIfClaimed(
+  { worker, call, session }: Attempt,
+  claimed: Snapshot | undefined,
+  token: string,
+): Promise<void> {
+  const effect = claimed && effectOfCall(claimed.state, call.id);
+  if (!claimed || !effect?.unreported.some((attempt) => attempt.token === token)) return;
+  const { state } = claimed;
+  const context = { ...contextOf(state, call.id), facts: effect.facts, approvedBy: effect.approvedBy };
+  // A claim can close before its own worker hears of it. Running out of time reports that nothing was started.
+  const deadline = effect.terms.token === token ? effect.deadline : null;
+  const withinMs = deadline === null ? 0 : msUntil(claimed, runsUntil(deadline));
+
+  const startedAt = performance.now();
+  const report = async (outcome: RunOutcome): Promise<void> => {
+    const durationMs = Math.round(performance.now() - startedAt);
+    await worker.store.tasks.execute(
+      state.id,
+      { type: "reportEffect", effectId: effect.id, token, outcome, durationMs },
+      claimed,
+    );
+  };
+  const { outcome, lastWord } = await session.execute(effect.args, context, withinMs);
+  // A runner that timed out is killed only once it is let go of, and that must not wait for Redis.
+  session.release();
+  await report(outcome);
+  if (lastWord) await report(await lastWord);
+}

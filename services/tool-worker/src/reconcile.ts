@@ -1,0 +1,35 @@
+import { type CommandOf, type Effect, findEffect, type TaskState } from "@rienda/core";
+import { Session } from "@rienda/runner";
+import type { Delivery } from "@rienda/store";
+import { contextOf, type Worker } from "./workshop.ts";
+
+type Answer = Pick<CommandOf<"reportCheck">, "outcome" | "result" | "note">;
+
+function unknown(note: string): Answer {
+  return { outcome: "unknown", result: null, note };
+}
+
+/** Asks a tool whether its effect in doubt happened. The core decides whether the answer counts yet. */
+export async function handleReconcile(worker: Worker, job: Delivery): Promise<void> {
+  const snapshot = await worker.store.tasks.read(job.taskId);
+  const effect = snapshot && findEffect(snapshot.state, job.subject);
+  if (!snapshot || effect?.doubt?.check?.seq !== job.seq) return;
+  const answer = job.redelivered
+    ? unknown("The tool worker stopped answering.")
+    : await ask(worker, snapshot.state, effect);
+  const check = { effectId: effect.id, seq: job.seq, startedAt: snapshot.now };
+  await worker.store.tasks.execute(job.taskId, { type: "reportCheck", ...check, ...answer }, snapshot);
+}
+
+async function ask({ workshop }: Worker, state: TaskState, effect: Effect): Promise<Answer> {
+  const tool = workshop.tool(effect.tool);
+  if (!tool?.isReconcilable) return unknown(`The tool ${effect.tool} is not loaded, or no longer has a reconcile.`);
+  const opened = await tool.open();
+  if (!(opened instanceof Session)) return unknown(opened.lost);
+  using session = opened;
+  return await session.reconcile(effect.args, {
+    ...contextOf(state, effect.toolCallId),
+    facts: effect.facts,
+    approvedBy: effect.approvedBy,
+  });
+}
