@@ -8,11 +8,15 @@ function isMissing(error: unknown): boolean {
 /** A file that a person typed, in any editor's encoding, with LF line ends; `undefined` if there is none. */
 export function readTextFile(path: string): string | undefined {
   try {
-    return decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+    return decodeText(readFileSync(path));
   } catch (error) {
     if (isMissing(error)) return undefined;
     throw error;
   }
+}
+
+export function decodeText(bytes: Buffer): string {
+  return decode(bytes).replace(/\r\n?/g, "\n");
 }
 
 function decode(bytes: Buffer): string {

@@ -1,0 +1,58 @@
+import { defineTool, ToolError } from "rienda";
+import { z } from "zod";
+import { purchaseById, REFUND_WINDOW_DAYS, type Refund, recordRefund, refundsOf, ticketAbout } from "./_shop.ts";
+
+function receipt({ purchaseId, amountUSD, approvedBy }: Refund): object {
+  return { refunded: true, purchaseId, amountUSD, approvedBy };
+}
+
+export default defineTool({
+  description: "Asks for one purchase to be refunded in full. The result says whether it was.",
+  inputSchema: z.object({
+    purchaseId: z.string().min(1).describe("The id of the purchase"),
+    reason: z.string().describe("Why the customer wants the refund"),
+  }),
+  effect: "irreversible",
+  key: ({ purchaseId }) => purchaseId,
+
+  facts({ purchaseId }) {
+    const purchase = purchaseById(purchaseId);
+    const ticket = ticketAbout(purchaseId, purchase?.email);
+    const request = { ticket: ticket?.id ?? "none in the inbox", ticketText: ticket?.text };
+    if (!purchase) return { ...request, purchase: `${purchaseId} does not exist`, exists: false as const };
+    const { item, email, amountUSD, ageDays } = purchase;
+    return {
+      ...request,
+      purchase: `${purchaseId}, ${item}`,
+      exists: true as const,
+      email,
+      amountUSD,
+      ageDays,
+      windowDays: REFUND_WINDOW_DAYS,
+    };
+  },
+
+  // The gate reads the shop's records only, so nothing written in a ticket or by the agent can move it.
+  approval(_args, { facts }) {
+    if (!facts.exists) return { type: "user-approval", reason: "The purchase does not exist." };
+    if (facts.ageDays <= REFUND_WINDOW_DAYS) return undefined;
+    return {
+      type: "user-approval",
+      reason: `The purchase is ${facts.ageDays} days old, past the ${REFUND_WINDOW_DAYS}-day window.`,
+    };
+  },
+
+  execute({ purchaseId, reason }, { approvedBy, idempotencyKey }) {
+    const purchase = purchaseById(purchaseId);
+    if (!purchase) throw new ToolError(`The purchase ${purchaseId} does not exist, so nothing was refunded.`);
+    const refund = { purchaseId, amountUSD: purchase.amountUSD, approvedBy, idempotencyKey };
+    recordRefund(refund, reason);
+    return receipt(refund);
+  },
+
+  // After a crash, the shop's own table says whether the refund was made.
+  reconcile({ purchaseId }, { idempotencyKey }) {
+    const refund = refundsOf(purchaseId).find((candidate) => candidate.idempotencyKey === idempotencyKey);
+    return refund ? { outcome: "happened", result: receipt(refund) } : { outcome: "did_not_happen" };
+  },
+});

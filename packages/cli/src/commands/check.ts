@@ -1,0 +1,53 @@
+import { counted, describeFinding, type Finding } from "@rienda/core";
+import { lintAgent, parseConfig, readAgents, readEnvironment } from "@rienda/project";
+import { Toolbox } from "@rienda/runner";
+import { projectFolder } from "../project-folder.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { inline, paint } from "../terminal/text.ts";
+
+interface Checked {
+  agents: string[];
+  tools: string[];
+  errors: Finding[];
+  warnings: Finding[];
+}
+
+/** Loads the project as the services would, tools included. It calls no tool and no model. */
+async function inspect(project: string): Promise<Checked> {
+  const env = readEnvironment(project, process.env);
+  const { agents, errors: agentErrors } = readAgents(project);
+  const config = parseConfig(project, env);
+  if (config.errors)
+    return { agents: [...agents.keys()], tools: [], errors: [...config.errors, ...agentErrors], warnings: [] };
+
+  using toolbox = await Toolbox.load({
+    project,
+    env,
+    config: config.value,
+    serves: () => true,
+    onOutput: () => {},
+    onStale: () => {},
+  });
+  const linted = [...agents.values()].map((agent) => lintAgent(agent, toolbox.listings, toolbox.errors));
+  const unset = toolbox.listings.flatMap(({ file, env: names }) =>
+    names
+      .filter((name) => env[name] === undefined)
+      .map((name) => ({ file, line: null, message: `The variable ${name} is not set.`, remedy: "Set it in .env." })),
+  );
+  return {
+    agents: [...agents.keys()],
+    tools: toolbox.listings.map(({ name }) => name),
+    errors: [...agentErrors, ...toolbox.errors, ...linted.flatMap(({ errors }) => errors)],
+    warnings: [...linted.flatMap(({ warnings }) => warnings), ...toolbox.warnings, ...unset],
+  };
+}
+
+export async function check(dir: string, options: JsonOption): Promise<void> {
+  const checked = await inspect(projectFolder(dir));
+  show(checked, options, ({ agents, tools, errors, warnings }) => [
+    ...errors.map((finding) => `${paint("red", "error")}    ${inline(describeFinding(finding))}`),
+    ...warnings.map((finding) => `${paint("yellow", "warning")}  ${inline(describeFinding(finding))}`),
+    `${counted(agents.length, "agent")} and ${counted(tools.length, "tool")} loaded: ${counted(errors.length, "error")}, ${counted(warnings.length, "warning")}.`,
+  ]);
+  process.exitCode = checked.errors.length > 0 ? 1 : 0;
+}

@@ -1,0 +1,34 @@
+import { cpSync, existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { RiendaError } from "@rienda/core";
+import { cliCommand } from "../terminal/panels.ts";
+import { indented, inline, print, shellQuote } from "../terminal/text.ts";
+
+const TEMPLATE = fileURLToPath(new URL("../../template", import.meta.url));
+
+export function init(dir: string): void {
+  const files = readdirSync(TEMPLATE, { recursive: true, encoding: "utf8" }).filter((file) =>
+    statSync(join(TEMPLATE, file)).isFile(),
+  );
+  const taken = files.filter((file) => existsSync(join(dir, file)));
+  if (taken.length > 0)
+    throw new RiendaError(
+      "would_overwrite",
+      `${dir} already has ${taken.join(", ")}, so nothing was written.`,
+      "Choose another folder.",
+    );
+  cpSync(TEMPLATE, dir, { recursive: true });
+  if (!existsSync(join(dir, ".gitignore"))) writeFileSync(join(dir, ".gitignore"), ".env\n.rienda/\nnode_modules/\n");
+
+  const rienda = cliCommand();
+  print([
+    `Wrote a project in ${inline(dir)}:`,
+    ...indented(files.sort()),
+    "",
+    "Start it:",
+    ...indented([`${rienda} dev${dir === "." ? "" : ` ${inline(shellQuote(dir))}`}`]),
+    "Then, in another terminal:",
+    ...indented([`${rienda} run assistant "Buy milk"`]),
+  ]);
+}

@@ -1,0 +1,41 @@
+import type { TaskView } from "@rienda/core/api";
+import type { Client } from "../client.ts";
+import { connect } from "../connection.ts";
+import { followTask } from "../follow.ts";
+import { readInput } from "../input.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { inline, paint, print, printJson } from "../terminal/text.ts";
+
+interface RunOptions extends JsonOption {
+  file?: string;
+  metadata?: unknown;
+  budget?: Record<string, number>;
+  seed?: number;
+  thread?: string;
+  memoryScope?: string;
+  idempotencyKey?: string;
+  detach?: boolean;
+}
+
+export async function run(agent: string, argument: string | undefined, options: RunOptions): Promise<void> {
+  const { file, metadata, budget, seed, thread: threadId, memoryScope, idempotencyKey } = options;
+  const input = await readInput(argument, file);
+  const client = connect();
+  const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : undefined;
+  const task = await client.post<TaskView>(
+    "/v1/tasks",
+    { agent, input, metadata, budget, seed, threadId, memoryScope },
+    headers,
+  );
+  if (options.detach) show(task, options, ({ id }) => inline(id));
+  else await followToEnd(client, task.id, options);
+}
+
+/** With `--json`, standard output carries the finished task and nothing else. */
+export async function followToEnd(client: Client, taskId: string, { json }: JsonOption): Promise<void> {
+  const output = json ? process.stderr : process.stdout;
+  print(paint("dim", `Following ${inline(taskId)}`), output);
+  const task = await followTask(client, taskId, output);
+  if (json) printJson(task);
+  process.exitCode = task.status === "succeeded" ? 0 : 1;
+}

@@ -1,0 +1,45 @@
+import { RiendaError } from "@rienda/core";
+import { readEnvironment } from "@rienda/project/environment";
+import { Client } from "./client.ts";
+import { runningDevs } from "./dev/registry.ts";
+
+export interface Connection {
+  url: string;
+  key: string;
+  /** Where `rienda dev` keeps that key. */
+  keyFile?: string;
+}
+
+const DEFAULT_URL = "http://127.0.0.1:7420";
+
+/** RIENDA_URL, else the `rienda dev` of the project that we are in, else the only one that is running. */
+export function connect(): Client {
+  const env = readEnvironment(process.cwd(), process.env);
+  const url = env.RIENDA_URL?.replace(/\/+$/, "");
+  if (url && !/^https?:$/.test(URL.parse(url)?.protocol ?? "")) {
+    throw new RiendaError("invalid_settings", "RIENDA_URL is not an HTTP URL.", `Write it like ${DEFAULT_URL}.`);
+  }
+  const running = runningDevs(process.cwd());
+  // A dev's key goes to that dev and nowhere else.
+  const candidates = url ? running.filter((dev) => dev.url === url) : running;
+  const dev = candidates.find(({ isHere }) => isHere) ?? (candidates.length === 1 ? candidates[0] : undefined);
+  if (!dev && candidates.length > 1) {
+    const projects = candidates.map(({ project }) => project).join(", ");
+    throw new RiendaError(
+      "ambiguous_server",
+      `\`rienda dev\` is running for several projects: ${projects}.`,
+      "Run this command inside one of them.",
+    );
+  }
+
+  if (dev) return new Client(env.RIENDA_API_KEY ? { url: dev.url, key: env.RIENDA_API_KEY } : dev);
+  const key = env.RIENDA_API_KEY || env.RIENDA_ADMIN_KEY;
+  if (key) return new Client({ url: url || DEFAULT_URL, key });
+  throw url
+    ? new RiendaError("missing_key", "RIENDA_URL is set, and RIENDA_API_KEY is not.", "Set it to a key of that server.")
+    : new RiendaError(
+        "no_server",
+        "No `rienda dev` is running.",
+        "Start it in your project, or set RIENDA_URL and RIENDA_API_KEY.",
+      );
+}

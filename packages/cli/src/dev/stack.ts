@@ -1,0 +1,166 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isJsonObject, parseJson, STAND_IN_MODEL } from "@rienda/core";
+import { readEnvironment } from "@rienda/project/environment";
+import { freePort } from "@rienda/runner/free-port";
+import { basicEnvironment } from "@rienda/runner/launch";
+import type { ServiceName } from "../commands/start.ts";
+import { block, indented, inline, paint, print } from "../terminal/text.ts";
+import { privateRedis } from "./private-redis.ts";
+import { STATE_FOLDER } from "./registry.ts";
+import { type Program, Supervised } from "./supervised.ts";
+
+const SERVICES: ServiceName[] = ["api", "orchestrator", "tool-worker", "approvals"];
+const STAND_IN_SERVER = fileURLToPath(new URL("./stand-in-server.ts", import.meta.url));
+const STAND_IN_FILE = "stand-in.ts";
+
+/** The processes of `rienda dev`: Redis, the stand-in, and the four services exactly as `rienda start` runs them. */
+export class Stack implements AsyncDisposable {
+  readonly #project: string;
+  readonly #fixed: Record<string, string>;
+  readonly #services: Supervised[] = [];
+  #redis: Supervised | undefined;
+  #standIn: Supervised | undefined;
+  #standInPort = 0;
+  #isUp = false;
+  #isStopping = false;
+
+  /** `fixed` are the variables that dev itself chose. */
+  constructor(project: string, fixed: Record<string, string>) {
+    this.#project = project;
+    this.#fixed = { ...fixed };
+  }
+
+  get model(): string | undefined {
+    const { RIENDA_MODEL } = readEnvironment(this.#project, process.env);
+    return RIENDA_MODEL || (existsSync(join(this.#project, STAND_IN_FILE)) ? STAND_IN_MODEL : undefined);
+  }
+
+  get hasPrivateRedis(): boolean {
+    return this.#redis !== undefined;
+  }
+
+  async start(): Promise<void> {
+    mkdirSync(join(this.#project, STATE_FOLDER, "logs"), { recursive: true });
+    this.#standInPort = await freePort();
+    const redis = readEnvironment(this.#project, process.env).REDIS_URL ? undefined : await privateRedis(this.#project);
+    if (this.#isStopping) return;
+    if (redis) {
+      this.#fixed.REDIS_URL = redis.url;
+      this.#redis = this.#supervise({
+        ...redis,
+        name: "redis",
+        env: () => ({ ...basicEnvironment(process.env), LC_ALL: "C" }),
+      });
+    }
+    this.#serveStandIn();
+    for (const name of SERVICES) {
+      const args = [
+        process.argv[1] ?? "",
+        "start",
+        name,
+        "--project",
+        this.#project,
+        ...(name === "tool-worker" ? ["--pool", "*"] : []),
+      ];
+      const isReadyLine = (line: string): boolean => line.endsWith('"msg":"Ready."}');
+      this.#services.push(
+        this.#supervise({
+          name,
+          args,
+          env: () => this.#serviceEnvironment(),
+          isReadyLine,
+          onLine: (line) => this.#echo(name, line),
+        }),
+      );
+    }
+    await Promise.all(this.#all.map(({ ready }) => ready));
+    this.#isUp = true;
+  }
+
+  reload(files: string[]): void {
+    print(paint("dim", `Reloading for ${inline(files.join(", "), 80)}`));
+    const hadStandIn = this.#standIn !== undefined;
+    this.#serveStandIn();
+    if (files.some((file) => !/^(agents|tools)\//.test(file))) this.#standIn?.restart();
+    // Settings are read once, at start.
+    const needsRestart = files.includes(".env") || hadStandIn !== (this.#standIn !== undefined);
+    for (const service of this.#services) {
+      if (needsRestart) service.restart();
+      else service.reload();
+    }
+  }
+
+  kill(): void {
+    for (const child of this.#all) child.kill();
+  }
+
+  /** The services drain while Redis and the stand-in are still there for them. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isStopping = true;
+    await Promise.all(this.#services.map((service) => service[Symbol.asyncDispose]()));
+    await Promise.all([this.#standIn, this.#redis].map((child) => child?.[Symbol.asyncDispose]()));
+  }
+
+  get #all(): Supervised[] {
+    return [this.#redis ?? [], this.#standIn ?? [], this.#services].flat();
+  }
+
+  #serveStandIn(): void {
+    if (this.#standIn || this.model !== STAND_IN_MODEL) return;
+    const args = ["--no-warnings", STAND_IN_SERVER, join(this.#project, STAND_IN_FILE), String(this.#standInPort)];
+    this.#standIn = this.#supervise({
+      name: "stand-in",
+      args,
+      env: () => basicEnvironment(process.env),
+      isReadyLine: (line) => line === "Ready.",
+    });
+    this.#standIn.ready.catch(() => {});
+  }
+
+  #serviceEnvironment(): NodeJS.ProcessEnv {
+    const env = readEnvironment(this.#project, process.env);
+    const standIn = {
+      RIENDA_MODEL: STAND_IN_MODEL,
+      RIENDA_MODEL_BASE_URL: `http://127.0.0.1:${this.#standInPort}/v1`,
+      RIENDA_MODEL_API_KEY: "",
+    };
+    return {
+      ...process.env,
+      ...this.#fixed,
+      ...(this.model === STAND_IN_MODEL && standIn),
+      RIENDA_ENV: env.RIENDA_ENV || "development",
+      // Readiness is read from the log, and four services cannot share one health port.
+      RIENDA_LOG_LEVEL: env.RIENDA_LOG_LEVEL === "debug" ? "debug" : "info",
+      RIENDA_HEALTH_PORT: "",
+    };
+  }
+
+  #supervise(program: Omit<Program, "command" | "cwd" | "logFile" | "onCrash"> & Partial<Program>): Supervised {
+    const { name } = program;
+    return new Supervised({
+      command: process.execPath,
+      cwd: this.#project,
+      logFile: join(this.#project, STATE_FOLDER, "logs", `${name}.log`),
+      onCrash: (how, output) =>
+        print(
+          [paint("yellow", `[${name}] It ${how}; starting it again.`), ...(output ? indented(block(output, 100)) : [])],
+          process.stderr,
+        ),
+      ...program,
+    });
+  }
+
+  /** The terminal gets what tools print and what needs attention. A task's own troubles show where it is followed. */
+  #echo(service: string, line: string): void {
+    const entry = parseJson(line);
+    if (!isJsonObject(entry)) return;
+    const { level, msg, reason, tool, output, seq } = entry;
+    const isOutage =
+      String(msg).startsWith("Redis cannot be reached") && (this.#redis !== undefined || service !== "api");
+    if (output !== undefined && this.#isUp) print(paint("dim", inline(`[${tool}] ${output}`, 500)), process.stderr);
+    if ((level !== "warn" && level !== "error") || seq !== undefined || isOutage) return;
+    print(paint(level === "warn" ? "yellow" : "red", inline(`[${service}] ${msg} ${reason ?? ""}`)), process.stderr);
+  }
+}

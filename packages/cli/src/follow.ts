@@ -1,0 +1,147 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type EventView, messageOf, type Report, RiendaError, STAND_IN_MODEL } from "@rienda/core";
+import type { ApprovalView, EffectView, TaskView } from "@rienda/core/api";
+import { type Client, path } from "./client.ts";
+import { closingReport, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-report.ts";
+import { decisionCommands, effectPanel, resolutionCommands, reviewPanel } from "./terminal/panels.ts";
+import { progressOf } from "./terminal/progress.ts";
+import { askForDecision, canAsk } from "./terminal/prompt.ts";
+import { inline, type Output, paint, print, widthOf } from "./terminal/text.ts";
+
+/** How long a task may be silent before its warnings are looked at. */
+const SILENCE_MS = 3000;
+
+export async function accountOf(client: Client, taskId: string): Promise<TaskAccount> {
+  // A key that may follow a task need not be one that may read the ledger.
+  const ifAllowed = <Item>(route: string): Promise<Item[]> =>
+    client
+      .all<Item>(route, { taskId })
+      .catch((error: unknown) =>
+        error instanceof RiendaError && error.code === "forbidden" ? [] : Promise.reject(error),
+      );
+  const [task, report, effects, approvals] = await Promise.all([
+    client.get<TaskView>(path`/v1/tasks/${taskId}`),
+    client.get<Report>(path`/v1/tasks/${taskId}/report`),
+    ifAllowed<EffectView>("/v1/effects"),
+    ifAllowed<ApprovalView>("/v1/approvals"),
+  ]);
+  return { task, effects, approvals, trace: report.result.trace };
+}
+
+/** Shows a task as it happens, stops for each decision, and closes with the report. */
+export async function followTask(client: Client, taskId: string, output: Output): Promise<TaskView> {
+  const follower = new Follower(client, taskId, output);
+  await follower.run();
+  const account = await accountOf(client, taskId);
+  const notice = follower.usedStandIn ? ["", ...STAND_IN_NOTICE.map((line) => paint("dim", line))] : [];
+  print([...closingReport(account, widthOf(output)), ...notice], output);
+  return account.task;
+}
+
+class Follower {
+  usedStandIn = false;
+  readonly #client: Client;
+  readonly #taskId: string;
+  readonly #output: Output;
+  /** What has been said once and need not be said again: ids of approvals and effects, and warnings. */
+  readonly #told = new Set<string>();
+  readonly #reviews = new Map<string, AbortController>();
+  /** Lines are held back while a question is on the screen. */
+  #held: string[] | undefined;
+  #hasEnded = false;
+  #stirred = Promise.withResolvers<void>();
+
+  constructor(client: Client, taskId: string, output: Output) {
+    this.#client = client;
+    this.#taskId = taskId;
+    this.#output = output;
+  }
+
+  async run(): Promise<void> {
+    const attending = this.#attend();
+    try {
+      for await (const event of this.#client.events(this.#taskId, (error) => this.#complain(error))) this.#take(event);
+    } finally {
+      this.#hasEnded = true;
+      this.#stirred.resolve();
+      for (const review of this.#reviews.values()) review.abort();
+      await attending;
+    }
+  }
+
+  #take(event: EventView): void {
+    if (event.type === "step.completed") this.usedStandIn ||= event.data.model === STAND_IN_MODEL;
+    this.#say(progressOf(event, widthOf(this.#output)));
+    if ("approvalId" in event.data && event.type !== "approval.requested" && event.type !== "approval.escalated") {
+      // What is on the screen is out of date, so no answer may be taken for it.
+      this.#reviews.get(event.data.approvalId)?.abort();
+      if (event.type === "approval.updated") this.#told.delete(event.data.approvalId);
+    }
+    if (/^(approval\.|effect\.(in_doubt|checked)|call\.watching)/.test(event.type)) this.#stirred.resolve();
+  }
+
+  async #attend(): Promise<void> {
+    for (;;) {
+      await Promise.race([this.#stirred.promise, delay(SILENCE_MS, undefined, { ref: false })]);
+      this.#stirred = Promise.withResolvers();
+      if (this.#hasEnded) return;
+      await this.#look().catch((error: unknown) => this.#complain(error));
+    }
+  }
+
+  async #look(): Promise<void> {
+    // The short wait lets sibling calls finish, so that their lines come before the panel.
+    const task = await this.#client.get<TaskView>(path`/v1/tasks/${this.#taskId}`, { wait: 1 });
+    for (const { code, message } of task.warnings) if (code === "no_worker") this.#complain(message);
+    for (const { type, id } of task.waitingOn) {
+      if (this.#told.has(id) || this.#hasEnded) continue;
+      if (type === "approval") await this.#review(id);
+      if (type === "effect") await this.#showDoubt(id);
+    }
+  }
+
+  async #showDoubt(effectId: string): Promise<void> {
+    const effect = await this.#client.get<EffectView>(path`/v1/effects/${effectId}`);
+    this.#told.add(effectId);
+    this.#say([...effectPanel(effect, widthOf(this.#output)), ...resolutionCommands(effectId), ""]);
+  }
+
+  async #review(approvalId: string): Promise<void> {
+    const approval = await this.#client.get<ApprovalView>(path`/v1/approvals/${approvalId}`);
+    if (approval.status !== "pending") return;
+    this.#told.add(approvalId);
+    const review = new AbortController();
+    this.#reviews.set(approvalId, review);
+    this.#say(reviewPanel(approval, widthOf(this.#output)));
+
+    this.#held = [];
+    const decision = canAsk(this.#output) ? await askForDecision(this.#output, review.signal) : undefined;
+    const held = this.#held;
+    this.#held = undefined;
+    this.#say(held);
+    if (decision) {
+      await this.#client.post(path`/v1/approvals/${approvalId}/decision`, decision).catch((error: unknown) => {
+        this.#say([paint("red", inline(messageOf(error))), ...decisionCommands(this.#client.connection, approvalId)]);
+      });
+    } else if (review.signal.aborted) {
+      this.#stirred.resolve();
+    } else {
+      this.#say([
+        ...decisionCommands(this.#client.connection, approvalId),
+        "Waiting for the decision. Nothing runs without it.",
+        "",
+      ]);
+    }
+  }
+
+  #complain(problem: unknown): void {
+    const text = inline(messageOf(problem)).trim();
+    if (!this.#told.has(text)) this.#say([paint("yellow", `  ! ${text}`)]);
+    this.#told.add(text);
+  }
+
+  #say(lines: string[]): void {
+    if (this.#held) this.#held.push(...lines);
+    else if (lines.length > 0) print(lines, this.#output);
+  }
+}

@@ -1,0 +1,167 @@
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import manifest from "../package.json" with { type: "json" };
+
+// Each command's code is imported when it runs, so that `--help` stays instant.
+
+export const program = new Command("rienda")
+  .description("Runs AI agents that take real actions. The model only proposes.")
+  .version(manifest.version)
+  .showHelpAfterError("Add --help to see how to use this command.")
+  .addHelpText(
+    "after",
+    `
+Commands that talk to the API find a running \`rienda dev\` by themselves.
+For any other server, set RIENDA_URL and RIENDA_API_KEY.
+
+A first project:
+  rienda init my-project && cd my-project
+  rienda dev
+  rienda run assistant "Buy milk"      (in another terminal)`,
+  );
+
+function wholeNumber(text: string): number {
+  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError("Give JSON, in single quotes so that the shell leaves it alone.");
+  }
+}
+
+function budget(text: string, earlier: Record<string, number> = {}): Record<string, number> {
+  const pairs = text.split(",").map((pair) => /^\s*(\w+)=(\d*\.?\d+)\s*$/.exec(pair));
+  if (pairs.includes(null)) throw new InvalidArgumentError("Write name=number, such as steps=40,costUsd=0.5.");
+  return { ...earlier, ...Object.fromEntries(pairs.map((pair) => [pair?.[1], Number(pair?.[2])])) };
+}
+
+/** A command that talks to the API. */
+function remote(parent: Command, usage: string, summary: string, isDefault = false): Command {
+  return parent.command(usage, { isDefault }).description(summary).option("--json", "print JSON");
+}
+
+function listing(parent: Command, summary: string, statuses: string[]): Command {
+  return remote(parent, "list", summary, true)
+    .addOption(new Option("--status <status>", "only those with this status").choices(statuses))
+    .option("--limit <count>", "how many", wholeNumber, 20)
+    .option("--cursor <cursor>", "continue an earlier list");
+}
+
+program
+  .command("init")
+  .description("write a small project that runs")
+  .argument("[dir]", "where to write it", ".")
+  .action(async (dir) => (await import("./commands/init.ts")).init(dir));
+
+program
+  .command("dev")
+  .description("run the four services and a private Redis, and reload on edits")
+  .argument("[dir]", "the project's folder", ".")
+  .option("--run <agent>", "once ready, submit a task to this agent and follow it")
+  .option("--file <path>", "the input of that task")
+  .option("--reset", "first delete .rienda/: its tasks, its ledger, and whatever tools keep there")
+  .action(async (dir, options) => (await import("./commands/dev.ts")).dev(dir, options));
+
+program
+  .command("start")
+  .description("run one service in the foreground, for production")
+  .addArgument(new Argument("<service>", "which one").choices(["api", "orchestrator", "tool-worker", "approvals"]))
+  .option("--project <dir>", "the project's folder", ".")
+  .option("--pool <name>", "the pool that a tool worker serves; '*' for all", "default")
+  .addHelpText(
+    "after",
+    "\nEvery service needs REDIS_URL, and the API needs RIENDA_ADMIN_KEY. SIGTERM drains; SIGHUP reloads the project.",
+  )
+  .action(async (service, options) => (await import("./commands/start.ts")).start(service, options));
+
+remote(program, "run", "submit a task and follow it; asks for decisions on a terminal only")
+  .argument("<agent>", "the agent's name")
+  .argument("[input]", "text, or a JSON object or list; also from --file or standard input")
+  .option("--file <path>", "read the input from a file")
+  .option("--metadata <json>", "data for tools and policy, which the model never sees", json)
+  .option("--budget <name=number>", "change the agent's budget, such as steps=40,costUsd=0.5", budget)
+  .option("--seed <number>", "recorded, and passed to the model", wholeNumber)
+  .option("--thread <id>", "the thread that the task belongs to")
+  .option("--memory-scope <id>", "whose notes the agent's memory holds")
+  .option("--idempotency-key <key>", "repeating it gives the same task")
+  .option("--detach", "print the task's id and return at once")
+  .addHelpText(
+    "after",
+    "\nExits 0 if the task succeeds, and 1 if it fails or is cancelled. Ctrl-C stops following; the task goes on.",
+  )
+  .action(async (agent, input, options) => (await import("./commands/run.ts")).run(agent, input, options));
+
+remote(program, "check", "validate a project; exits 1 on errors")
+  .argument("[dir]", "the project's folder", ".")
+  .action(async (dir, options) => (await import("./commands/check.ts")).check(dir, options));
+
+const tasks = program.command("tasks").description("list, show, follow, cancel, resume and export tasks");
+const taskCommands = (): Promise<typeof import("./commands/tasks.ts")> => import("./commands/tasks.ts");
+const TASK_STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
+listing(tasks, "list tasks, newest first", TASK_STATUSES)
+  .option("--agent <name>", "only this agent's")
+  .action(async (options) => (await taskCommands()).list(options));
+remote(tasks, "show <id>", "show a task's answer, effects and usage").action(async (id, options) =>
+  (await taskCommands()).show(id, options),
+);
+remote(tasks, "follow <id>", "follow a task from its first step").action(async (id, options) =>
+  (await taskCommands()).follow(id, options),
+);
+remote(tasks, "events <id>", "print a task's journal").action(async (id, options) =>
+  (await taskCommands()).events(id, options),
+);
+remote(tasks, "report <id>", "print a task's report, which is JSON").action(async (id) =>
+  (await taskCommands()).report(id),
+);
+remote(tasks, "cancel <id>", "cancel a task").action(async (id, options) => (await taskCommands()).cancel(id, options));
+remote(tasks, "resume <id>", "continue a failed task")
+  .option("--budget <name=number>", "the new totals, such as steps=40", budget)
+  .action(async (id, options) => (await taskCommands()).resume(id, options));
+remote(tasks, "export", "print tasks as JSON Lines, each with its events, approvals and effects")
+  .addOption(new Option("--status <status>", "only those with this status").choices(TASK_STATUSES))
+  .option("--agent <name>", "only this agent's")
+  .option("--older-than <duration>", "only those that finished this long ago, such as 7d")
+  .action(async (options) => (await taskCommands()).exportTasks(options));
+
+const approvals = program.command("approvals").description("list, show, approve and reject parked calls");
+const approvalCommands = (): Promise<typeof import("./commands/approvals.ts")> => import("./commands/approvals.ts");
+listing(approvals, "list approvals; the pending ones unless --status says otherwise", [
+  "pending",
+  "approved",
+  "rejected",
+  "expired",
+  "cancelled",
+  "all",
+])
+  .option("--task <id>", "only this task's")
+  .option("--tool <name>", "only this tool's")
+  .action(async (options) => (await approvalCommands()).list(options));
+remote(approvals, "show <id>", "show the review panel").action(async (id, options) =>
+  (await approvalCommands()).show(id, options),
+);
+remote(approvals, "approve <id>", "let the call run")
+  .option("--note <text>", "recorded, and shown to the model")
+  .option("--args <json>", "run with these arguments instead", json)
+  .action(async (id, options) => (await approvalCommands()).decide(id, "approve", options));
+remote(approvals, "reject <id>", "refuse the call")
+  .option("--note <text>", "recorded, and shown to the model")
+  .action(async (id, options) => (await approvalCommands()).decide(id, "reject", options));
+
+const effects = program.command("effects").description("read the ledger, and settle effects in doubt");
+const effectCommands = (): Promise<typeof import("./commands/effects.ts")> => import("./commands/effects.ts");
+listing(effects, "list effects, newest first", ["running", "done", "failed", "in_doubt"])
+  .option("--task <id>", "only this task's")
+  .option("--tool <name>", "only this tool's")
+  .action(async (options) => (await effectCommands()).list(options));
+remote(effects, "show <id>", "show one effect").action(async (id, options) =>
+  (await effectCommands()).show(id, options),
+);
+remote(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system")
+  .addArgument(new Argument("<outcome>", "what you found").choices(["happened", "did_not_happen"]))
+  .option("--result <json>", "after `happened`: what the model is to observe", json)
+  .option("--no-retry", "after `did_not_happen`: do not run the call again")
+  .option("--note <text>", "recorded in the ledger")
+  .action(async (id, outcome, options) => (await effectCommands()).resolve(id, outcome, options));

@@ -1,0 +1,79 @@
+import { styleText } from "node:util";
+import { asText, clip, isJsonObject, type Json, printable } from "@rienda/core";
+import stringWidth from "string-width";
+import wrapAnsi from "wrap-ansi";
+
+// Text from a user, a model or a tool reaches the terminal only through `inline`, `block` or `printJson`.
+
+export type Output = NodeJS.WriteStream;
+type Style = Parameters<typeof styleText>[0];
+
+export function paint(style: Style, text: string): string {
+  return styleText(style, text);
+}
+
+/** Foreign text on one line, so that it cannot pass for a line of Rienda's own. */
+export function inline(value: Json, length = Number.POSITIVE_INFINITY): string {
+  return clip(printable(asText(value)).replace(/\s*[\n\t]\s*/g, " "), length);
+}
+
+/** Foreign text in full, as lines that the caller indents. They are wrapped here so that the indent holds. */
+export function block(value: Json, width: number): string[] {
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return wrapAnsi(printable(text).replaceAll("\t", "  "), Math.max(20, width), { hard: true, trim: false })
+    .split("\n")
+    .map((line) => line.trimEnd());
+}
+
+export function widthOf(output: Output): number {
+  return Math.min(output.columns || 100, 100);
+}
+
+/** Named values in two columns. An object's fields become the rows. */
+export function fields(value: Json, width: number): string[] {
+  if (!isJsonObject(value)) return block(value, width);
+  const rows = Object.entries(value).map(([name, item]) => ({ name: inline(name, 28), item }));
+  const indent = Math.max(0, ...rows.map(({ name }) => stringWidth(name))) + 2;
+  return rows.flatMap(({ name, item }) =>
+    block(item === "" ? '""' : item, width - indent).map(
+      (line, index) => (index === 0 ? paint("dim", pad(name, indent)) : " ".repeat(indent)) + line,
+    ),
+  );
+}
+
+function pad(text: string, width: number): string {
+  return text + " ".repeat(Math.max(0, width - stringWidth(text)));
+}
+
+export function table(header: string[], rows: Json[][]): string[] {
+  const cells = [header, ...rows.map((row) => row.map((cell) => inline(cell ?? "", 60)))];
+  const widths = header.map((_, column) => Math.max(...cells.map((row) => stringWidth(row[column] ?? ""))));
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => pad(cell, widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+  return lines.map((line, index) => (index === 0 ? paint("dim", line) : line));
+}
+
+export function indented(lines: string[], indent = "  "): string[] {
+  return lines.map((line) => indent + line);
+}
+
+export function print(lines: string | string[], output: Output = process.stdout): void {
+  output.write(`${[lines].flat().join("\n")}\n`);
+}
+
+/** `printable` writes its escapes as JSON does, so the value is unchanged. */
+export function jsonLine(value: unknown, indent?: number): string {
+  return printable(JSON.stringify(value, null, indent));
+}
+
+export function printJson(value: unknown): void {
+  print(jsonLine(value, 2));
+}
+
+export function shellQuote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,69 @@
+import { parseJson } from "@rienda/core";
+import { argumentsText, bearer, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+
+/** OpenAI-compatible servers and Ollama. */
+export const chatCompletions: Wire = {
+  matches: (path) => path === "/v1/chat/completions",
+  keyOf: bearer,
+
+  read(body) {
+    const messages = objects(body.messages);
+    const pairing = new Pairing();
+    for (const [index, { role, content, tool_calls, tool_call_id }] of messages.entries()) {
+      if (role === "tool") {
+        pairing.result(tool_call_id, String(content));
+        continue;
+      }
+      pairing.requireAnswered();
+      insist(role !== "system" || index === 0, "a system message is not the first");
+      insist(role !== "assistant" || content || objects(tool_calls).length > 0, "an assistant message is empty");
+      for (const call of objects(tool_calls)) {
+        const { name, arguments: args } = object(call.function);
+        pairing.call(
+          call.id,
+          name,
+          parseJson(String(args)),
+          object(object(call.extra_content).google).thought_signature,
+        );
+      }
+    }
+    pairing.requireAnswered();
+    insist(messages.at(-1)?.role !== "assistant", "the last message is the assistant's");
+    const textsOf = (role: string): string[] =>
+      messages.filter((message) => message.role === role).map(({ content }) => String(content));
+    return {
+      model: String(body.model),
+      system: textsOf("system").join(""),
+      user: textsOf("user"),
+      tools: objects(body.tools).map((tool) => ({
+        name: String(object(tool.function).name),
+        schema: object(object(tool.function).parameters),
+      })),
+      calls: pairing.calls,
+      maxTokens: body.max_tokens as number | undefined,
+      body,
+    };
+  },
+
+  write({ model, text, calls, finish, signature, usage }) {
+    const tool_calls = calls.map((call, index) => ({
+      id: call.id ?? `c${index}`,
+      type: "function",
+      function: { name: call.name, arguments: argumentsText(call) },
+      ...(signature && index === 0 && { extra_content: { google: { thought_signature: signature } } }),
+    }));
+    const message = { role: "assistant", content: text ?? null, ...(calls.length > 0 && { tool_calls }) };
+    return {
+      id: "chatcmpl-1",
+      model,
+      choices: [{ index: 0, message, finish_reason: finish ?? (calls.length > 0 ? "tool_calls" : "stop") }],
+      usage: usage
+        ? {
+            prompt_tokens: usage.input,
+            completion_tokens: usage.output,
+            prompt_tokens_details: { cached_tokens: usage.cacheRead ?? 0 },
+          }
+        : undefined,
+    };
+  },
+};

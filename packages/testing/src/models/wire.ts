@@ -1,0 +1,113 @@
+import { isJsonObject, type Json, type JsonObject } from "@rienda/core";
+
+/** A request to a model, with its provider's format taken off. */
+export interface Seen {
+  model: string;
+  system: string;
+  /** The user's messages; the first is the task's input. */
+  user: string[];
+  tools: { name: string; schema: JsonObject }[];
+  /** Earlier calls, each with its result and the signature that came back with it. */
+  calls: { id: string; name: string; args: JsonObject; result: string; signature: string | undefined }[];
+  maxTokens: number | undefined;
+  body: JsonObject;
+}
+
+export interface MockCall {
+  name: string;
+  /** A string is sent as it is, however malformed. */
+  args: JsonObject | string;
+  id?: string;
+}
+
+export interface MockReply {
+  text?: string;
+  calls?: MockCall[];
+  finish?: "stop" | "length";
+  /** Signs the reasoning of this reply. From then on its first call is refused unless the signature comes back. */
+  signature?: string;
+  /** `null` leaves usage out. By default a token is four bytes. */
+  usage?: { input: number; output: number; cacheRead?: number } | null;
+}
+
+export type FullReply = Required<Pick<MockReply, "calls" | "usage">> & MockReply & { model: string };
+
+/** One provider's wire format. */
+export interface Wire {
+  matches(path: string): boolean;
+  /** Throws a `Refused` for anything that the real provider would answer with 400. */
+  read(body: JsonObject, path: string): Seen;
+  write(reply: FullReply): object;
+  keyOf(headers: NodeJS.Dict<string | string[]>): string | undefined;
+}
+
+export class Refused extends Error {}
+
+export function insist(condition: unknown, message: string): asserts condition {
+  if (!condition) throw new Refused(message);
+}
+
+export function objects(value: Json | undefined): JsonObject[] {
+  return Array.isArray(value) ? value.filter(isJsonObject) : [];
+}
+
+export function object(value: Json | undefined): JsonObject {
+  return isJsonObject(value) ? value : {};
+}
+
+export function bearer(headers: NodeJS.Dict<string | string[]>): string | undefined {
+  return /^Bearer (.*)/.exec(String(headers.authorization))?.[1];
+}
+
+export function argumentsText({ args }: MockCall): string {
+  return typeof args === "string" ? args : JSON.stringify(args);
+}
+
+/** Follows calls and results through a conversation: each call needs exactly one result, before anything else is said. */
+export class Pairing {
+  readonly calls: Seen["calls"] = [];
+  readonly #open = new Map<string, Seen["calls"][number]>();
+
+  call(id: Json | undefined, name: Json | undefined, args: Json | undefined, signature?: Json): void {
+    insist(typeof id === "string" && /^[\w-]{1,40}$/.test(id), `the call id ${id} is empty or malformed`);
+    insist(!this.calls.some((call) => call.id === id), `the call id ${id} is repeated`);
+    insist(isJsonObject(args), `the arguments of ${id} are not a JSON object`);
+    const call = {
+      id,
+      name: String(name),
+      args,
+      result: "",
+      signature: typeof signature === "string" ? signature : undefined,
+    };
+    this.calls.push(call);
+    this.#open.set(id, call);
+  }
+
+  result(id: Json | undefined, result: string): void {
+    const call = this.#open.get(String(id));
+    insist(call, `the result for ${id} answers no open call`);
+    call.result = result;
+    this.#open.delete(call.id);
+  }
+
+  requireAnswered(): void {
+    insist(this.#open.size === 0, `the calls ${[...this.#open.keys()]} have no result`);
+  }
+}
+
+/** The rules that every provider shares. */
+export function checkCommonRules({ tools, calls, user }: Seen, text: string): void {
+  insist(!/(?<!\\)(\\\\)*\\ud[89a-f][0-9a-f]{2}/i.test(text), "the request holds a lone surrogate");
+  insist(user.length > 0 && user.every((message) => message.trim() !== ""), "a user message is empty");
+  for (const { name } of [...tools, ...calls])
+    insist(/^[A-Za-z0-9_-]{1,64}$/.test(name), `the tool name ${name} is not allowed`);
+  insist(new Set(tools.map(({ name }) => name)).size === tools.length, "two tools have one name");
+  for (const { name, schema } of tools) {
+    insist(schema.type === "object" && isJsonObject(schema.properties), `the schema of ${name} has no properties`);
+    insist(!(schema.anyOf || schema.oneOf || schema.allOf), `the schema of ${name} has a combinator at its root`);
+    insist(
+      !/"pattern":"[^"]*\(\?<?[=!]/.test(JSON.stringify(schema)),
+      `the schema of ${name} has a lookaround pattern`,
+    );
+  }
+}
