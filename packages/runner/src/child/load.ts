@@ -90,9 +90,7 @@ export function explainLoadFailure(error: unknown, path: string): LoadFailure {
     };
   }
   if (name === "SyntaxError") {
-    // Node leaves the place of a JavaScript module's syntax error out of the error, but prints it when checking.
-    const line =
-      lineIn(stack, path) ?? lineIn(spawnSync(process.execPath, ["--check", path], { encoding: "utf8" }).stderr, path);
+    const line = lineIn(stack, path) ?? lineOfSyntaxError(path);
     return { line, message: cause, remedy: "Correct the syntax." };
   }
   return {
@@ -100,6 +98,14 @@ export function explainLoadFailure(error: unknown, path: string): LoadFailure {
     message: cause,
     remedy: "The file must load without throwing. A variable that it reads must be listed in its `env`.",
   };
+}
+
+/** Node leaves the place of a JavaScript module's syntax error out of the error, but prints it when checking. */
+function lineOfSyntaxError(path: string): number | null {
+  if (path.endsWith(".ts")) return null;
+  const options = { input: readFileSync(path), encoding: "utf8" } as const;
+  const { stderr } = spawnSync(process.execPath, ["--input-type=module", "--check"], options);
+  return Number(/^\[stdin\]:(\d+)/.exec(stderr)?.[1]) || null;
 }
 
 function lineIn(report: string, path: string): number | null {

@@ -1,0 +1,175 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { ADMIN_KEY, Child, call, calls, Folder, RIENDA, type Rig, runRienda, until } from "@rienda/testing";
+import { describe, expect, test } from "vitest";
+import { BASIC_PROJECT, runsOf, useRig } from "./workbench.ts";
+
+test("init writes a project that checks clean and runs through an approval", async () => {
+  using folder = new Folder({ "package.json": '{ "type": "commonjs" }' });
+  const project = join(folder.path, "my project");
+  expect((await runRienda(["init", project])).code).toBe(0);
+  expect(await runRienda(["init", project])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("nothing was written"),
+  });
+  expect(await runRienda(["check", project])).toMatchObject({
+    code: 0,
+    stdout: "1 agent and 2 tools loaded: 0 errors, 0 warnings.\n",
+  });
+
+  await using dev = Child.rienda(["dev", project], { env: { PORT: "0" } });
+  await dev.prints(/Rienda is ready/);
+  await using run = Child.rienda(["run", "assistant", "Buy milk", "--json"], { cwd: join(project, "tools") });
+  const [, id] = await run.prints(/approvals approve (apr_\w+)/);
+  await runRienda(["approvals", "approve", id], { cwd: project });
+  expect(await run.exited).toBe(0);
+  expect(JSON.parse(run.stdout)).toMatchObject({ status: "succeeded", output: 'Added the note "Buy milk".' });
+  expect(folder.read("my project/notes.txt")).toBe("Buy milk\n");
+  expect(await dev.stop("SIGTERM")).toBe(0);
+});
+
+test("check names the file, the line and the remedy of each mistake", async () => {
+  const valid = "description: 'x', inputSchema: { type: 'object' }, execute() {}";
+  using project = new Folder({
+    "agents/a.md": "---\ndescription: x\nbudget:\n  step: 3\n---\n",
+    "agents/b.md": "---\ndescription: x\ntools: [god]\n---\n## Rol y objetivo\n## Restricciones\n## Procedimiento\n",
+    "tools/good.js": `export default { ${valid} };`,
+    "tools/syntax.js": "// one\n// two\nexport default {{;",
+    "tools/typed.ts": "\nconst x: = 1;",
+    "tools/missing.ts": `\nimport "left-padd";\nexport default { ${valid} };`,
+    "tools/throws.mjs": "\n\n\nthrow new Error('no config');",
+    "tools/effect.ts": `export default {\n${valid},\neffect: "irreversable" };`,
+    "tools/typo.ts": `export default {\n${valid},\naproval: true };`,
+    "tools/schema.ts":
+      "export default { description: 'x', execute() {},\ninputSchema: { type: 'object', required: 'a' } };",
+    "tools/empty.ts": "export const x = 1;",
+    "tools/finish.ts": "",
+    "tools/twin.ts": "",
+    "tools/twin.js": "",
+    "tools/_helper.ts": "throw 1;",
+  });
+  const { code, stdout } = await runRienda(["check", project.path, "--json"]);
+  const { tools, errors, warnings } = JSON.parse(stdout);
+  expect([code, tools]).toEqual([1, ["good"]]);
+  expect(
+    Object.fromEntries(errors.map(({ file, line, message, remedy }) => [`${file}:${line}`, `${message} ${remedy}`])),
+  ).toEqual({
+    "agents/a.md:4": '"step" is not a known key of budget. Did you mean "steps"?',
+    "agents/b.md:3": 'There is no tool named "god". Did you mean "good"?',
+    "tools/syntax.js:3": expect.stringContaining("SyntaxError"),
+    "tools/typed.ts:2": expect.stringContaining("SyntaxError"),
+    "tools/missing.ts:2": expect.stringContaining("npm install left-padd"),
+    "tools/throws.mjs:4": expect.stringContaining("no config"),
+    "tools/effect.ts:3": 'effect cannot be "irreversable". Did you mean "irreversible"?',
+    "tools/typo.ts:3": '"aproval" is not a key of a tool. Did you mean "approval"?',
+    "tools/schema.ts:2": expect.stringContaining("required must be array"),
+    "tools/empty.ts:null": expect.stringContaining("export default defineTool"),
+    "tools/finish.ts:null": expect.stringContaining("reserved"),
+    "tools/twin.js:null": expect.stringContaining("tools/twin.ts is also named twin"),
+    "tools/twin.ts:null": expect.stringContaining("tools/twin.js is also named twin"),
+  });
+  expect(warnings).toMatchObject([{ file: "agents/b.md", message: 'The instructions have no "Output format" block.' }]);
+});
+
+test.each([
+  { args: ["start", "api"], env: {}, cause: "REDIS_URL must be set" },
+  {
+    args: ["start", "api"],
+    env: { REDIS_URL: "redis://127.0.0.1:1", RIENDA_ADMIN_KEY: "short" },
+    cause: "RIENDA_ADMIN_KEY must be set to a secret of 16",
+  },
+  {
+    args: ["start", "orchestrator"],
+    env: { REDIS_URL: "redis://127.0.0.1:1", RIENDA_MODEL: "gpt-5" },
+    cause: "RIENDA_MODEL is not a model name",
+  },
+  { args: ["start", "apy"], env: {}, cause: "api, orchestrator, tool-worker, approvals" },
+  { args: ["dev"], env: {}, cause: "rienda init" },
+  { args: ["run", "worker"], env: {}, cause: "no input" },
+  { args: ["tasks"], env: { RIENDA_CACHE_DIR: "cache" }, cause: "No `rienda dev` is running" },
+])("rienda $args says: $cause", async ({ args, env, cause }) => {
+  using empty = new Folder();
+  expect(await runRienda(args, { cwd: empty.path, env })).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining(cause),
+  });
+});
+
+describe("against a server", () => {
+  let rig: Rig;
+  useRig({ files: BASIC_PROJECT }, (started) => {
+    rig = started;
+  });
+  const env = () => ({ PATH: process.env.PATH, RIENDA_URL: rig.api.url, RIENDA_API_KEY: ADMIN_KEY });
+
+  test("text from models and tools cannot send escape codes to the terminal", async () => {
+    const evil = "\u001b]0;owned\u0007\u001b[2J\u009b31m\r\u202egnp.exe\nTask succeeded";
+    const script = rig.model.script(
+      { text: evil, calls: [call("echo", { text: evil }), call(evil), call("pay", { amount: 1, [evil]: evil })] },
+      { text: evil },
+    );
+    await using run = Child.rienda(["run", "worker", script.input + evil], { env: env() });
+    const [, approvalId] = await run.prints(/approvals approve (apr_\w+)/);
+    const outputs = await Promise.all([rig.cli("approvals"), rig.cli("approvals", "show", approvalId, "--json")]);
+    await rig.api.decide(approvalId, "approve", { note: evil });
+    await run.exited;
+    const [{ id }] = await rig.api.list("/v1/tasks");
+    outputs.push(
+      ...(await Promise.all([
+        rig.cli("tasks"),
+        rig.cli("tasks", "events", id),
+        rig.cli("effects"),
+        rig.cli("tasks", "show", id, "--json"),
+      ])),
+    );
+
+    const printed = run.output + outputs.map(({ stdout }) => stdout).join("");
+    expect(printed).toContain("\\u001b[2J");
+    expect(printed).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+    expect(run.stdout.match(/^Task succeeded/gm)).toHaveLength(1);
+    expect(JSON.parse(outputs.at(-1).stdout).output).toBe(evil);
+  });
+
+  test("a piped yes approves nothing", async () => {
+    const script = rig.model.script(calls(call("pay", { amount: 2 })));
+    const run = spawn(process.execPath, [RIENDA, "run", "worker", script.input], { env: env() });
+    run.stdin.end("a\nyes\n\n");
+    let output = "";
+    run.stdout.on("data", (text) => {
+      output += text;
+    });
+    const [, taskId] = await until("the commands", () => /Following (\w+)[\s\S]*Waiting for the decision/.exec(output));
+    expect(await rig.cli("tasks", "cancel", taskId)).toMatchObject({ code: 0, stdout: `${taskId} is cancelled.\n` });
+    expect(await once(run, "exit")).toEqual([1, null]);
+    expect(runsOf(rig, taskId)).toEqual([]);
+  });
+
+  test("on a terminal a person decides, with a note, and keys typed early do not count", async () => {
+    const script = rig.model.script(calls(call("pay", { amount: 3 })), calls(call("pay", { amount: 4 })));
+    const command = [process.execPath, RIENDA, "run", "worker", script.input];
+    const args =
+      process.platform === "darwin" ? ["-q", "/dev/null", ...command] : ["-qec", command.join(" "), "/dev/null"];
+    const terminal = spawn("script", args, { env: env() });
+    let screen = "";
+    terminal.stdout.on("data", (text) => {
+      screen += text;
+    });
+    const answer = async (question: string, nth: number, text: string) => {
+      await until(question, () => screen.split(question).length > nth);
+      terminal.stdin.write(`${text}\r`);
+    };
+    terminal.stdin.write("a\r\r");
+    await answer("[l]ater?", 1, "");
+    await answer("[l]ater?", 2, "r");
+    await answer("Note", 1, "No way");
+    await answer("[l]ater?", 3, "A");
+    await answer("Note", 2, "");
+    expect(await once(terminal, "exit")).toEqual([0, null]);
+    expect(script.results).toEqual([
+      { error: { code: "rejected", message: expect.stringContaining("No way") } },
+      { paid: 4 },
+    ]);
+  });
+});

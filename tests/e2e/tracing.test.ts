@@ -1,0 +1,122 @@
+import { ADMIN_KEY, call, calls, MOCK_KEY, type Rig, serve, until } from "@rienda/testing";
+import { afterAll, expect, test } from "vitest";
+import { BASIC_PROJECT, useRig } from "./workbench.ts";
+
+const spans = [];
+const collector = await serve(({ body }) => {
+  for (const span of JSON.parse(body).resourceSpans.flatMap(({ scopeSpans }) =>
+    scopeSpans.flatMap((scope) => scope.spans),
+  )) {
+    spans.push({
+      ...span,
+      attributes: Object.fromEntries(span.attributes.map(({ key, value }) => [key, Object.values(value)[0]])),
+    });
+  }
+  return { status: 200, body: {} };
+});
+afterAll(() => collector[Symbol.asyncDispose]());
+
+let rig: Rig;
+const env = {
+  OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+  OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
+  OTEL_BSP_SCHEDULE_DELAY: "20",
+};
+useRig({ files: BASIC_PROJECT, env }, (started) => {
+  rig = started;
+});
+
+const spansOf = (traceId: string) => spans.filter((span) => span.traceId === traceId);
+
+function tree(traceId: string, parentSpanId?: string): unknown[] {
+  const children = spansOf(traceId).filter((span) => span.parentSpanId === parentSpanId);
+  return children
+    .sort((a, b) => a.name.localeCompare(b.name))
+    .map(({ name, spanId }) => {
+      const below = tree(traceId, spanId);
+      return below.length > 0 ? { [name]: below } : name;
+    });
+}
+
+test("each task is one trace across a restart and a wait, with its budget and observations", async () => {
+  const start = () =>
+    rig.api.run({
+      agent: "worker",
+      input: rig.model.script(calls(call("echo", { text: "hi" })), calls(call("pay", { amount: 5 }))).input,
+    });
+  const [task, other] = await Promise.all([start(), start()]);
+  await until("the spans before the wait", () => [task, other].every(({ traceId }) => spansOf(traceId).length === 4));
+  await rig.crashEverything();
+
+  const decider = { traceId: "ab".repeat(16), spanId: "cd".repeat(8) };
+  await rig.api.send(
+    "POST",
+    `/v1/approvals/${task.waitingOn[0].id}/decision`,
+    { decision: "approve" },
+    { traceparent: `00-${decider.traceId}-${decider.spanId}-01` },
+  );
+  await rig.api.decide(other.waitingOn[0].id, "reject");
+  const expected = [
+    {
+      "invoke_agent worker": [
+        { "step 1": ["chat mock", "execute_tool echo"] },
+        { "step 2": ["approval pay", "chat mock", "execute_tool pay"] },
+        { "step 3": ["chat mock"] },
+      ],
+    },
+  ];
+  for (const { traceId } of [task, other]) await expect.poll(() => tree(traceId)).toEqual(expected);
+  expect(spans).toHaveLength(20);
+  expect(spans.filter(({ status }) => status.code === 2)).toEqual([]);
+
+  const span = (name: string) => spansOf(task.traceId).find((candidate) => candidate.name === name);
+  expect(span("step 2").attributes).toMatchObject({
+    "rienda.budget.steps.used": 2,
+    "rienda.budget.steps.left": 23,
+    "rienda.budget.approvals.used": 1,
+  });
+  expect(span("execute_tool echo").attributes).toMatchObject({
+    "rienda.verdict": "allow",
+    "gen_ai.tool.call.arguments": '{"text":"hi"}',
+    "gen_ai.tool.call.result": "hi",
+  });
+  expect(span("chat mock").attributes["gen_ai.usage.input_tokens"]).toBeGreaterThan(0);
+  expect(span("approval pay")).toMatchObject({
+    links: [decider],
+    attributes: { "rienda.approval.status": "approved" },
+  });
+
+  const logged = rig.logs
+    .split("\n")
+    .filter((line) => line.includes(task.id))
+    .map((line) => JSON.parse(line));
+  expect(new Set(logged.map(({ service }) => service))).toEqual(
+    new Set(["api", "orchestrator", "tool-worker", "approvals"]),
+  );
+  expect(new Set(logged.map(({ traceId }) => traceId))).toEqual(new Set([task.traceId]));
+  for (const secret of [ADMIN_KEY, MOCK_KEY, "script-1", "Do as you are asked"])
+    expect(rig.logs + JSON.stringify(spans)).not.toContain(secret);
+});
+
+test("a caller's trace is continued, and a failed and resumed task leaves no orphan", async () => {
+  const [traceId, callerSpan] = ["12".repeat(16), "34".repeat(8)];
+  const script = rig.model.script({ status: 401, body: { error: { message: "No." } } });
+  const { body } = await rig.api.send(
+    "POST",
+    "/v1/tasks?wait=60",
+    { agent: "worker", input: script.input },
+    { traceparent: `00-${traceId}-${callerSpan}-01` },
+  );
+  expect(body).toMatchObject({ status: "failed", traceId });
+  await rig.api.post(`/v1/tasks/${body.id}/resume`);
+  const step = { "step 1": ["chat mock"] };
+  await expect
+    .poll(() => tree(traceId, callerSpan))
+    .toEqual([{ "invoke_agent worker": [{ "invoke_agent worker": [step] }, step] }]);
+  expect(
+    spansOf(traceId)
+      .filter(({ status }) => status.code === 2)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(["chat mock", "invoke_agent worker"]);
+});

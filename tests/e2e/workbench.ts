@@ -1,0 +1,84 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Rig } from "@rienda/testing";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+
+/** A tool's source. Its `record` notes each run in runs.jsonl, and `released` waits for a file of that name. */
+export function tool(body: string, imports = ""): string {
+  return `import { defineTool, ToolError } from "rienda";
+import { z } from "zod";
+import { record, released } from "./_probe.ts";
+${imports}
+export default defineTool({ description: "A tool under test.", ${body} });`;
+}
+
+export const PROBE = {
+  "tools/_probe.ts": `import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
+export function record(tool, args, { taskId, idempotencyKey, approvedBy }) {
+  appendFileSync("runs.jsonl", JSON.stringify({ tool, args, taskId, idempotencyKey, approvedBy, pid: process.pid }) + "\\n");
+  return readFileSync("runs.jsonl", "utf8").split(idempotencyKey).length - 1;
+}
+export async function released(name) {
+  while (!existsSync(name)) await setTimeout(10);
+}`,
+};
+
+export const BASIC_PROJECT = {
+  ...PROBE,
+  "agents/worker.md": '---\ntools: ["*"]\n---\nDo as you are asked.',
+  "tools/ping.ts": tool(
+    `effect: "read", inputSchema: z.object({}), execute: (args, ctx) => (record("ping", args, ctx), "pong")`,
+  ),
+  "tools/echo.ts": tool(
+    `effect: "read", inputSchema: z.object({ text: z.string() }), execute: (args, ctx) => (record("echo", args, ctx), args.text)`,
+  ),
+  "tools/pay.ts": tool(
+    `effect: "irreversible", inputSchema: z.object({ amount: z.number() }), execute: (args, ctx) => (record("pay", args, ctx), { paid: args.amount })`,
+  ),
+};
+
+export function runsOf(rig: Rig, taskId?: string) {
+  if (!existsSync(join(rig.project.path, "runs.jsonl"))) return [];
+  const runs = rig.project
+    .read("runs.jsonl")
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+  return runs.filter((run) => taskId === undefined || run.taskId === taskId);
+}
+
+export function toolsRun(rig: Rig, taskId: string): string[] {
+  return runsOf(rig, taskId)
+    .map((run) => run.tool)
+    .sort();
+}
+
+export function errorOf(code: string, message: string | RegExp = /./) {
+  return {
+    error: {
+      code,
+      message: typeof message === "string" ? expect.stringContaining(message) : expect.stringMatching(message),
+    },
+  };
+}
+
+/** One rig for a file's tests. Every test also fails if the strict model refused a request, or a service hit a bug. */
+export function useRig(
+  options: Parameters<typeof Rig.start>[0] | (() => Promise<Parameters<typeof Rig.start>[0]>),
+  assign: (rig: Rig) => void,
+): void {
+  let rig: Rig;
+  let logsSeen = 0;
+  beforeAll(async () => {
+    rig = await Rig.start(typeof options === "function" ? await options() : options);
+    assign(rig);
+  });
+  afterEach(() => {
+    const bugs = rig.logs.split("\n").filter((line) => /"msg":"A (job|request|background duty) failed/.test(line));
+    const fresh = bugs.slice(logsSeen);
+    logsSeen = bugs.length;
+    expect([...rig.model.refusals.splice(0), ...fresh]).toEqual([]);
+  });
+  afterAll(() => rig?.[Symbol.asyncDispose]());
+}
