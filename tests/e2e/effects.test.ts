@@ -1,0 +1,253 @@
+import { call, calls, type Rig, until } from "@rienda/testing";
+import { describe, expect, test } from "vitest";
+import { BASIC_PROJECT, errorOf, runsOf, tool, useRig } from "./workbench.ts";
+
+/** Each try of a call acts out the next word of its `tries`; after them it succeeds. */
+const ACT = `inputSchema: z.object({ tries: z.array(z.string()).default([]), key: z.string().optional() }), approval: false,
+  async execute(args, ctx) {
+    const act = args.tries[record("act", args, ctx) - 1];
+    if (act === "exit") process.exit(3);
+    if (act === "hang") await new Promise(() => {});
+    if (act === "spin") for (;;);
+    if (act === "abortable") await new Promise((_, reject) => ctx.abortSignal.addEventListener("abort", () => reject(new Error("aborted"))));
+    if (act === "wait") await released(ctx.taskId);
+    if (act === "throw") throw new Error("boom");
+    if (act === "refuse") throw new ToolError("no funds");
+    if (act === "flaky") throw Object.assign(new Error("try later"), { retryable: true });
+    return act === "lookalike" ? { error: { code: "tool_error", message: "not really" } } : "ok";
+  }`;
+
+const KEYED = `effect: "irreversible", key: ({ key }) => key`;
+
+const files = {
+  ...BASIC_PROJECT,
+  ...Object.fromEntries(
+    ["read", "idempotent", "irreversible", "unknown"].flatMap((effect) => {
+      const declared = effect === "unknown" ? "" : `effect: "${effect}",`;
+      return [
+        [`tools/${effect}.ts`, tool(`${declared} ${ACT}`)],
+        [`tools/${effect}Hasty.ts`, tool(`${declared} timeout: "1s", ${ACT}`)],
+      ];
+    }),
+  ),
+  "tools/keyed.ts": tool(`${KEYED}, ${ACT}`),
+  "tools/brief.ts": tool(`${KEYED}, keyTtl: "300ms", ${ACT}`),
+  "tools/reconciled.ts": tool(`effect: "irreversible", timeout: "2s", ${ACT},
+    reconcile(args, ctx) {
+      record("reconcile", {}, { taskId: ctx.taskId, idempotencyKey: "#", approvedBy: ctx.idempotencyKey.toUpperCase() });
+      if (args.key === "throws") throw new Error("the bank is down");
+      return { outcome: args.key, result: "found" };
+    }`),
+};
+
+let rig: Rig;
+useRig({ files, env: { RIENDA_LEASE_MS: "3000" } }, (started) => {
+  rig = started;
+});
+
+function submit(name: string, tries: string[], key?: string) {
+  return rig.api.submit({
+    agent: "worker",
+    input: rig.model.script(calls(call(name, { tries, ...(key && { key }) }))).input,
+  });
+}
+
+async function run(name: string, tries: string[], key?: string) {
+  const { id } = await submit(name, tries, key);
+  const task = await rig.api.settled(id);
+  const [[observation], [effect]] = await Promise.all([rig.api.observations(id), rig.api.effects(id)]);
+  return { task, observation, effect };
+}
+
+const acts = (taskId: string) => runsOf(rig, taskId).filter((entry) => entry.tool === "act");
+
+function resolve(effectId: string, body: object) {
+  return rig.api.send("POST", `/v1/effects/${effectId}/resolution`, body);
+}
+
+test.each([
+  { name: "read", tries: ["exit"], runs: 2, observation: "ok" },
+  { name: "read", tries: ["throw"], runs: 1, observation: errorOf("tool_error", "boom") },
+  { name: "read", tries: ["flaky"], runs: 2, observation: "ok" },
+  { name: "read", tries: ["flaky", "flaky", "flaky"], runs: 3, observation: errorOf("tool_error", "try later") },
+  { name: "readHasty", tries: ["hang"], runs: 1, observation: errorOf("timeout", "1s") },
+  { name: "readHasty", tries: ["spin"], runs: 1, observation: errorOf("timeout", "1s") },
+  { name: "idempotent", tries: ["exit", "flaky"], runs: 3, observation: "ok", status: "done" },
+  { name: "idempotent", tries: ["exit", "exit", "exit"], runs: 3, status: "in_doubt" },
+  { name: "idempotent", tries: ["throw"], runs: 1, observation: errorOf("tool_error", "boom"), status: "failed" },
+  { name: "idempotentHasty", tries: ["hang"], runs: 2, observation: "ok", status: "done" },
+  { name: "irreversible", tries: ["exit"], runs: 1, status: "in_doubt" },
+  { name: "irreversible", tries: ["throw"], runs: 1, status: "in_doubt" },
+  { name: "irreversible", tries: ["flaky"], runs: 1, status: "in_doubt" },
+  {
+    name: "irreversible",
+    tries: ["refuse"],
+    runs: 1,
+    observation: errorOf("tool_error", "no funds"),
+    status: "failed",
+  },
+  {
+    name: "irreversible",
+    tries: ["lookalike"],
+    runs: 1,
+    observation: errorOf("tool_error", "not really"),
+    status: "done",
+  },
+  { name: "irreversibleHasty", tries: ["hang"], runs: 1, status: "in_doubt" },
+  { name: "unknown", tries: ["exit"], runs: 1, status: "in_doubt" },
+  { name: "unknown", tries: ["throw"], runs: 1, observation: errorOf("tool_error", "boom"), status: "failed" },
+  { name: "unknownHasty", tries: ["abortable"], runs: 1, status: "in_doubt" },
+])("$name after $tries: $runs runs, effect $status", async ({ name, tries, runs, observation, status }) => {
+  const result = await run(name, tries);
+  expect([result.observation, result.effect?.status]).toEqual([observation, status]);
+  expect(result.task.waitingOn).toEqual(status === "in_doubt" ? [{ type: "effect", id: result.effect.id }] : []);
+  expect(acts(result.task.id)).toHaveLength(runs);
+  expect(new Set(acts(result.task.id).map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
+});
+
+test("a runner that timed out is killed, and the tool works again", async () => {
+  const { task } = await run("readHasty", ["spin"]);
+  const [{ pid }] = acts(task.id);
+  await expect.poll(() => Promise.try(process.kill, pid, 0).catch(() => false)).toBe(false);
+  expect((await run("readHasty", [])).observation).toBe("ok");
+});
+
+describe("a person settles a doubt", () => {
+  test("happened: the model observes their result, and a second answer cannot overturn it", async () => {
+    const { task, effect } = await run("irreversible", ["throw"]);
+    expect((await rig.cli("effects", "--status", "in_doubt", "--task", task.id)).stdout).toContain(effect.id);
+    expect((await rig.cli("effects", "show", effect.id)).stdout).toMatch(/The tool threw: boom[\s\S]*effects resolve/);
+    expect(
+      await rig.cli("effects", "resolve", effect.id, "happened", "--result", '{"ref":7}', "--note", "Seen at the bank"),
+    ).toMatchObject({ code: 0 });
+    await rig.api.finished(task.id);
+    expect(await rig.api.observations(task.id)).toEqual([{ ref: 7 }]);
+    expect(await resolve(effect.id, { outcome: "happened" })).toMatchObject({
+      status: 200,
+      body: { result: { ref: 7 }, resolution: { by: "admin", note: "Seen at the bank" } },
+    });
+    expect(await resolve(effect.id, { outcome: "did_not_happen" })).toMatchObject({
+      status: 409,
+      body: { code: "effect_settled" },
+    });
+    expect(acts(task.id)).toHaveLength(1);
+  });
+
+  test("did not happen: it runs once more, however many say so, and a stale answer settles no later doubt", async () => {
+    const { task, effect } = await run("irreversible", ["throw", "throw"]);
+    const answer = () => resolve(effect.id, { outcome: "did_not_happen", tries: 1 });
+    await Promise.all([answer(), answer(), answer()]);
+    await expect.poll(() => rig.api.effects(task.id)).toMatchObject([{ status: "in_doubt", tries: 2 }]);
+    expect((await answer()).status).toBe(409);
+
+    await rig.cli("effects", "resolve", effect.id, "did_not_happen", "--no-retry");
+    await rig.api.finished(task.id);
+    expect(await rig.api.observations(task.id)).toEqual([errorOf("tool_error", "not run again")]);
+    expect(acts(task.id)).toHaveLength(2);
+  });
+});
+
+describe("reconcile", () => {
+  test("happened counts at once, and is asked with the same idempotency key", async () => {
+    const { task, observation, effect } = await run("reconciled", ["throw"], "happened");
+    expect([observation, effect.resolution?.by]).toEqual(["found", "reconcile"]);
+    const [tried, asked] = runsOf(rig, task.id);
+    expect(asked.approvedBy).toBe(tried.idempotencyKey.toUpperCase());
+  });
+
+  test("did_not_happen counts after the runner's exit, but not while the tool could still be running", async () => {
+    const exited = await run("reconciled", ["exit"], "did_not_happen");
+    expect([exited.observation, exited.effect.tries]).toEqual(["ok", 2]);
+    expect((await rig.api.events(exited.task.id)).map(({ type }) => type)).not.toContain("effect.checked");
+
+    const threw = await run("reconciled", ["throw"], "did_not_happen");
+    const events = await rig.api.events(threw.task.id);
+    const at = (type: string) => Date.parse(events.find((event) => event.type === type)?.at ?? "");
+    expect(at("effect.resolved") - at("effect.in_doubt")).toBeGreaterThanOrEqual(2000 + 3000);
+    expect(threw.observation).toBe("ok");
+  });
+
+  test.each(["unknown", "throws", "nonsense"])("%s leaves it to a person", async (answer) => {
+    const { task, effect } = await run("reconciled", ["throw"], answer);
+    expect([task.status, effect.status, acts(task.id).length]).toEqual(["waiting", "in_doubt", 1]);
+  });
+});
+
+describe("a result that comes after the deadline", () => {
+  async function freezeWorkerDuring() {
+    const { id } = await submit("reconciled", ["wait"], "unknown");
+    await until("the tool to start", () => acts(id).length === 1);
+    rig.service("tool-worker").child.signal("SIGSTOP");
+    rig.project.write({ [id]: "" });
+    const [effect] = await until("the doubt", async () => {
+      const effects = await rig.api.effects(id);
+      return effects[0].status === "in_doubt" && effects;
+    });
+    return { id, effect };
+  }
+
+  test("settles the doubt", async () => {
+    const { id } = await freezeWorkerDuring();
+    rig.service("tool-worker").child.signal("SIGCONT");
+    await rig.api.finished(id);
+    expect(await rig.api.effects(id)).toMatchObject([
+      { status: "done", result: "ok", resolution: { by: "late result" } },
+    ]);
+  });
+
+  test("is a conflict if a person has settled it otherwise", async () => {
+    const { id, effect } = await freezeWorkerDuring();
+    await resolve(effect.id, { outcome: "did_not_happen", retry: false });
+    rig.service("tool-worker").child.signal("SIGCONT");
+    await expect
+      .poll(() => rig.api.effects(id))
+      .toMatchObject([{ conflicts: [{ outcome: "happened", result: "ok" }] }]);
+    expect((await rig.api.finished(id)).warnings).toMatchObject([{ code: "effect_conflict" }]);
+    expect(acts(id)).toHaveLength(1);
+  });
+});
+
+describe("a key", () => {
+  const duplicate = { duplicate: true, result: "ok" };
+
+  test("lets one of many tasks run; the others wait for it and observe a duplicate", async () => {
+    const first = await submit("keyed", ["wait"], "a");
+    await until("the first to start", () => acts(first.id).length === 1);
+    const others = await Promise.all([1, 2, 3, 4].map(() => submit("keyed", [], "a")));
+    for (const { id } of others)
+      await until("the wait", async () => (await rig.api.events(id)).some(({ type }) => type === "call.watching"));
+    rig.project.write({ [first.id]: "" });
+    for (const { id } of others) {
+      await rig.api.finished(id);
+      expect([await rig.api.observations(id), acts(id)]).toEqual([[duplicate], []]);
+    }
+  });
+
+  test("holds between calls of one step", async () => {
+    const script = rig.model.script(
+      calls(call("keyed", { key: "b" }), call("keyed", { key: "b" }), call("brief", { key: "b" })),
+    );
+    const task = await rig.api.run({ agent: "worker", input: script.input });
+    expect(script.results.map((result) => JSON.stringify(result)).sort()).toEqual([
+      '"ok"',
+      '"ok"',
+      JSON.stringify(duplicate),
+    ]);
+    expect(acts(task.id)).toHaveLength(2);
+  });
+
+  test("in doubt makes its twin wait for a person, and is freed by a failure", async () => {
+    const doubtful = await run("keyed", ["throw"], "c");
+    const twin = await run("keyed", [], "c");
+    expect(twin.task.waitingOn).toEqual([{ type: "effect", id: doubtful.effect.id }]);
+    await resolve(doubtful.effect.id, { outcome: "did_not_happen", retry: false });
+    await rig.api.finished(twin.task.id);
+    expect(await rig.api.observations(twin.task.id)).toEqual(["ok"]);
+  });
+
+  test("is free again after its keyTtl", async () => {
+    const first = await run("brief", [], "d");
+    const again = await until("the key to expire", async () => (await run("brief", [], "d")).effect);
+    expect(Date.parse(again.createdAt) - Date.parse(first.effect.settledAt)).toBeGreaterThanOrEqual(300);
+  });
+});
