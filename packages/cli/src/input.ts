@@ -6,7 +6,7 @@ import { decodeText, readTextFile } from "@rienda/project/text-file";
 export async function readInput(argument: string | undefined, file: string | undefined): Promise<Json> {
   if (argument !== undefined && file !== undefined)
     throw new RiendaError("invalid_input", "The input was given twice.", "Pass it as an argument or with --file.");
-  const text = (argument ?? (file === undefined ? await readStandardInput() : readFile(file))).trim();
+  const text = (argument ?? (file === undefined ? await readStandardInput() : readGivenFile(file))).trim();
   if (text === "")
     throw new RiendaError(
       "invalid_input",
@@ -24,10 +24,9 @@ export async function readInput(argument: string | undefined, file: string | und
   return value ?? text;
 }
 
-function readFile(file: string): string {
+export function readGivenFile(file: string): string {
   const text = readTextFile(file);
-  if (text === undefined)
-    throw new RiendaError("invalid_input", `There is no file ${file}.`, "Check the path given with --file.");
+  if (text === undefined) throw new RiendaError("invalid_input", `There is no file ${file}.`, "Check the path.");
   return text;
 }
 

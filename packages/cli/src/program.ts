@@ -165,3 +165,13 @@ remote(effects, "resolve <id>", "say whether an effect in doubt happened, after 
   .option("--no-retry", "after `did_not_happen`: do not run the call again")
   .option("--note <text>", "recorded in the ledger")
   .action(async (id, outcome, options) => (await effectCommands()).resolve(id, outcome, options));
+
+const audit = program.command("audit").description("fetch and verify signed receipts of tasks");
+const auditCommands = (): Promise<typeof import("./commands/audit.ts")> => import("./commands/audit.ts");
+remote(audit, "receipt <task>", "print a task's signed receipt, which is JSON").action(async (id) =>
+  (await auditCommands()).receipt(id),
+);
+remote(audit, "key", "print the server's public key").action(async (options) => (await auditCommands()).key(options));
+remote(audit, "verify <file>", "check a receipt offline; exits 1 and names the first altered event")
+  .option("--key <file>", "the public key that must have signed it, from `rienda audit key`")
+  .action(async (file, options) => (await auditCommands()).verify(file, options));

@@ -1,4 +1,4 @@
-// Modules with heavy dependencies (`api`, `cel`, `json-schema`, `schemas`) are imported by their own path.
+// Modules with heavy dependencies (`api`, `cel`, `json-schema`, `receipt`, `schemas`) are imported by their own path.
 export * from "./agent.ts";
 export * from "./budget.ts";
 export { isRepeat } from "./decide/approvals.ts";

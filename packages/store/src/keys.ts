@@ -20,6 +20,7 @@ export const keys = {
   contract: (version: string): string => `${PREFIX}:contract:${version}`,
   catalog: `${PREFIX}:catalog`,
   sources: `${PREFIX}:sources`,
+  signingKey: `${PREFIX}:signing-key`,
   catalogVersion: `${PREFIX}:catalog-version`,
   presence: (pool: string): string => `${PREFIX}:presence:${pool}`,
 };

@@ -1,4 +1,5 @@
 import { MAX_JSON_DEPTH } from "@rienda/core";
+import { readPrivateKey } from "@rienda/core/receipt";
 import { portSchema, wholeNumber } from "@rienda/service";
 import { z } from "zod";
 
@@ -7,6 +8,13 @@ const KEY_FORM = "must be set to a secret of 16 characters or more, without spac
 export const settingsSchema = z.object({
   PORT: portSchema.default(7420),
   RIENDA_ADMIN_KEY: z.string(KEY_FORM).regex(/^[!-~]{16,}$/, KEY_FORM),
+  RIENDA_SIGNING_KEY: z
+    .string()
+    .refine(
+      (key) => readPrivateKey(key) !== undefined,
+      "must be an Ed25519 private key: PEM, or 32 bytes in base64 (`openssl rand -base64 32`)",
+    )
+    .optional(),
   RIENDA_MODEL: z.string().optional(),
   RIENDA_MAX_BODY_BYTES: wholeNumber(1024).default(1024 * 1024),
   RIENDA_MAX_JSON_DEPTH: wholeNumber(4, 512).default(MAX_JSON_DEPTH),

@@ -1,8 +1,16 @@
 import type { Route } from "../http/route.ts";
 import { approvalRoutes } from "./approvals.ts";
+import { auditRoutes } from "./audit.ts";
 import { catalogRoutes } from "./catalog.ts";
 import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
 import { taskRoutes } from "./tasks.ts";
 
-export const routes: Route[] = [...taskRoutes, ...eventRoutes, ...approvalRoutes, ...effectRoutes, ...catalogRoutes];
+export const routes: Route[] = [
+  ...taskRoutes,
+  ...eventRoutes,
+  ...auditRoutes,
+  ...approvalRoutes,
+  ...effectRoutes,
+  ...catalogRoutes,
+];

@@ -1,0 +1,42 @@
+import { counted, parseJson, RiendaError } from "@rienda/core";
+import { readPublicKey, verifyReceipt } from "@rienda/core/receipt";
+import { path } from "../client.ts";
+import { connect } from "../connection.ts";
+import { readGivenFile } from "../input.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { block, inline, paint, printJson } from "../terminal/text.ts";
+
+export async function receipt(taskId: string): Promise<void> {
+  printJson(await connect().get(path`/v1/tasks/${taskId}/audit`));
+}
+
+export async function key(options: JsonOption): Promise<void> {
+  show(await connect().get<{ publicKey: string }>("/v1/audit/key"), options, ({ publicKey }) =>
+    block(publicKey.trim(), 100),
+  );
+}
+
+export function verify(file: string, options: JsonOption & { key?: string }): void {
+  const trustedKey = options.key === undefined ? undefined : readPublicKey(readGivenFile(options.key));
+  if (options.key !== undefined && !trustedKey) {
+    throw new RiendaError(
+      "invalid_input",
+      `${options.key} is not an Ed25519 public key in PEM.`,
+      "Save the output of `rienda audit key`.",
+    );
+  }
+  const result = verifyReceipt(parseJson(readGivenFile(file)), trustedKey);
+  const caveat = paint(
+    "yellow",
+    "It was checked against the key that it carries, which does not show who signed it. Pass --key for that.",
+  );
+  show({ ...result, trusted: result.valid && trustedKey !== undefined }, options, () =>
+    result.valid
+      ? [
+          `${paint("green", "Valid:")} ${inline(result.taskId)}, ${counted(result.events, "event")}, signed by ${result.signedBy}.`,
+          ...(trustedKey ? [] : [caveat]),
+        ]
+      : `${paint("red", "Invalid:")} ${inline(result.problem, 300)}`,
+  );
+  process.exitCode = result.valid ? 0 : 1;
+}
