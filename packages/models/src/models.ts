@@ -79,6 +79,7 @@ function adapted(provider: Provider | undefined, request: ModelRequest): ModelRe
   if (provider === "openai") {
     return {
       ...request,
+      prompt: request.prompt.map(withPlainErrors),
       // Strict mode, the API's default, refuses any schema with an optional field.
       tools: request.tools?.map((tool) => ({ ...tool, strict: false })),
       // Otherwise reasoning is replayed as a reference to state kept at OpenAI, which a parked task can outlive.
@@ -86,4 +87,15 @@ function adapted(provider: Provider | undefined, request: ModelRequest): ModelRe
     };
   }
   return request;
+}
+
+/** An error observation already says that it is one, and this provider's adapter would wrap it a second time. */
+function withPlainErrors(message: LanguageModelV4Message): LanguageModelV4Message {
+  if (message.role !== "tool") return message;
+  const content = message.content.map((part) =>
+    part.type === "tool-result" && part.output.type === "error-json"
+      ? { ...part, output: { ...part.output, type: "json" as const } }
+      : part,
+  );
+  return { ...message, content };
 }

@@ -1,6 +1,9 @@
 import { type JsonObject, parseJson } from "@rienda/core";
 import { type LoopbackServer, type RawAnswer, type Received, serve } from "../http-server.ts";
+import { anthropic } from "./anthropic.ts";
 import { chatCompletions } from "./chat-completions.ts";
+import { google } from "./google.ts";
+import { openai } from "./openai.ts";
 import {
   checkCommonRules,
   insist,
@@ -12,7 +15,7 @@ import {
   type Wire,
 } from "./wire.ts";
 
-const WIRES: Wire[] = [chatCompletions];
+const WIRES: Wire[] = [chatCompletions, anthropic, openai, google];
 
 export const MOCK_KEY = "sk-mock-model-key-0123456789";
 

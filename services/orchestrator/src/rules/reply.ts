@@ -20,7 +20,7 @@ import { spendOfReply } from "./sizing.ts";
 const MAX_MISSES = 3;
 
 const CALL_IN_TEXT =
-  "You wrote a tool call as text, so nothing was run. Make it as a real tool call, or give your answer.";
+  "You wrote a tool call or its result as text, so nothing was run. Make it as a real tool call, or give your answer.";
 
 /** What a reply amounts to, apart from the calls that it makes. */
 type Reading = Answer | Miss | { advice: string } | undefined;
@@ -109,9 +109,9 @@ function read(
   return checkOutput(situation, text) ?? { output: text, ...accountOf(transcript, state) };
 }
 
-/** Small models write calls into their text. Prose is never executed. */
+/** Small models write calls into their text, and make up results. Prose is never executed. */
 function holdsCall({ offer }: Situation, text: string): boolean {
-  if (/<\/?tool_call>|<function=|\[TOOL_CALLS\]/.test(text)) return true;
+  if (/<\/?tool_(call|response)>|<function=|\[TOOL_CALLS\]/.test(text)) return true;
   const [written] = [parseJson(/[[{].*[\]}]/s.exec(text.slice(0, 10_000))?.[0] ?? "")].flat();
   const { name, tool } = isJsonObject(written)
     ? isJsonObject(written.function)
@@ -146,7 +146,7 @@ function warningsFor(
     warnings.push({
       code: "call_in_text",
       message:
-        "The answer holds a tool call written as text. It was not run; the model or its server may not support tools.",
+        "The answer holds a tool call or result written as text. Nothing was run for it; the model or its server may not support tools.",
     });
   }
   if (result.finishReason.unified === "content-filter") {

@@ -1,0 +1,77 @@
+import { argumentsText, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+
+/** Anthropic's Messages API. */
+export const anthropic: Wire = {
+  matches: (path) => path === "/v1/messages",
+  keyOf: (headers) => headers["x-api-key"]?.toString(),
+
+  read(body) {
+    insist(typeof body.max_tokens === "number", "max_tokens is required");
+    insist(JSON.stringify(body).split('"cache_control"').length <= 5, "there are more than four cache breakpoints");
+    const pairing = new Pairing();
+    const user: string[] = [];
+    for (const [index, { role, content }] of objects(body.messages).entries()) {
+      const blocks = objects(content);
+      insist(
+        role === (index % 2 === 0 ? "user" : "assistant") && blocks.length > 0,
+        "roles must alternate, and no message may be empty",
+      );
+      const thinking = blocks.find(({ type }) => type === "thinking");
+      insist(!thinking || blocks[0] === thinking, "a thinking block must come first");
+      let signature = thinking?.signature;
+      for (const block of blocks) {
+        if (block.type === "tool_result") pairing.result(block.tool_use_id, String(block.content));
+        if (block.type === "tool_use") {
+          pairing.call(block.id, block.name, block.input, signature);
+          signature = undefined;
+        }
+        if (block.type !== "text") continue;
+        insist(String(block.text).trim() !== "", "a text block is empty");
+        if (role === "user") user.push(String(block.text));
+      }
+      if (role === "user") pairing.requireAnswered();
+    }
+    pairing.requireAnswered();
+    return {
+      model: String(body.model),
+      system: objects(body.system)
+        .map(({ text }) => text)
+        .join(""),
+      user,
+      tools: objects(body.tools).map(({ name, input_schema }) => ({
+        name: String(name),
+        schema: object(input_schema),
+      })),
+      calls: pairing.calls,
+      maxTokens: body.max_tokens,
+      body,
+    };
+  },
+
+  write({ model, text, calls, finish, signature, usage }) {
+    const cached = usage?.cacheRead ?? 0;
+    return {
+      id: "msg_1",
+      type: "message",
+      role: "assistant",
+      model,
+      content: [
+        ...(signature ? [{ type: "thinking", thinking: "", signature }] : []),
+        ...(text ? [{ type: "text", text }] : []),
+        ...calls.map((call, index) => ({
+          type: "tool_use",
+          id: `toolu_${index}`,
+          name: call.name,
+          input: JSON.parse(argumentsText(call)),
+        })),
+      ],
+      stop_reason: finish === "length" ? "max_tokens" : calls.length > 0 ? "tool_use" : "end_turn",
+      stop_sequence: null,
+      usage: {
+        input_tokens: (usage?.input ?? 0) - cached,
+        cache_read_input_tokens: cached,
+        output_tokens: usage?.output ?? 0,
+      },
+    };
+  },
+};

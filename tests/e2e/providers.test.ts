@@ -1,0 +1,154 @@
+import { call, calls, MOCK_KEY, type Rig } from "@rienda/testing";
+import { expect, test } from "vitest";
+import { BASIC_PROJECT, errorOf, tool, toolsRun, useRig } from "./workbench.ts";
+
+const MODELS = {
+  anthropic: "anthropic/claude-haiku-4-5",
+  openai: "openai/gpt-5-mini",
+  google: "google/gemini-2.5-flash",
+  ollama: "ollama/qwen3:8b",
+  compatible: "openai-compatible/acme/model",
+};
+const providers = Object.keys(MODELS);
+const LONG = "a".repeat(69);
+
+const read = (schema: string) =>
+  tool(`effect: "read", inputSchema: ${schema}, execute: (args, ctx) => (record("read", args, ctx), args)`);
+
+let rig: Rig;
+useRig(
+  {
+    files: {
+      ...BASIC_PROJECT,
+      ...Object.fromEntries(
+        Object.entries(MODELS).map(([name, model]) => [
+          `agents/${name}.md`,
+          `---\nmodel: ${model}\ntools: "*"\n---\nBe brief.`,
+        ]),
+      ),
+      "agents/backed.md": `---\nmodel: ${MODELS.anthropic}\nfallback: [${MODELS.openai}]\ntools: "*"\n---\nBe brief.`,
+      "rienda.yaml": "prices:\n  openai-compatible/acme/model: { input: 2, output: 10, cacheRead: 1 }",
+      "tools/bare.ts": read(`{ type: "object" }`),
+      "tools/either.ts": read(
+        `{ anyOf: [{ properties: { a: { type: "string" } }, required: ["a"] }, { required: ["b"] }] }`,
+      ),
+      "tools/mail.ts": read(`z.object({ to: z.email(), code: z.string().regex(/^(?!0)/).optional() })`),
+      "tools/fs.write.ts": tool(`inputSchema: z.object({}), execute: () => "dotted"`),
+      "tools/fs_write.ts": read("z.object({})"),
+      [`tools/${LONG}1.ts`]: read("z.object({})"),
+      [`tools/${LONG}2.ts`]: read("z.object({})"),
+    },
+  },
+  (started) => {
+    rig = started;
+  },
+);
+
+test("on every provider, a signed reply is parked across a restart and replayed as it came", async () => {
+  const parked = await Promise.all(
+    providers.map(async (agent) => {
+      const script = rig.model.script({
+        signature: `S-${agent}`,
+        text: "Paying.",
+        calls: [call("pay", { amount: 5 }), call("echo", { text: "" })],
+      });
+      return { agent, script, task: await rig.api.run({ agent, input: script.input }) };
+    }),
+  );
+  await rig.crashEverything();
+  for (const { agent, script, task } of parked) {
+    await rig.api.decide(task.waitingOn[0].id, "approve");
+    expect(await rig.api.finished(task.id)).toMatchObject({ status: "succeeded", output: "done", warnings: [] });
+    expect(script.requests[1]).toMatchObject({
+      system: "Be brief.",
+      calls: [{ name: "pay", signature: `S-${agent}` }, { name: "echo" }],
+    });
+    expect(script.results[0]).toEqual({ paid: 5 });
+  }
+});
+
+test.each(providers)(
+  "%s: a cut call is not run, and mistakes and empty replies are replayed legally",
+  async (agent) => {
+    const script = rig.model.script(
+      { calls: [call("ping")], finish: "length" },
+      calls(call("get date"), call("echo", { text: "half \ud83d" })),
+      {},
+    );
+    const task = await rig.api.run({ agent, input: `${script.input} \udc00` });
+    expect(task.status).toBe("succeeded");
+    expect(script.results).toEqual([errorOf("invalid_args", "cut off"), errorOf("unknown_tool"), "half \ufffd"]);
+    expect(toolsRun(rig, task.id)).toEqual(["echo"]);
+  },
+);
+
+test.each([
+  // USD per million tokens: input, cached input, output.
+  { agent: "anthropic", prices: [1, 0.1, 5] },
+  { agent: "openai", prices: [0.25, 0.025, 2] },
+  { agent: "compatible", prices: [2, 1, 10] },
+])(
+  "$agent: cost follows the price list, cached tokens included",
+  async ({ agent, prices: [input, cached, output] }) => {
+    const script = rig.model.script({ text: "ok", usage: { input: 10_000, cacheRead: 8000, output: 1000 } });
+    const { usage } = await rig.api.run({ agent, input: script.input, budget: { costUsd: 1 } });
+    expect(usage).toMatchObject({ inputTokens: 10_000, outputTokens: 1000, tokens: 11_000, estimated: false });
+    expect(usage.costUsd).toBeCloseTo((2000 * input + 8000 * cached + 1000 * output) / 1e6, 9);
+  },
+);
+
+test("Anthropic is asked to cache the instructions and the conversation so far", async () => {
+  const script = rig.model.script(calls(call("ping")));
+  await rig.api.run({ agent: "anthropic", input: script.input });
+  const { system, messages } = script.requests[1].body;
+  for (const block of [system.at(-1), messages.at(-1).content.at(-1)])
+    expect(block.cache_control).toEqual({ type: "ephemeral" });
+});
+
+test("a fallback takes over mid-task without the first provider's reasoning, and the key stays out of the record", async () => {
+  const script = rig.model.script({ signature: "S1", calls: [call("ping")] }, () => {
+    script.signatures.clear();
+    return {
+      status: 401,
+      body: { type: "error", error: { type: "authentication_error", message: `Bad key ${MOCK_KEY}` } },
+    };
+  });
+  const task = await rig.api.run({ agent: "backed", input: script.input });
+  expect(task.status).toBe("succeeded");
+  expect(script.requests.map(({ model }) => model)).toEqual(["claude-haiku-4-5", "claude-haiku-4-5", "gpt-5-mini"]);
+  expect(JSON.stringify(script.requests[2].body)).not.toContain('"S1"');
+  const journal = JSON.stringify(await rig.api.events(task.id));
+  expect(journal).toContain("Bad key [masked");
+  expect(journal + rig.logs).not.toContain(MOCK_KEY);
+  expect(rig.logs).not.toMatch(/Be brief|script-\d/);
+});
+
+test("providers get a simplified schema, and arguments are held to the original", async () => {
+  const script = rig.model.script(
+    calls(
+      call("either", {}),
+      call("either", { b: 1 }),
+      call("mail", { to: "nope" }),
+      call("mail", { to: "a@example.com", code: "07" }),
+      call("bare", { x: 1 }),
+    ),
+  );
+  await rig.api.run({ agent: "worker", input: script.input });
+  expect(script.results).toEqual([
+    errorOf("invalid_args", "required property"),
+    { b: 1 },
+    errorOf("invalid_args", "to: "),
+    errorOf("invalid_args", "code: "),
+    { x: 1 },
+  ]);
+});
+
+test("names that providers refuse get distinct aliases, and the gate applies to the real name", async () => {
+  const script = rig.model.script(({ tools }) =>
+    calls(...tools.filter(({ name }) => /^(fs|aaa)/.test(name)).map(({ name }) => call(name))),
+  );
+  const task = await rig.api.run({ agent: "worker", input: script.input });
+  expect((await rig.api.pendingApproval(task.id)).tool).toBe("fs.write");
+  const { result } = await rig.api.get(`/v1/tasks/${task.id}/report`);
+  expect(result.trace.map(({ action }) => action.tool).sort()).toEqual([`${LONG}1`, `${LONG}2`, "fs_write"]);
+});
