@@ -6,7 +6,7 @@ import { findEffect } from "../task/state.ts";
 import { backOffMs } from "../time.ts";
 import { MAX_TRIES, runAgain } from "./calls.ts";
 import type { Draft } from "./draft.ts";
-import { idsOf } from "./effects.ts";
+import { heedLateResult, idsOf } from "./effects.ts";
 
 /** How often `reconcile` may answer `unknown` before the doubt is left to a person alone. */
 const MAX_CHECKS = 4;
@@ -52,6 +52,7 @@ interface Finding {
 function settleDoubt(draft: Draft, effect: Effect, { outcome, result, retry, by, note }: Finding): void {
   const happened = outcome === "happened";
   draft.emit("effect.resolved", { ...idsOf(effect), outcome, result: happened ? result : null, by, note });
+  heedLateResult(draft, effect.id);
   if (happened) {
     draft.observe(effect.toolCallId, success(result));
   } else if (retry) {

@@ -110,6 +110,7 @@ function settle(draft: Draft, effect: Effect, proof: Outcome, report: Report): v
   } else {
     draft.emit("effect.settled", { ...settlement, token });
   }
+  heedLateResult(draft, effect.id);
   if (outcome.kind === "returned") draft.observe(effect.toolCallId, success(outcome.value), durationMs);
   else if (outcome.kind === "not_started") tryAgain(draft, effect.toolCallId, outcome.message);
   else draft.observe(effect.toolCallId, failure("tool_error", outcome.message), durationMs);
@@ -131,9 +132,15 @@ function reportAfterSettling(draft: Draft, effect: Effect, assumed: Outcome, rep
     code: "effect_conflict",
     message: `Effect ${effect.id} was settled as ${assumed}, but its tool later reported ${proof}. Check it in the outside system.`,
   });
-  // If the call has not been run again yet, it now never will be.
-  if (proof === "happened" && effect.status === "failed" && findCall(draft.state, effect.toolCallId)) {
-    draft.emit("effect.resolved", { ...idsOf(effect), outcome: proof, result, by: LATE_RESULT, note: null });
-    draft.observe(effect.toolCallId, success(result));
-  }
+  heedLateResult(draft, effect.id);
+}
+
+/** An open call whose effect counts as failed, though a late result proved that it happened, ends with that result. */
+export function heedLateResult(draft: Draft, effectId: string): void {
+  const effect = findEffect(draft.state, effectId);
+  const proof = effect?.conflicts.find(({ outcome }) => outcome === "happened");
+  if (!proof || effect?.status !== "failed" || !findCall(draft.state, effect.toolCallId)) return;
+  const { outcome, result } = proof;
+  draft.emit("effect.resolved", { ...idsOf(effect), outcome, result, by: LATE_RESULT, note: null });
+  draft.observe(effect.toolCallId, success(result));
 }

@@ -102,7 +102,8 @@ export function evolveEffect(state: TaskState, event: EffectEvent): Effect {
       return { ...effect, deadline: null };
     case "effect.try_ended": {
       const next = reported(effect, event.data.token);
-      if (event.data.how !== "exited" || !next.doubt || next.unreported.some((t) => t.assumed === null)) return next;
+      // The exit of a try that was settled earlier says nothing about the one that is in doubt now.
+      if (event.data.how !== "exited" || !next.doubt || !hasUnsettledTry(effect) || hasUnsettledTry(next)) return next;
       // Nothing of it can be running any more, so there is no need to wait before asking `reconcile`.
       const check = effect.terms.reconcilable ? { seq: event.seq, notBefore: at } : null;
       return { ...next, doubt: { ...next.doubt, quietAt: Math.min(at, next.doubt.quietAt), check } };
@@ -163,6 +164,10 @@ function claimed(state: TaskState, earlier: Effect | undefined, event: EventOf<"
     resolution: earlier?.resolution ?? null,
     conflicts: earlier?.conflicts ?? [],
   };
+}
+
+function hasUnsettledTry({ unreported }: Effect): boolean {
+  return unreported.some(({ assumed }) => assumed === null);
 }
 
 function reported(effect: Effect, token: string): Effect {
