@@ -62,6 +62,7 @@ export function applyApprovalTimers(draft: Draft): void {
       draft.observe(toolCallId, failure("expired", "Nobody decided on this call in time, so it was not run."));
     } else if (escalation && !escalation.done && draft.now >= escalation.at) {
       draft.emit("approval.escalated", { approvalId, toolCallId, to: escalation.to });
+      if (findCall(draft.state, toolCallId)?.approval?.status === "approved") draft.emit("call.woken", { toolCallId });
     }
   }
 }

@@ -123,12 +123,12 @@ export function evolveApproval(call: Call, event: ApprovalEvent): Approval {
   switch (event.type) {
     case "approval.updated":
       return tallied({ ...approval, ...judged, approvers: event.data.approvers, quorum: event.data.quorum }, at);
-    case "approval.escalated":
-      return {
-        ...approval,
-        approvers: withGroups(approval.approvers, event.data.to),
-        escalation: { at, to: event.data.to, done: true },
-      };
+    case "approval.escalated": {
+      // The new groups can make a vote count that an edit's stricter rule had set aside.
+      const { to } = event.data;
+      const approvers = withGroups(approval.approvers, to);
+      return tallied({ ...approval, approvers, escalation: { at, to, done: true } }, at);
+    }
     case "approval.decided": {
       const { approvalId: _approval, toolCallId: _call, ...vote } = event.data;
       const voted = {
