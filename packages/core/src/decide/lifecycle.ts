@@ -29,6 +29,10 @@ export function cancel(draft: Draft, { by }: CommandOf<"cancel">): Refusal | und
     draft.cancelApproval(call.id, "The task was cancelled.");
     draft.observe(call.id, failure("cancelled", `The task was cancelled ${fate}`));
   }
+  for (const intent of draft.state.backlog) {
+    const unstarted = failure("cancelled", "The task was cancelled before this call was started.");
+    request(draft, { ...intent, route: { to: "nowhere", failure: unstarted } });
+  }
   draft.emit("task.cancelled", { by });
   return undefined;
 }
