@@ -6,6 +6,7 @@ import { type Call, findCall, type TaskState } from "./state.ts";
 /** The effect that holds a tool's key. A done one is the tombstone that outlives its task. */
 export interface KeyHolder {
   effectId: string;
+  /** `in_doubt` only once the doubt needs a person: until then, the calls that wait for it are not `waiting`. */
   status: "running" | "in_doubt" | "done";
   result: Json;
   expiresAt: number | null;
@@ -64,7 +65,10 @@ function asHolder(effect: Effect): KeyHolder | null {
     return { effectId: effect.id, status: "done", result, expiresAt: keyTtlMs === null ? null : at + keyTtlMs };
   };
   if (effect.status === "done") return done(effect.result, effect.settledAt ?? effect.createdAt);
-  if (effect.status !== "failed") return { effectId: effect.id, status: effect.status, result: null, expiresAt: null };
+  if (effect.status !== "failed") {
+    const status = effect.doubt?.needsPerson ? "in_doubt" : "running";
+    return { effectId: effect.id, status, result: null, expiresAt: null };
+  }
   // Whatever was decided, a late result proves that it happened, and it must not happen again.
   const proof = effect.conflicts.find((conflict) => conflict.outcome === "happened");
   return proof ? done(proof.result, proof.at) : null;
