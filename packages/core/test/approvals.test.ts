@@ -1,0 +1,262 @@
+import { describe, expect, test } from "vitest";
+import { dueAt, type Gate } from "../src/index.ts";
+import { LEASE_MS } from "./builders.ts";
+import {
+  ARGS,
+  again,
+  called,
+  cancelled,
+  created,
+  inTurn,
+  judged,
+  type Move,
+  modelAsks,
+  onSecondCall,
+  parked,
+  play,
+  type Row,
+  sweptAfter,
+  times,
+  voted,
+  waited,
+} from "./story.ts";
+
+const EDIT = { args: { order: 2 } };
+const SUPPORT = { groups: ["support"] };
+const FINANCE = { groups: ["finance"] };
+const MANAGERS = { groups: ["managers"] };
+const REJECT = { decision: "reject" } as const;
+const ESCALATING = { approvers: ["finance"], escalate: { afterMs: 1000, to: ["managers"] } };
+
+const asks = (gate: Partial<Gate> = {}): Move => judged({ decision: "ask", gate });
+const pending = (gate: Partial<Gate> = {}): Move => inTurn(called, asks(gate), parked);
+const keyed = judged({ decision: "ask", key: "order-1" });
+
+describe("a gated call", () => {
+  test.each<Row>([
+    { rule: "goes to the approval service", story: [called, asks()], events: ["call.judged", "call.gated"] },
+    { rule: "is parked once", story: [pending(), again("park")], events: [] },
+    { rule: "is woken by an approval", story: [pending(), voted("ana")], events: ["approval.decided", "call.woken"] },
+    {
+      rule: "is then claimed in the approver's name",
+      story: [pending(), voted("ana"), asks()],
+      events: ["call.judged", "effect.claimed: approved by ana"],
+    },
+    {
+      rule: "is denied after all if policy now denies it",
+      story: [pending(), voted("ana"), judged({ decision: "deny" })],
+      events: ["call.judged", "call.observed: denied"],
+    },
+    {
+      rule: "is asked about again if the contract changed",
+      story: [pending(), voted("ana"), judged({ decision: "ask", contract: "v2" })],
+      events: ["call.judged", "call.gated"],
+    },
+    {
+      rule: "is asked about again if the rule grew stricter",
+      story: [pending(), voted("ana", SUPPORT), asks({ approvers: ["finance"] })],
+      events: ["call.judged", "call.gated"],
+    },
+    {
+      rule: "refuses a vote from another group",
+      story: [pending({ approvers: ["finance"] }), voted("ana", SUPPORT)],
+      events: ["refused: not_eligible"],
+    },
+    {
+      rule: "takes an administrator's vote",
+      story: [pending({ approvers: ["finance"] }), voted("root", { groups: "all" })],
+      events: ["approval.decided", "call.woken"],
+    },
+    {
+      rule: "refuses a vote once it is approved",
+      story: [pending(), voted("ana"), voted("ben", REJECT)],
+      events: ["refused: approval_settled"],
+    },
+    {
+      rule: "loses its approval to a cancel",
+      story: [pending(), cancelled],
+      events: ["approval.cancelled", "call.observed: cancelled", "task.cancelled"],
+    },
+    {
+      rule: "is not claimed if a cancel overtakes the approval",
+      story: [pending(), voted("ana"), cancelled, asks()],
+      events: [],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("a quorum of two", () => {
+  test.each<Row>([
+    { rule: "is not met by one vote", story: [pending({ quorum: 2 }), voted("ana")], events: ["approval.decided"] },
+    { rule: "is not met by one person twice", story: [pending({ quorum: 2 }), voted("ana"), voted("ana")], events: [] },
+    {
+      rule: "is met by two people",
+      story: [pending({ quorum: 2 }), voted("ana"), voted("ben"), asks({ quorum: 2 })],
+      events: ["call.judged", "effect.claimed: approved by ana, ben"],
+    },
+    {
+      rule: "is ended by one rejection",
+      story: [pending({ quorum: 2 }), voted("ana"), voted("ben", REJECT)],
+      events: ["approval.decided", "call.observed: rejected"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("a rejection", () => {
+  test.each<Row>([
+    {
+      rule: "covers the same arguments later in the task",
+      story: [pending(), voted("ana", REJECT), modelAsks(ARGS), judged()],
+      events: ["call.judged", "call.observed: rejected"],
+    },
+    {
+      rule: "covers the same key",
+      story: [called, keyed, parked, voted("ana", REJECT), modelAsks(EDIT.args), keyed],
+      events: ["call.judged", "call.observed: rejected"],
+    },
+    {
+      rule: "does not cover other arguments",
+      story: [pending(), voted("ana", REJECT), modelAsks(EDIT.args), asks()],
+      events: ["call.judged", "call.gated"],
+    },
+    {
+      rule: "covers a parked sibling",
+      story: [created(), modelAsks(ARGS, ARGS), asks(), parked, onSecondCall(asks(), parked), voted("ana", REJECT)],
+      events: ["approval.decided", "call.observed: rejected", "approval.cancelled", "call.observed: rejected"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("an edit", () => {
+  test.each<Row>([
+    {
+      rule: "is the first vote on the new arguments",
+      story: [pending(), voted("ana", EDIT), asks()],
+      events: ["call.judged", "effect.claimed: approved by ana"],
+    },
+    {
+      rule: "is judged anew, and can be denied",
+      story: [pending(), voted("ana", EDIT), judged({ decision: "deny" })],
+      events: ["call.judged", "call.observed: denied"],
+    },
+    {
+      rule: "voids the votes before it",
+      story: [pending({ quorum: 2 }), voted("ana"), voted("ben", EDIT), asks({ quorum: 2 })],
+      events: ["call.judged", "approval.updated"],
+    },
+    {
+      rule: "lets an earlier voter vote again",
+      story: [pending({ quorum: 2 }), voted("ana"), voted("ben", EDIT), asks({ quorum: 2 }), voted("ana")],
+      events: ["approval.decided", "call.woken"],
+    },
+    {
+      rule: "that changes nothing is a plain vote",
+      story: [pending({ quorum: 2 }), voted("ana"), voted("ben", { args: ARGS }), asks({ quorum: 2 })],
+      events: ["call.judged", "effect.claimed: approved by ana, ben"],
+    },
+    {
+      rule: "cannot lift a call above its editor's authority",
+      story: [pending(), voted("ana", { ...SUPPORT, ...EDIT }), asks({ approvers: ["finance"] })],
+      events: ["call.judged", "call.gated"],
+    },
+    {
+      rule: "makes a verdict on the old arguments stale",
+      story: [pending({ quorum: 2 }), voted("ana", EDIT), again("judge")],
+      events: [],
+    },
+    {
+      rule: "that policy allows needs no more votes",
+      story: [pending({ quorum: 2 }), voted("ana", EDIT), judged()],
+      events: ["call.judged", "approval.cancelled", "effect.claimed: approved by policy"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("expiry", () => {
+  test.each<Row>([
+    {
+      rule: "a vote just before it counts",
+      story: [pending({ expiresAfterMs: 1000 }), waited(999), voted("ana")],
+      events: ["approval.decided", "call.woken"],
+    },
+    {
+      rule: "a vote at that moment is too late",
+      story: [pending({ expiresAfterMs: 1000 }), waited(1000), voted("ana")],
+      events: ["approval.expired", "call.observed: expired", "refused: approval_settled"],
+    },
+    {
+      rule: "the sweeper applies it",
+      story: [pending({ expiresAfterMs: 1000 }), sweptAfter(1000)],
+      events: ["approval.expired", "call.observed: expired"],
+    },
+    {
+      rule: "it does not undo an approval",
+      story: [pending({ expiresAfterMs: 1000 }), voted("ana"), waited(2000), asks()],
+      events: ["call.judged", "effect.claimed: approved by ana"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("escalation", () => {
+  test.each<Row>([
+    {
+      rule: "the new group cannot vote before it",
+      story: [pending(ESCALATING), waited(999), voted("dee", MANAGERS)],
+      events: ["refused: not_eligible"],
+    },
+    { rule: "it happens on time", story: [pending(ESCALATING), sweptAfter(1000)], events: ["approval.escalated"] },
+    { rule: "it happens once", story: [pending(ESCALATING), times(2, sweptAfter(1000))], events: [] },
+    {
+      rule: "the new group's approval lets the call run",
+      story: [pending(ESCALATING), waited(1000), voted("dee", MANAGERS), asks(ESCALATING)],
+      events: ["call.judged", "effect.claimed: approved by dee"],
+    },
+    {
+      rule: "the first group can still decide",
+      story: [pending(ESCALATING), sweptAfter(1000), voted("cam", FINANCE)],
+      events: ["approval.decided", "call.woken"],
+    },
+    {
+      rule: "it does not narrow an approval that is open to all",
+      story: [pending({ ...ESCALATING, approvers: [] }), sweptAfter(1000), voted("ana")],
+      events: ["approval.decided", "call.woken"],
+    },
+    {
+      rule: "it counts a vote that an edit's rule had set aside",
+      story: [
+        pending({ ...ESCALATING, approvers: [], quorum: 2 }),
+        voted("dee", { ...MANAGERS, ...EDIT }),
+        asks(ESCALATING),
+        sweptAfter(1000),
+      ],
+      events: ["approval.escalated", "call.woken"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+test("the edited arguments are the ones that are claimed", () => {
+  const { state } = play([pending(), voted("ana", EDIT), asks()]);
+  expect(state?.effects.map(({ args }) => args)).toEqual([EDIT.args]);
+});
+
+test.each([
+  { rule: "a parked task is never due", gate: {}, dueInMs: null },
+  { rule: "unless it expires", gate: { expiresAfterMs: 5000 }, dueInMs: 5000 },
+  { rule: "or escalates before that", gate: { ...ESCALATING, expiresAfterMs: 5000 }, dueInMs: 1000 },
+])("$rule", ({ gate, dueInMs }) => {
+  const { state, now } = play([pending(gate)]);
+  expect(state?.status).toBe("waiting");
+  expect(state && dueAt(state, now, LEASE_MS)).toBe(dueInMs === null ? null : now + dueInMs);
+});

@@ -1,0 +1,241 @@
+import { describe, expect, test } from "vitest";
+import { TIMEOUT_MS } from "./builders.ts";
+import {
+  again,
+  called,
+  cancelled,
+  exited,
+  inTurn,
+  judged,
+  notStarted,
+  play,
+  type Row,
+  read,
+  reclaimed,
+  redelivered,
+  reported,
+  returned,
+  sweptAfter,
+  threw,
+  threwRetryable,
+  threwToolError,
+  timedOut,
+  times,
+} from "./story.ts";
+
+const DEADLINE_MS = TIMEOUT_MS + 500;
+const CLAIMED = "effect.claimed: approved by policy";
+
+const irreversible = inTurn(called, judged());
+const unknown = inTurn(called, judged({ effect: "unknown" }));
+const idempotent = inTurn(called, judged({ effect: "idempotent" }));
+
+describe("any call", () => {
+  test.each<Row>([
+    {
+      rule: "an allowed effect is claimed with its verdict",
+      story: [called, judged()],
+      events: ["call.judged", CLAIMED],
+    },
+    {
+      rule: "a denied call ends without a claim",
+      story: [called, judged({ decision: "deny" })],
+      events: ["call.judged", "call.observed: denied"],
+    },
+    { rule: "a verdict that arrives twice claims once", story: [irreversible, again("judge")], events: [] },
+    { rule: "a reply that arrives twice asks for its calls once", story: [called, again("completeStep")], events: [] },
+    {
+      rule: "a value settles the effect and ends the call",
+      story: [irreversible, reported(returned)],
+      events: ["effect.settled: happened", "call.observed: paid"],
+    },
+    {
+      rule: "a result that arrives twice is observed once",
+      story: [irreversible, reported(returned), again("reportEffect")],
+      events: [],
+    },
+    {
+      rule: "a result with another token counts for nothing",
+      story: [irreversible, reported(returned, 2)],
+      events: [],
+    },
+    {
+      rule: "a job redelivered before the claim is tried again",
+      story: [called, redelivered],
+      events: ["call.retried"],
+    },
+    {
+      rule: "a call that keeps killing its worker ends in an error",
+      story: [called, times(6, redelivered)],
+      events: ["call.observed: tool_error"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("a read", () => {
+  test.each<Row>([
+    { rule: "takes no claim", story: [called, read(returned)], events: ["call.judged", "call.observed: paid"] },
+    { rule: "runs again when its runner dies", story: [called, read(exited)], events: ["call.judged", "call.retried"] },
+    { rule: "observes a time-out", story: [called, read(timedOut)], events: ["call.judged", "call.observed: timeout"] },
+    { rule: "observes an error", story: [called, read(threw)], events: ["call.judged", "call.observed: tool_error"] },
+    {
+      rule: "runs again after a retryable error",
+      story: [called, times(2, read(threwRetryable))],
+      events: ["call.judged", "call.retried"],
+    },
+    {
+      rule: "gives up on the third retryable error",
+      story: [called, times(3, read(threwRetryable))],
+      events: ["call.judged", "call.observed: tool_error"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("an idempotent effect", () => {
+  test.each<Row>([
+    {
+      rule: "runs again as soon as its worker dies",
+      story: [idempotent, redelivered],
+      events: ["effect.released", "call.retried"],
+    },
+    {
+      rule: "runs again after a time-out",
+      story: [idempotent, reported(timedOut)],
+      events: ["effect.released", "call.retried"],
+    },
+    {
+      rule: "runs again at its deadline",
+      story: [idempotent, sweptAfter(DEADLINE_MS)],
+      events: ["effect.released", "call.retried"],
+    },
+    { rule: "runs again under its first verdict", story: [idempotent, redelivered, reclaimed()], events: [CLAIMED] },
+    {
+      rule: "is in doubt after three tries",
+      story: [idempotent, times(2, redelivered, reclaimed()), redelivered],
+      events: ["effect.in_doubt"],
+    },
+    {
+      rule: "is in doubt if its contract changes between tries",
+      story: [idempotent, redelivered, reclaimed("v2")],
+      events: ["effect.in_doubt"],
+    },
+    {
+      rule: "observes an error",
+      story: [idempotent, reported(threw)],
+      events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+    {
+      rule: "runs again after a retryable error",
+      story: [idempotent, reported(threwRetryable)],
+      events: ["effect.released", "call.retried", "effect.try_ended"],
+    },
+    {
+      rule: "gives up on the third retryable error",
+      story: [idempotent, times(2, redelivered, reclaimed()), reported(threwRetryable, 3)],
+      events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+    {
+      rule: "takes the value of an earlier try",
+      story: [idempotent, redelivered, reclaimed(), reported(returned, 1)],
+      events: ["effect.settled: happened", "call.observed: paid"],
+    },
+    {
+      rule: "does not fail by the error of an earlier try",
+      story: [idempotent, redelivered, reclaimed(), reported(threw, 1)],
+      events: ["effect.try_ended"],
+    },
+    {
+      rule: "sees no conflict between two tries",
+      story: [idempotent, redelivered, reclaimed(), reported(returned, 2), reported(threw, 1)],
+      events: ["effect.try_ended"],
+    },
+    {
+      rule: "is in doubt if its task is cancelled between tries",
+      story: [idempotent, redelivered, cancelled],
+      events: ["effect.in_doubt", "call.observed: cancelled", "task.cancelled"],
+    },
+    {
+      rule: "is not tried again for a cancelled task",
+      story: [idempotent, cancelled, reported(timedOut)],
+      events: ["effect.in_doubt"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("an irreversible effect", () => {
+  test.each<Row>([
+    { rule: "is left alone by a redelivered job", story: [irreversible, redelivered], events: [] },
+    { rule: "is not in doubt before its deadline", story: [irreversible, sweptAfter(DEADLINE_MS - 1)], events: [] },
+    {
+      rule: "is in doubt at its deadline",
+      story: [irreversible, sweptAfter(DEADLINE_MS)],
+      events: ["effect.in_doubt"],
+    },
+    { rule: "is in doubt after a time-out", story: [irreversible, reported(timedOut)], events: ["effect.in_doubt"] },
+    {
+      rule: "is in doubt when its runner dies",
+      story: [irreversible, reported(exited)],
+      events: ["effect.in_doubt", "effect.try_ended"],
+    },
+    {
+      rule: "is in doubt after an error",
+      story: [irreversible, reported(threw)],
+      events: ["effect.in_doubt", "effect.try_ended"],
+    },
+    {
+      rule: "is in doubt even after a retryable error",
+      story: [irreversible, reported(threwRetryable)],
+      events: ["effect.in_doubt", "effect.try_ended"],
+    },
+    {
+      rule: "observes a ToolError",
+      story: [irreversible, reported(threwToolError)],
+      events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+    {
+      rule: "runs again if it never started",
+      story: [irreversible, reported(notStarted)],
+      events: ["effect.settled: did_not_happen", "call.retried"],
+    },
+    { rule: "takes no second try under the same claim", story: [irreversible, reclaimed()], events: [] },
+    {
+      rule: "still settles after a cancel, without a second observation",
+      story: [irreversible, cancelled, reported(returned)],
+      events: ["effect.settled: happened"],
+    },
+    { rule: "is not claimed after a cancel", story: [called, cancelled, judged()], events: [] },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+describe("an effect of unknown class", () => {
+  test.each<Row>([
+    { rule: "is left alone by a redelivered job", story: [unknown, redelivered], events: [] },
+    { rule: "is in doubt at its deadline", story: [unknown, sweptAfter(DEADLINE_MS)], events: ["effect.in_doubt"] },
+    { rule: "is in doubt after a time-out", story: [unknown, reported(timedOut)], events: ["effect.in_doubt"] },
+    {
+      rule: "is in doubt when its runner dies",
+      story: [unknown, reported(exited)],
+      events: ["effect.in_doubt", "effect.try_ended"],
+    },
+    {
+      rule: "observes an error",
+      story: [unknown, reported(threw)],
+      events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+    {
+      rule: "is not retried after a retryable error",
+      story: [unknown, reported(threwRetryable)],
+      events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});

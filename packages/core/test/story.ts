@@ -1,0 +1,192 @@
+import {
+  type Budget,
+  type Call,
+  type ClaimTerms,
+  type Command,
+  type CommandOf,
+  callId,
+  decide,
+  effectId,
+  findCall,
+  findEffect,
+  type JsonObject,
+  type KeyHolder,
+  keysNeeded,
+  type RunOutcome,
+  type TaskState,
+  type Vote,
+} from "../src/index.ts";
+import { completeStep, intent, type Judged, judgement, START, taskSpec, terms, vote } from "./builders.ts";
+import { summarise } from "./summary.ts";
+
+/** Two tasks, a ledger and a clock. A move acts on the first call of the first task unless it is told otherwise. */
+interface Stage {
+  now: number;
+  tasks: Map<string, TaskState>;
+  holders: Map<string, KeyHolder | null>;
+  commands: { name: string; command: Command }[];
+}
+
+interface Focus {
+  name: string;
+  position: number;
+}
+
+/** Returns what was decided: the events in short, and the refusal if there was one. */
+export type Move = (stage: Stage, focus: Focus) => string[];
+
+/** `events` is everything that the story's last move decides. */
+export interface Row {
+  rule: string;
+  story: Move[];
+  events: string[];
+}
+
+export function play(story: Move[]): { events: string[]; state: TaskState | undefined; now: number } {
+  const stage: Stage = { now: START, tasks: new Map(), holders: new Map(), commands: [] };
+  const events = inTurn(...story)(stage, { name: "a", position: 0 });
+  return { events, state: stage.tasks.get("a"), now: stage.now };
+}
+
+export function inTurn(...moves: Move[]): Move {
+  return (stage, focus) => moves.map((move) => move(stage, focus)).at(-1) ?? [];
+}
+
+export function inOtherTask(...moves: Move[]): Move {
+  return (stage) => inTurn(...moves)(stage, { name: "b", position: 0 });
+}
+
+export function onSecondCall(...moves: Move[]): Move {
+  return (stage, { name }) => inTurn(...moves)(stage, { name, position: 1 });
+}
+
+function execute(stage: Stage, name: string, command: Command): string[] {
+  const before = stage.tasks.get(name);
+  const keys = before ? [...keysNeeded(before, [command])] : [];
+  const world = { now: stage.now, holders: new Map(keys.map((key) => [key, stage.holders.get(key) ?? null])) };
+  const { state, holders, events, refusal } = decide(before, command, world);
+  stage.tasks.set(name, state);
+  stage.commands.push({ name, command });
+  for (const [key, holder] of holders) stage.holders.set(key, holder);
+  return [...events.map(summarise), ...(refusal ? [`refused: ${refusal.code}`] : [])];
+}
+
+interface Scene {
+  state: TaskState;
+  now: number;
+  toolCallId: string;
+  call: Call | undefined;
+  owed: { toolCallId: string; seq: number };
+}
+
+function give(commandFor: (scene: Scene) => Command): Move {
+  return (stage, { name, position }) => {
+    const state = stage.tasks.get(name);
+    if (!state) throw new Error("A story must begin with a task.");
+    const toolCallId = callId(state.id, state.usage.steps, position);
+    const call = findCall(state, toolCallId);
+    const owed = { toolCallId, seq: call?.seq ?? 0 };
+    return execute(stage, name, commandFor({ state, now: stage.now, toolCallId, call, owed }));
+  };
+}
+
+export const ARGS = { order: 1 };
+
+export function created(budget: Partial<Budget> = {}): Move {
+  return (stage, { name }) => execute(stage, name, { type: "create", spec: taskSpec(name, budget) });
+}
+
+/** The model asks for a refund with each of these arguments. With none, it answers. */
+export function modelAsks(...calls: JsonObject[]): Move {
+  return give(({ state }) => {
+    const idOf = (position: number): string => callId(state.id, state.usage.steps + 1, position);
+    const intents = calls.map((args, position) => intent(idOf(position), "refund", args));
+    return completeStep(state.turn?.seq ?? 0, intents);
+  });
+}
+
+/** A new task whose model has asked for one call. */
+export const called: Move = inTurn(created(), modelAsks(ARGS));
+
+/** The token of try 1 is `try1`, and so on. */
+function nextTerms({ state, toolCallId }: Scene, more: Partial<ClaimTerms> = {}): ClaimTerms {
+  return terms(`try${(findEffect(state, effectId(toolCallId))?.tries ?? 0) + 1}`, more);
+}
+
+export function judged(how: Judged = {}, more: Partial<ClaimTerms> = {}): Move {
+  return give((scene) => ({ type: "judge", ...scene.owed, judgement: judgement(how), terms: nextTerms(scene, more) }));
+}
+
+export function reclaimed(contract = "v1"): Move {
+  return give((scene) => ({ type: "reclaim", ...scene.owed, contract, terms: nextTerms(scene) }));
+}
+
+export const returned: RunOutcome = { kind: "returned", value: "paid" };
+export const timedOut: RunOutcome = { kind: "timed_out", message: "Too slow." };
+export const exited: RunOutcome = { kind: "exited", message: "The runner exited." };
+export const notStarted: RunOutcome = { kind: "not_started", message: "Past the deadline." };
+export const threw: RunOutcome = { kind: "threw", message: "Boom.", harmless: false, retryable: false };
+export const threwToolError: RunOutcome = { ...threw, harmless: true };
+export const threwRetryable: RunOutcome = { ...threw, retryable: true };
+
+export function read(outcome: RunOutcome): Move {
+  const judgedAs = judgement({ effect: "read" });
+  return give(({ owed }) => ({ type: "reportRead", ...owed, judgement: judgedAs, outcome, durationMs: 1 }));
+}
+
+export function reported(outcome: RunOutcome, attempt = 1): Move {
+  const report = { token: `try${attempt}`, outcome, durationMs: 1 };
+  return give(({ toolCallId }) => ({ type: "reportEffect", effectId: effectId(toolCallId), ...report }));
+}
+
+/** `reconcile` answers now, having been asked `tookMs` ago. */
+export function reconciled(outcome: CommandOf<"reportCheck">["outcome"], tookMs = 0): Move {
+  return give(({ state, toolCallId, now }) => {
+    const id = effectId(toolCallId);
+    const seq = findEffect(state, id)?.doubt?.check?.seq ?? 0;
+    return { type: "reportCheck", effectId: id, seq, startedAt: now - tookMs, outcome, result: "found", note: null };
+  });
+}
+
+export function resolved(outcome: CommandOf<"resolve">["outcome"], { retry = true, tries = 1 } = {}): Move {
+  const finding = { outcome, retry, tries, result: "found", by: "root", note: null };
+  return give(({ toolCallId }) => ({ type: "resolve", effectId: effectId(toolCallId), ...finding }));
+}
+
+export function voted(by: string, more: Partial<Vote> = {}): Move {
+  return give(({ call }) => ({ type: "vote", approvalId: call?.approval?.id ?? "apr_gone", vote: vote(by, more) }));
+}
+
+export function resumed(budget: Partial<Budget> = {}): Move {
+  return give(() => ({ type: "resume", by: "shop", budget }));
+}
+
+export const parked: Move = give(({ owed }) => ({ type: "park", ...owed }));
+export const redelivered: Move = give(({ owed }) => ({ type: "redeliver", ...owed }));
+export const cancelled: Move = give(() => ({ type: "cancel", by: "shop" }));
+export const swept: Move = give(() => ({ type: "tick" }));
+
+/** Time passes, and no sweeper notices. */
+export function waited(ms: number): Move {
+  return (stage) => {
+    stage.now += ms;
+    return [];
+  };
+}
+
+export function sweptAfter(ms: number): Move {
+  return inTurn(waited(ms), swept);
+}
+
+/** The latest command of this type arrives once more. */
+export function again(type: Command["type"]): Move {
+  return (stage) => {
+    const earlier = stage.commands.findLast(({ command }) => command.type === type);
+    if (!earlier) throw new Error(`There was no ${type} to repeat.`);
+    return execute(stage, earlier.name, earlier.command);
+  };
+}
+
+export function times(count: number, ...moves: Move[]): Move {
+  return inTurn(...Array.from({ length: count }, () => inTurn(...moves)));
+}
