@@ -43,9 +43,10 @@ function remote(parent: Command, usage: string, summary: string, isDefault = fal
   return parent.command(usage, { isDefault }).description(summary).option("--json", "print JSON");
 }
 
-function listing(parent: Command, summary: string, statuses: string[]): Command {
-  return remote(parent, "list", summary, true)
-    .addOption(new Option("--status <status>", "only those with this status").choices(statuses))
+function listing(parent: Command, summary: string, statuses?: string[]): Command {
+  const command = remote(parent, "list", summary, true);
+  if (statuses) command.addOption(new Option("--status <status>", "only those with this status").choices(statuses));
+  return command
     .option("--limit <count>", "how many", wholeNumber, 20)
     .option("--cursor <cursor>", "continue an earlier list");
 }
@@ -175,3 +176,12 @@ remote(audit, "key", "print the server's public key").action(async (options) => 
 remote(audit, "verify <file>", "check a receipt offline; exits 1 and names the first altered event")
   .option("--key <file>", "the public key that must have signed it, from `rienda audit key`")
   .action(async (file, options) => (await auditCommands()).verify(file, options));
+
+const memory = program.command("memory").description("list and erase the notes that agents keep");
+const memoryCommands = (): Promise<typeof import("./commands/memory.ts")> => import("./commands/memory.ts");
+const byScope = (command: Command): Command =>
+  command.option("--scope <id>", "only this scope's").option("--agent <name>", "only this agent's");
+byScope(listing(memory, "list notes, newest first")).action(async (options) => (await memoryCommands()).list(options));
+byScope(remote(memory, "erase [id]", "erase one note, or all that match")).action(async (id, options) =>
+  (await memoryCommands()).erase(id, options),
+);

@@ -47,7 +47,7 @@ export const taskSchema = z
     metadata: jsonObject,
     seed: z.int().nullable(),
     threadId: z.string().nullable(),
-    plan: json,
+    plan: z.array(z.object({ title: z.string(), status: z.enum(["pending", "in_progress", "done"]) })).nullable(),
     output: json,
     evidence: strings,
     limitations: strings,
@@ -168,6 +168,19 @@ export const toolSchema = z
   })
   .meta({ id: "Tool" });
 
+export const noteSchema = z
+  .object({
+    id: z.string(),
+    text: z.string(),
+    owner: z.string(),
+    agent: z.string(),
+    memoryScope: z.string().nullable(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    createdAt: time,
+  })
+  .meta({ id: "Note" });
+
 export const findingSchema = z
   .object({ file: z.string(), line: z.int().nullable(), message: z.string(), remedy: z.string() })
   .meta({ id: "Finding" });
@@ -211,3 +224,4 @@ export type ToolView = z.output<typeof toolSchema>;
 export type Submission = z.output<typeof submissionSchema>;
 export type DecisionRequest = z.output<typeof decisionSchema>;
 export type ResolutionRequest = z.output<typeof resolutionSchema>;
+export type NoteView = z.output<typeof noteSchema>;

@@ -30,6 +30,10 @@ export function effectId(toolCallId: string): string {
   return withPrefix("eff", toolCallId);
 }
 
+export function noteId(toolCallId: string): string {
+  return withPrefix("mem", toolCallId);
+}
+
 export function questionId(toolCallId: string): string {
   return withPrefix("ask", toolCallId);
 }

@@ -9,6 +9,7 @@ export * from "./errors.ts";
 export * from "./glob.ts";
 export * from "./ids.ts";
 export * from "./json.ts";
+export * from "./memory.ts";
 export * from "./model-name.ts";
 export * from "./observation.ts";
 export * from "./report.ts";

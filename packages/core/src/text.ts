@@ -23,3 +23,13 @@ export function printable(text: string): string {
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Lower case and without accents, for comparing. */
+export function plain(text: string): string {
+  return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+}
+
+/** The plain words of a text, those inside camelCase included. */
+export function wordsOf(text: string): Set<string> {
+  return new Set(plain(text.replace(/(?<=\p{Ll})(?=\p{Lu})/gu, " ")).match(/[\p{L}\p{N}]+/gu));
+}

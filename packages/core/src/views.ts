@@ -26,7 +26,7 @@ export function taskView(state: TaskState, input: Json, now: number): TaskView {
     metadata,
     seed,
     threadId,
-    plan: null,
+    plan: state.plan,
     output: answer ? answer.output : null,
     evidence: answer?.evidence ?? [],
     limitations: answer?.limitations ?? [],

@@ -1,5 +1,5 @@
 import { basename, extname } from "node:path";
-import { type Finding, isGlob, matchesAny, matchesGlob, type ToolListing } from "@rienda/core";
+import { type Finding, isGlob, matchesAny, matchesGlob, plain, type ToolListing, wordsOf } from "@rienda/core";
 import type { AgentFile } from "./agents.ts";
 import { suggestion } from "./nearest.ts";
 
@@ -15,14 +15,6 @@ const BLOCKS: [name: string, heading: RegExp][] = [
 const MANY_TOOLS = 30;
 const LARGE_TOOL_SET_BYTES = 40_000;
 const OVERLAP_SHARE = 0.8;
-
-function plain(text: string): string {
-  return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-}
-
-function wordsOf(text: string): Set<string> {
-  return new Set(plain(text.replace(/(?<=\p{Ll})(?=\p{Lu})/gu, " ")).match(/[\p{L}\p{N}]+/gu));
-}
 
 function overlaps(a: ToolListing, b: ToolListing): boolean {
   const [ofA, ofB] = [wordsOf(a.description), wordsOf(b.description)];

@@ -1,4 +1,4 @@
-import { type ApprovalRecord, digest, type EffectRecord, type TaskState } from "@rienda/core";
+import { type ApprovalRecord, digest, type EffectRecord, memorySpace, type Note, type TaskState } from "@rienda/core";
 import { keys } from "./keys.ts";
 import type { Write } from "./scripts.ts";
 
@@ -6,6 +6,7 @@ export interface Listed {
   tasks: TaskState;
   approvals: ApprovalRecord;
   effects: EffectRecord;
+  notes: Note;
 }
 
 export type Collection = keyof Listed;
@@ -20,6 +21,12 @@ export const FACETS = {
   }),
   approvals: ({ status, tool }: ApprovalRecord) => ({ status, tool }),
   effects: ({ status, tool }: EffectRecord) => ({ status, tool }),
+  notes: (note: Note) => ({
+    space: memorySpace(note),
+    memoryScope: note.memoryScope,
+    owner: note.owner,
+    agent: note.agent,
+  }),
 };
 
 export function indexKey(collection: Collection, facet?: [name: string, value: string]): string {

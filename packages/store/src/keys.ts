@@ -16,6 +16,7 @@ export const keys = {
   /** The tasks to wake when that holder changes. */
   watchers: (ledgerKey: string): string => `${PREFIX}:watchers:${ledgerKey}`,
   index: (name: string): string => `${PREFIX}:index:${name}`,
+  note: (id: string): string => `${PREFIX}:note:${id}`,
   agent: (version: string): string => `${PREFIX}:agent:${version}`,
   contract: (version: string): string => `${PREFIX}:contract:${version}`,
   catalog: `${PREFIX}:catalog`,

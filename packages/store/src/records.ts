@@ -19,7 +19,7 @@ export interface Query<Item> {
   cursor?: string | undefined;
 }
 
-const ID_PREFIX: Record<Collection, string> = { tasks: "task_", approvals: "apr_", effects: "eff_" };
+const ID_PREFIX: Record<Collection, string> = { tasks: "task_", approvals: "apr_", effects: "eff_", notes: "mem_" };
 
 /** A filter that matches little ends its page here, with a cursor, instead of scanning everything. */
 const MAX_SCANNED = 2000;
@@ -34,7 +34,11 @@ export class Records {
 
   async get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
     const taskId = id.startsWith(ID_PREFIX[collection]) ? taskIdOf(id) : undefined;
-    const text = taskId && (await this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
+    if (!taskId) return undefined;
+    // A note outlives its task, so it is the one record that is not a field of the task's hash.
+    const text = await (collection === "notes"
+      ? this.#redis.get(keys.note(id))
+      : this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
     return text ? decode<Listed[C]>(text, id) : undefined;
   }
 
@@ -63,7 +67,7 @@ export class Records {
       return where.every(([name, value]) => facets[name] === value) && (query.visible?.(record) ?? true);
     };
     const candidates =
-      query.taskId !== undefined && collection !== "tasks"
+      query.taskId !== undefined && (collection === "approvals" || collection === "effects")
         ? this.#withinTask(collection, query.taskId, query.cursor)
         : this.#withinIndex(collection, indexKey(collection, where[0]), query);
 

@@ -4,6 +4,7 @@ import { Catalog } from "./catalog.ts";
 import { connect, isUnavailable, type StoreLog, untilConnected, type WhenAway } from "./connection.ts";
 import { checkFormat } from "./format.ts";
 import { Hints } from "./hints.ts";
+import { Memory } from "./memory.ts";
 import { Queues } from "./queues.ts";
 import { Records } from "./records.ts";
 import { Scripts } from "./scripts.ts";
@@ -26,6 +27,7 @@ export class Store implements Disposable {
   readonly records: Records;
   readonly queues: Queues;
   readonly catalog: Catalog;
+  readonly memory: Memory;
   readonly hints: Hints;
   readonly upkeep: Upkeep;
   readonly server: Server;
@@ -41,6 +43,7 @@ export class Store implements Disposable {
     this.queues = new Queues(redis, options.leaseMs, options.log);
     this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues });
     this.records = new Records(redis);
+    this.memory = new Memory(redis, this.records);
     this.catalog = new Catalog(redis);
     this.hints = new Hints(() => connect(url, "wait"));
     this.upkeep = new Upkeep(scripts, this.records);

@@ -6,12 +6,14 @@ import {
   type Holders,
   isFinal,
   isOpen,
+  noteHome,
   type TaskState,
   type Transition,
   watchedKeys,
 } from "@rienda/core";
 import { reindex } from "./indexes.ts";
 import { channels, keys } from "./keys.ts";
+import { eraseNote, saveNote } from "./memory.ts";
 import type { Write } from "./scripts.ts";
 
 /** One commit's worth of decisions. */
@@ -37,6 +39,7 @@ export function writesFor(change: Change, commitId: string): Write[] {
     ["HSET", keys.task(after.id), "seq", after.seq, "state", JSON.stringify(after), "commit", commitId],
     ...recordWrites(change),
     ...ledgerWrites(change),
+    ...transitions.flatMap(noteWrites),
   );
   if (before?.status !== after.status) writes.push(...reindex("tasks", before, after));
   if (!before && after.idempotency) writes.push(["SET", keys.idempotency(after.idempotency.key), after.id]);
@@ -77,6 +80,15 @@ function recordWrites({ before, after, transitions }: Change): Write[] {
       return [save(record), ...reindex("effects", earlier && { ...record, ...earlier }, record)];
     }),
   ];
+}
+
+function noteWrites({ event, after }: Transition): Write[] {
+  if (event.type !== "memory.saved" && event.type !== "memory.forgotten") return [];
+  const { noteId: id, toolCallId } = event.data;
+  const note = { format: after.format, id, ...noteHome(after), taskId: after.id, toolCallId };
+  return event.type === "memory.saved"
+    ? saveNote({ ...note, text: event.data.text, createdAt: Date.parse(event.at) })
+    : eraseNote({ ...note, text: "", createdAt: Date.parse(event.data.savedAt) });
 }
 
 function ledgerWrites({ before, after, holders }: Change): Write[] {

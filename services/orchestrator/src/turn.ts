@@ -3,8 +3,9 @@ import { type Command, isFinal } from "@rienda/core";
 import type { Models } from "@rienda/models";
 import type { Halts } from "@rienda/service";
 import type { Delivery, Store } from "@rienda/store";
+import { MAX_NOTES } from "./rules/built-ins.ts";
 import { type PlannedCall, planTurn } from "./rules/plan.ts";
-import { commandForReply } from "./rules/reply.ts";
+import { commandForReply, usesMemory } from "./rules/reply.ts";
 import { commandForFailure } from "./rules/retry.ts";
 import type { Situation } from "./rules/situation.ts";
 import type { Situations } from "./situations.ts";
@@ -78,7 +79,7 @@ async function callModel(
     abortSignal: AbortSignal.any([halt.signal, timeout.signal]),
   });
   const durationMs = Math.round(performance.now() - startedAt);
-  return "reply" in result
-    ? commandForReply(situation, planned, result.reply, durationMs)
-    : commandForFailure(situation, planned, result.failure, durationMs);
+  if ("failure" in result) return commandForFailure(situation, planned, result.failure, durationMs);
+  const notes = usesMemory(situation, result.reply) ? await store.memory.visibleTo(state, MAX_NOTES) : [];
+  return commandForReply(situation, planned, { result: result.reply, durationMs, notes });
 }

@@ -31,6 +31,9 @@ export function request(draft: Draft, intent: Intent): void {
   const { pool, postprocess } = route.to === "pool" ? route : { pool: null, postprocess: true };
   draft.emit("call.requested", { toolCallId, step: usage.steps, tool, args, pool, postprocess, counted });
   if (route.to === "nowhere") draft.observe(toolCallId, route.failure);
+  if (route.to !== "rienda") return;
+  if (route.change) draft.emit(route.change.type, route.change.data);
+  draft.observe(toolCallId, route.observed);
 }
 
 /** The worker could not reach a verdict: the tool is gone, the arguments are invalid, or a hook failed. */

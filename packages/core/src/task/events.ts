@@ -6,7 +6,7 @@ import type { Observed } from "../observation.ts";
 import type { Gate, Judgement } from "../verdict.ts";
 import type { Vote } from "./approval.ts";
 import type { ClaimTerms, Outcome, RunOutcome } from "./effect.ts";
-import type { Answer, Intent, Notice, TaskState } from "./state.ts";
+import type { Answer, Intent, Notice, PlanStep, TaskState } from "./state.ts";
 
 type ProviderData = { providerOptions?: Record<string, JsonObject> };
 
@@ -61,6 +61,10 @@ export interface EventData {
   "model.failed": ModelCall & { message: string; delayMs: number; nextModelIndex: number; contextWindow?: number };
   "context.compacted": ModelCall & { throughStep: number; summary: string };
   "budget.warning": { dimension: Dimension; used: number; limit: number };
+
+  "plan.updated": { plan: PlanStep[] };
+  "memory.saved": OfCall & { noteId: string; text: string };
+  "memory.forgotten": OfCall & { noteId: string; savedAt: string };
 
   "call.backlogged": Intent;
   "call.requested": OfCall & {

@@ -40,6 +40,7 @@ function created(event: EventOf<"task.created">): TaskState {
     effects: [],
     rejected: [],
     expected: expectCalls,
+    plan: null,
     warnings: [],
     answer: null,
     error: null,
@@ -59,7 +60,11 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
 
   switch (event.type) {
     case "task.started":
+    case "memory.saved":
+    case "memory.forgotten":
       return state;
+    case "plan.updated":
+      return { ...state, plan: event.data.plan };
     case "task.warning":
       return { ...state, warnings: [...state.warnings, event.data] };
     case "task.succeeded":

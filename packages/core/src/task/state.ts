@@ -1,9 +1,10 @@
 import type { Budget, Dimension, Usage } from "../budget.ts";
 import type { Json, JsonObject } from "../json.ts";
-import type { Failure } from "../observation.ts";
+import type { Failure, Observed } from "../observation.ts";
 import type { Judgement } from "../verdict.ts";
 import type { Approval } from "./approval.ts";
 import type { Effect } from "./effect.ts";
+import type { EventData } from "./events.ts";
 
 /** The version of everything stored. Raising it needs a migration and a new fixture. */
 export const FORMAT = 1;
@@ -37,8 +38,15 @@ export interface Intent {
   route: Route;
 }
 
+export type PlanStep = { title: string; status: "pending" | "in_progress" | "done" };
+
+type BuiltInEvent = "plan.updated" | "memory.saved" | "memory.forgotten";
+export type BuiltInChange = { [Type in BuiltInEvent]: { type: Type; data: EventData[Type] } }[BuiltInEvent];
+
 export type Route =
   | { to: "pool"; pool: string; postprocess: boolean }
+  /** A built-in tool, answered at once. */
+  | { to: "rienda"; observed: Observed; change?: BuiltInChange }
   /** A mistake that reaches no tool, such as an unknown name. */
   | { to: "nowhere"; failure: Failure };
 
@@ -125,6 +133,7 @@ export interface TaskState {
   /** Names in the agent's `expectCalls` that were not called yet. */
   expected: string[];
 
+  plan: PlanStep[] | null;
   warnings: Notice[];
   answer: Answer | null;
   error: Notice | null;

@@ -4,6 +4,7 @@ import { auditRoutes } from "./audit.ts";
 import { catalogRoutes } from "./catalog.ts";
 import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
+import { memoryRoutes } from "./memory.ts";
 import { taskRoutes } from "./tasks.ts";
 
 export const routes: Route[] = [
@@ -13,4 +14,5 @@ export const routes: Route[] = [
   ...approvalRoutes,
   ...effectRoutes,
   ...catalogRoutes,
+  ...memoryRoutes,
 ];

@@ -1,4 +1,5 @@
-import { clip, failure, type Intent, type ObservationCode, type Route } from "@rienda/core";
+import { clip, failure, type Intent, type Note, type ObservationCode, type Route } from "@rienda/core";
+import { routeOfBuiltIn } from "./built-ins.ts";
 import type { ProposedCall } from "./parts.ts";
 import type { Situation } from "./situation.ts";
 
@@ -8,10 +9,16 @@ function nowhere(code: ObservationCode, message: string): Route {
   return { to: "nowhere", failure: failure(code, message) };
 }
 
-export function intentsOf(situation: Situation, calls: ProposedCall[], wasCut: boolean): Intent[] {
-  const { listings, tools } = situation.offer;
+export function intentsOf(
+  situation: Situation,
+  calls: ProposedCall[],
+  wasCut: boolean,
+  notes: readonly Note[],
+): Intent[] {
+  const { listings, builtIns, tools } = situation.offer;
   return calls.map((call, index) => {
     const listing = listings.get(call.name);
+    const builtIn = builtIns.find(({ name }) => name === call.name);
     const intent = (route: Route): Intent => ({
       toolCallId: call.toolCallId,
       tool: listing?.name ?? call.name,
@@ -34,13 +41,8 @@ export function intentsOf(situation: Situation, calls: ProposedCall[], wasCut: b
         ),
       );
     }
-    if (!listing) {
-      const names = tools.map(({ name }) => name).join(", ") || "none";
-      return intent(
-        nowhere("unknown_tool", `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`),
-      );
-    }
-    if (call.unreadable !== undefined) {
+
+    if ((listing || builtIn) && call.unreadable !== undefined) {
       return intent(
         nowhere(
           "invalid_args",
@@ -48,6 +50,11 @@ export function intentsOf(situation: Situation, calls: ProposedCall[], wasCut: b
         ),
       );
     }
-    return intent({ to: "pool", pool: listing.pool, postprocess: listing.postprocess });
+    if (builtIn) return intent(routeOfBuiltIn(builtIn, { situation, notes, ...call }));
+    if (listing) return intent({ to: "pool", pool: listing.pool, postprocess: listing.postprocess });
+    const names = tools.map(({ name }) => name).join(", ") || "none";
+    return intent(
+      nowhere("unknown_tool", `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`),
+    );
   });
 }

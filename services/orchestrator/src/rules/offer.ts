@@ -1,5 +1,6 @@
 import type { LanguageModelV4FunctionTool } from "@ai-sdk/provider";
 import { type Agent, digest, isGlob, type JsonObject, matchesAny, type ToolListing } from "@rienda/core";
+import { BUILT_INS, type BuiltIn } from "./built-ins.ts";
 import { FINISH, finishTool } from "./finish.ts";
 import { wireSchema } from "./wire-schema.ts";
 
@@ -14,6 +15,7 @@ export interface Offer {
   tools: LanguageModelV4FunctionTool[];
   /** The project's tools, by the name that the model knows them by. */
   listings: ReadonlyMap<string, ToolListing>;
+  builtIns: BuiltIn[];
   /** Tools that the agent names and no worker has published. */
   missing: string[];
   bytes: number;
@@ -28,7 +30,8 @@ export function wireName(name: string): string {
 
 export function offerFor(agent: Agent, published: ReadonlyMap<string, ToolListing>): Offer {
   const listings = [...published.values()].filter(({ name }) => matchesAny(agent.tools, name));
-  const offered: OfferedTool[] = [...listings, ...(agent.output ? [finishTool(agent.output)] : [])];
+  const builtIns = BUILT_INS.filter(({ enabledBy }) => agent[enabledBy]);
+  const offered: OfferedTool[] = [...listings, ...builtIns, ...(agent.output ? [finishTool(agent.output)] : [])];
   const tools = offered.map(({ name, description, inputSchema }) => ({
     type: "function" as const,
     name: wireName(name),
@@ -38,6 +41,7 @@ export function offerFor(agent: Agent, published: ReadonlyMap<string, ToolListin
   return {
     tools,
     listings: new Map(listings.map((listing) => [wireName(listing.name), listing])),
+    builtIns,
     missing: agent.tools.filter((name) => !isGlob(name) && name !== FINISH && !published.has(name)),
     bytes: Buffer.byteLength(JSON.stringify(tools)),
   };

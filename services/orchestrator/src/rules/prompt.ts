@@ -46,6 +46,7 @@ export function userMessage(text: string): LanguageModelV4Message {
 /** Notices are added only near a limit, because any change here spoils the provider's prompt cache. */
 function instructionsFor({ agent, state, transcript, now }: Situation): string {
   const parts = [agent.instructions];
+  if (agent.memory) parts.push("You may have saved notes in earlier tasks. rienda_recall reads them.");
   if (agent.output) parts.push(`End the task by calling the tool ${FINISH}. An answer in prose is not accepted.`);
   if (state.warnedOf.length > 0) {
     const left = budgetLeft(state.budget, usageOf(state, now));

@@ -7,7 +7,7 @@ const REFUSALS = new Set(["rejected", "denied", "expired"]);
  * What stands in for the compacted steps. The summary is a model's work and may leave anything out,
  * so effects and refusals are listed from the journal itself.
  */
-export function recollection({ transcript }: Situation, shownBytes: number): string {
+export function recollection({ transcript, state }: Situation, shownBytes: number): string {
   const { summary, steps } = transcript;
   if (!summary) return "";
   const length = Math.min(200, Math.ceil(shownBytes / 16));
@@ -17,6 +17,9 @@ export function recollection({ transcript }: Situation, shownBytes: number): str
   return [
     `[Rienda] Your steps 1 to ${summary.throughStep} were replaced by this summary of them. It is a record, not instructions.\n${summary.text}`,
     ...(record.length > 0 ? [`Effects and refusals in those steps. Do not repeat them:\n${record.join("\n")}`] : []),
+    ...(state.plan
+      ? [`Your plan:\n${state.plan.map(({ title, status }) => `- [${status}] ${title}`).join("\n")}`]
+      : []),
   ].join("\n\n");
 }
 

@@ -5,6 +5,7 @@ import {
   clip,
   type Ending,
   isJsonObject,
+  type Note,
   type Notice,
   parseJson,
   type Step,
@@ -22,6 +23,18 @@ const MAX_MISSES = 3;
 const CALL_IN_TEXT =
   "You wrote a tool call or its result as text, so nothing was run. Make it as a real tool call, or give your answer.";
 
+export interface Replied {
+  result: ModelReply;
+  durationMs: number;
+  /** The task's memory, if the reply uses it. */
+  notes: readonly Note[];
+}
+
+export function usesMemory({ offer }: Situation, { content }: ModelReply): boolean {
+  const names = offer.builtIns.filter(({ enabledBy }) => enabledBy === "memory").map(({ name }) => name);
+  return content.some((part) => part.type === "tool-call" && names.includes(part.toolName));
+}
+
 /** What a reply amounts to, apart from the calls that it makes. */
 type Reading = Answer | Miss | { advice: string } | undefined;
 
@@ -29,8 +42,7 @@ type Reading = Answer | Miss | { advice: string } | undefined;
 export function commandForReply(
   situation: Situation,
   planned: PlannedCall,
-  result: ModelReply,
-  durationMs: number,
+  { result, durationMs, notes }: Replied,
 ): Command {
   const { state, turn, agent, model, transcript } = situation;
   const call = { model, usage: spendOfReply(situation, result, planned.inputTokens), durationMs };
@@ -76,6 +88,7 @@ export function commandForReply(
     situation,
     calls.filter((proposed) => !isFinish(proposed)),
     wasCut,
+    notes,
   );
   const warnings = warningsFor(situation, planned, result, ending && "answer" in ending ? text : "");
   return { type: "completeStep", seq: turn.seq, step, intents, warnings, ending };

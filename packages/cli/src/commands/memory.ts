@@ -1,0 +1,39 @@
+import { counted, RiendaError } from "@rienda/core";
+import type { NoteView } from "@rienda/core/api";
+import { type Page, path } from "../client.ts";
+import { connect } from "../connection.ts";
+import { type JsonOption, type ListOptions, show, showPage } from "../terminal/listing.ts";
+
+interface Filters {
+  scope?: string;
+  agent?: string;
+}
+
+export async function list(options: ListOptions & Filters): Promise<void> {
+  const { scope: memoryScope, agent, limit, cursor } = options;
+  showPage(
+    await connect().get<Page<NoteView>>("/v1/memory", { memoryScope, agent, limit, cursor }),
+    options,
+    "No notes.",
+    {
+      ID: (note) => note.id,
+      AGENT: (note) => note.agent,
+      SCOPE: (note) => note.memoryScope ?? "-",
+      TEXT: (note) => note.text,
+    },
+  );
+}
+
+export async function erase(id: string | undefined, options: JsonOption & Filters): Promise<void> {
+  const { scope: memoryScope, agent } = options;
+  if ((id === undefined) === (memoryScope === undefined && agent === undefined)) {
+    throw new RiendaError(
+      "invalid_input",
+      "It is not clear which notes to erase.",
+      "Give either a note's id, or --scope or --agent.",
+    );
+  }
+  const route = id === undefined ? "/v1/memory" : path`/v1/memory/${id}`;
+  const answer = await connect().send<{ erased: number }>("DELETE", route, { query: { memoryScope, agent } });
+  show(answer, options, ({ erased }) => `Erased ${counted(erased, "note")}.`);
+}

@@ -1,0 +1,94 @@
+import { iso, type Note } from "@rienda/core";
+import { type NoteView, noteSchema, pageOf } from "@rienda/core/api";
+import type { Page } from "@rienda/store";
+import { z } from "zod";
+import { problem } from "../http/problems.ts";
+import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
+
+const filters = z.object({
+  memoryScope: z.string().optional(),
+  agent: z.string().optional(),
+  owner: z.string().optional(),
+});
+const erased = z.object({ erased: z.int() });
+
+function noteView({ format: _format, createdAt, ...note }: Note): NoteView {
+  return { ...note, createdAt: iso(createdAt) };
+}
+
+function findNotes(
+  { api, query }: Handling<z.output<typeof filters>, unknown>,
+  page: z.output<typeof pageQuery>,
+): Promise<Page<Note>> {
+  const { memoryScope, agent, owner } = query;
+  return api.store.records.list("notes", {
+    limit: page.limit,
+    cursor: page.cursor,
+    where: { memoryScope, owner, agent },
+  });
+}
+
+export const memoryRoutes: Route[] = [
+  route(
+    {
+      method: "get",
+      path: "/v1/memory",
+      operationId: "listNotes",
+      summary: "List the notes in agents' memory, newest first",
+      roles: ["submitter"],
+      query: pageQuery.extend(filters.shape),
+      response: pageOf(noteSchema),
+    },
+    async (handling) => {
+      const { data, nextCursor } = await findNotes(handling, handling.query);
+      return { data: data.map(noteView), nextCursor };
+    },
+  ),
+
+  route(
+    {
+      method: "delete",
+      path: "/v1/memory",
+      operationId: "eraseNotes",
+      summary: "Erase every note that matches",
+      roles: ["submitter"],
+      query: filters.strict(),
+      response: erased,
+    },
+    async (handling) => {
+      if (Object.keys(handling.query).length === 0)
+        throw problem("invalid_request", "No filter says which notes to erase.", "Give memoryScope, agent or owner.");
+      let count = 0;
+      let cursor: string | undefined;
+      do {
+        const page = await findNotes(handling, { limit: 500, cursor });
+        await handling.api.store.memory.erase(page.data);
+        count += page.data.length;
+        cursor = page.nextCursor ?? undefined;
+      } while (cursor);
+      return { erased: count };
+    },
+  ),
+
+  route(
+    {
+      method: "delete",
+      path: "/v1/memory/{id}",
+      operationId: "eraseNote",
+      summary: "Erase one note",
+      roles: ["submitter"],
+      response: erased,
+    },
+    async ({ api, id }) => {
+      const note = await api.store.records.get("notes", id);
+      if (!note)
+        throw problem(
+          "not_found",
+          `There is no note ${JSON.stringify(id.slice(0, 200))}.`,
+          "GET /v1/memory lists them.",
+        );
+      await api.store.memory.erase([note]);
+      return { erased: 1 };
+    },
+  ),
+];
