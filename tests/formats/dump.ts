@@ -1,0 +1,26 @@
+import type { TestRedis } from "@rienda/testing";
+
+type Client = TestRedis["client"];
+
+/** Commands that rebuild the stored data. Queues are left out: nothing may depend on them. */
+export async function dump(client: Client): Promise<string[][]> {
+  const keys = (await client.keys("*")).filter((key) => !/^\{rienda\}:(q|presence):/.test(key)).sort();
+  return Promise.all(
+    keys.map(async (key) => {
+      const type = await client.type(key);
+      if (type === "string") return ["SET", key, (await client.get(key)) ?? ""];
+      if (type === "list") return ["RPUSH", key, ...(await client.lrange(key, 0, -1))];
+      if (type === "set") return ["SADD", key, ...(await client.smembers(key))];
+      if (type === "hash") return ["HSET", key, ...Object.entries(await client.hgetall(key)).flat()];
+      return [
+        "ZADD",
+        key,
+        ...((await client.call("ZRANGE", key, 0, -1, "WITHSCORES")) as string[]).flat().map(String).reverse(),
+      ];
+    }),
+  );
+}
+
+export async function restore(client: Client, commands: string[][]): Promise<void> {
+  for (const [name = "", ...args] of commands) await client.call(name, args);
+}
