@@ -39,7 +39,31 @@ export function connect(url: string, whenAway: WhenAway, log?: StoreLog): Redis 
     if (reported) log?.info({}, "Redis is back.");
     reported = undefined;
   });
+  dropWhenSilent(redis);
   return redis;
+}
+
+const SILENT_SECONDS = 5;
+
+/**
+ * A frozen server or a broken route closes nothing, and TCP takes many minutes to give up on it.
+ * Beats are counted instead of time, so that a process that was frozen itself does not blame Redis.
+ */
+function dropWhenSilent(redis: Redis): void {
+  let bytesRead = 0;
+  let silentBeats = 0;
+  const heartbeat = setInterval(() => {
+    const { status, stream } = redis;
+    const isOpen = status === "ready" || status === "connect";
+    silentBeats = isOpen && stream.bytesRead === bytesRead ? silentBeats + 1 : 0;
+    bytesRead = isOpen ? stream.bytesRead : 0;
+    if (silentBeats === 1 && status === "ready") redis.ping().catch(() => {});
+    if (silentBeats > SILENT_SECONDS) {
+      silentBeats = 0;
+      stream.destroy(new Error(`It has not answered for ${SILENT_SECONDS} seconds.`));
+    }
+  }, 1000).unref();
+  redis.once("end", () => clearInterval(heartbeat));
 }
 
 export async function untilConnected(redis: Redis): Promise<void> {
