@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, RiendaError } from "@rienda/core";
 import { type Environment, readEnvironment } from "@rienda/project";
 import { Store, type WhenAway } from "@rienda/store";
@@ -34,6 +35,9 @@ export interface ServiceDefinition {
   create(context: ServiceContext): Promise<Service> | Service;
 }
 
+/** The end of the shutdown deadline is kept for sending spans, which a drain that hangs would otherwise take with it. */
+const FLUSH_MS = 2000;
+
 /** Runs a service until SIGTERM or SIGINT, then drains it and exits, by the deadline whatever happens. */
 export async function runService({ name, whenAway, create, ...definition }: ServiceDefinition): Promise<never> {
   const project = resolve(definition.project);
@@ -52,7 +56,7 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
   process.on("SIGHUP", requestReload);
 
   const resources = new AsyncDisposableStack();
-  const tracing = resources.use(await startTracing(name, settings.RIENDA_TRACE_CONTENT, process.env));
+  const tracing = await startTracing(name, settings.RIENDA_TRACE_CONTENT, process.env);
   const store = resources.use(
     new Store({
       url: settings.REDIS_URL,
@@ -68,7 +72,7 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
   let takesWork = false;
   if (settings.RIENDA_HEALTH_PORT !== undefined && name !== "api") {
     await listen(
-      healthServer(() => takesWork && store.isReady),
+      healthServer(() => takesWork && store.isReady && store.queues.isListening),
       settings.HOST,
       settings.RIENDA_HEALTH_PORT,
       "RIENDA_HEALTH_PORT",
@@ -87,11 +91,12 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
 
   takesWork = false;
   log.info("Stopping.");
-  setTimeout(() => {
-    log.warn("The shutdown deadline passed. Stored state carries the unfinished work on.");
-    process.exit(0);
-  }, settings.RIENDA_SHUTDOWN_MS);
-  await resources.disposeAsync();
+  const deadlineMs = settings.RIENDA_SHUTDOWN_MS;
+  const drainMs = deadlineMs - Math.min(deadlineMs / 2, FLUSH_MS);
+  const deadline = delay(deadlineMs);
+  const hasDrained = await Promise.race([resources.disposeAsync().then(() => true), delay(drainMs, false)]);
+  if (!hasDrained) log.warn("The shutdown deadline passed. Stored state carries the unfinished work on.");
+  await Promise.race([tracing[Symbol.asyncDispose](), deadline]);
   process.exit(0);
 }
 

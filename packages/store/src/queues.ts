@@ -20,11 +20,18 @@ export class Queues {
   readonly #leaseMs: number;
   readonly #log: StoreLog;
   readonly #queues = new Map<string, Queue<Job>>();
+  /** Each consumer waits for jobs on a connection of its own. */
+  readonly #waitingOn = new Set<{ status: string }>();
 
   constructor(redis: Redis, leaseMs: number, log: StoreLog) {
     this.#redis = redis;
     this.#leaseMs = leaseMs;
     this.#log = log;
+  }
+
+  /** Whether every consumer can hear of new jobs. */
+  get isListening(): boolean {
+    return this.#waitingOn.values().every(({ status }) => status === "ready");
   }
 
   async send(jobs: OwedJob[], now: number): Promise<void> {
@@ -73,14 +80,20 @@ export class Queues {
       if (this.#redis.status === "ready" && error.message)
         this.#log.warn({ queue, reason: error.message }, "Queue error.");
     });
+    let connection: { status: string } | undefined;
+    const ready = worker.waitUntilReady().then(async () => {
+      connection = await worker.getBackend().blockingClient;
+      if (connection) this.#waitingOn.add(connection);
+    });
     const close = async (): Promise<void> => {
+      if (connection) this.#waitingOn.delete(connection);
       const closed = worker.close().then(() => true);
       // Closing never ends while Redis is away, and is then worth waiting for only if a job holds a result.
       while (!(await Promise.race([closed, delay(50, false)]))) {
         if (inFlight === 0 && this.#redis.status !== "ready") return;
       }
     };
-    return { ready: worker.waitUntilReady(), [Symbol.asyncDispose]: close };
+    return { ready, [Symbol.asyncDispose]: close };
   }
 
   #queue(name: string): Queue<Job> {
