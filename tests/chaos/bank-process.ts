@@ -1,0 +1,63 @@
+// The fake bank. It is never a fault's target, checks nothing, and books every request that reaches it.
+import { setTimeout as delay } from "node:timers/promises";
+import { serve } from "@rienda/testing/http-server";
+import type { Ambush, BankEntry, Finding } from "./bank.ts";
+import { Dice } from "./dice.ts";
+import { TOOLS } from "./project.ts";
+
+/** A lookup first lets in the requests that are already on their way. */
+const LOOKUP_DELAY_MS = 100;
+const LONGEST_ANSWER_MS = 80;
+
+const dice = new Dice(Number(process.argv[2]), "bank");
+const entries: BankEntry[] = [];
+const effects = new Set<string>();
+const ambushes = new Set<Ambush & { spring(entry: BankEntry): void }>();
+const held = new Map<number, () => void>();
+
+async function book(request: Omit<BankEntry, "number" | "at">): Promise<object> {
+  const entry = { ...request, number: entries.length, at: Date.now() };
+  entries.push(entry);
+  if (TOOLS[entry.tool].effect !== "read") effects.add(entry.args.ref);
+  const ambush = ambushes.values().find(({ workers, tools }) => {
+    return workers.includes(entry.worker) && tools.includes(entry.tool);
+  });
+  if (ambush) {
+    ambushes.delete(ambush);
+    ambush.spring(entry);
+    await new Promise<void>((release) => held.set(entry.number, release));
+  } else {
+    await delay(dice.between(0, LONGEST_ANSWER_MS));
+  }
+  return { receipt: entry.args.ref };
+}
+
+async function lookUp({ ref, idempotencyKey }: { ref?: string; idempotencyKey?: string }): Promise<Finding> {
+  await delay(LOOKUP_DELAY_MS);
+  const entry = entries.findLast((entry) => entry.args.ref === ref || entry.idempotencyKey === idempotencyKey);
+  return entry ? { outcome: "happened", result: { receipt: entry.args.ref } } : { outcome: "did_not_happen" };
+}
+
+function lieInWait(terms: Ambush, gone: AbortSignal): Promise<BankEntry> {
+  return new Promise((spring) => {
+    const ambush = { ...terms, spring };
+    ambushes.add(ambush);
+    gone.addEventListener("abort", () => ambushes.delete(ambush));
+  });
+}
+
+const routes: Record<string, (body: never, gone: AbortSignal) => unknown> = {
+  "/request": book,
+  "/lookup": lookUp,
+  "/ambush": lieInWait,
+  "/release": (number: number) => held.get(number)?.(),
+  "/effects": () => effects.size,
+  "/entries": () => entries,
+};
+
+const { url } = await serve(async ({ path, body, gone }) => {
+  const route = routes[path];
+  if (!route) return { status: 404 };
+  return { status: 200, body: JSON.stringify((await route(JSON.parse(body) as never, gone)) ?? null) };
+});
+console.log(`Open at ${url}.`);

@@ -1,0 +1,121 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { ServiceName } from "@rienda/testing/rig";
+import type { Cluster, Member } from "./cluster.ts";
+import { Dice } from "./dice.ts";
+import { IRREVERSIBLE } from "./project.ts";
+
+export const FAULT_KINDS = ["kill", "freeze", "redis", "cut", "queues"] as const;
+export type FaultKind = (typeof FAULT_KINDS)[number];
+
+export interface Fault {
+  kind: FaultKind;
+  /** For the kinds that strike one replica. */
+  service: ServiceName;
+  dice: Dice;
+}
+
+/** Tool workers hold the claims, so they are struck first and most. */
+const TARGETS: ServiceName[] = ["tool-worker", "orchestrator", "tool-worker", "api", "tool-worker", "approvals"];
+/** Under load, a replica with no request or commit to strike for this long has stopped working, hidden by its twin. */
+const AIM_MS = 60_000;
+/** Only a commit names this command, to append to a journal. */
+const ANY_COMMIT = "\r\nRPUSH\r\n";
+
+/** Every round holds each kind once, so that even a short run meets them all. */
+export function* schedule(seed: number, kinds: readonly FaultKind[]): Generator<Fault, never> {
+  for (let round = 0; ; round++) {
+    for (const kind of new Dice(seed, `round ${round}`).shuffled(kinds)) {
+      // Later rounds are staggered, so that one round strikes several services.
+      const turn = round === 0 ? 0 : round + FAULT_KINDS.indexOf(kind);
+      const service = TARGETS[turn % TARGETS.length] as ServiceName;
+      yield { kind, service, dice: new Dice(seed, `${kind} ${round}`) };
+    }
+  }
+}
+
+/** Deals faults and heals them. Several may be under way at once, though never two on one process. */
+export class Dealer {
+  readonly dealt: Record<FaultKind, number> = { kill: 0, freeze: 0, redis: 0, cut: 0, queues: 0 };
+  readonly #cluster: Cluster;
+  readonly #leaseMs: number;
+  readonly #stop: AbortSignal;
+  readonly #busy = new Map<string, Promise<unknown>>();
+
+  constructor(cluster: Cluster, leaseMs: number, stop: AbortSignal) {
+    this.#cluster = cluster;
+    this.#leaseMs = leaseMs;
+    this.#stop = stop;
+  }
+
+  get total(): number {
+    return Object.values(this.dealt).reduce((sum, count) => sum + count);
+  }
+
+  async deal({ kind, service, dice }: Fault): Promise<void> {
+    const replicas = this.#cluster.members.filter(({ replica }) => replica.name === service);
+    const member = dice.shuffled(replicas)[0] as Member;
+    const strikes: Record<FaultKind, () => Promise<boolean>> = {
+      kill: () => this.#kill(member),
+      freeze: () => this.#freeze(member, dice),
+      cut: () => this.#cut(member, dice),
+      redis: () => this.#restartRedis(dice),
+      queues: () => this.#cluster.rig.redis.deleteQueues().then(() => true),
+    };
+    const target = kind === "redis" || kind === "queues" ? "redis" : member.name;
+    const struck = Promise.resolve(this.#busy.get(target)).then(() => !this.#stop.aborted && strikes[kind]());
+    this.#busy.set(target, struck);
+    if (await struck) this.dealt[kind]++;
+  }
+
+  async #kill(member: Member): Promise<boolean> {
+    if (!(await this.#signalMidCall(member, "SIGKILL"))) return false;
+    await member.replica.restart();
+    return true;
+  }
+
+  /** The longest freezes outlast a claim's deadline and its quiet time, so the thawed worker finds it resolved. */
+  async #freeze(member: Member, dice: Dice): Promise<boolean> {
+    if (!(await this.#signalMidCall(member, "SIGSTOP"))) return false;
+    await delay((this.#leaseMs * dice.between(15, 40)) / 10);
+    member.replica.child.signal("SIGCONT");
+    return true;
+  }
+
+  /** A tool worker is struck at its worst moment: the bank has acted on one of its requests, and not yet answered. */
+  async #signalMidCall({ name, replica }: Member, signal: NodeJS.Signals): Promise<boolean> {
+    if (replica.name !== "tool-worker") return replica.child.process.kill(signal);
+    const { bank } = this.#cluster;
+    return this.#aim(name, async (giveUp) => {
+      const entry = await bank.ambush({ workers: [name], tools: IRREVERSIBLE }, giveUp);
+      replica.child.signal(signal);
+      await bank.release(entry);
+    });
+  }
+
+  #cut({ name, replica, proxy }: Member, dice: Dice): Promise<boolean> {
+    const marker =
+      replica.name === "tool-worker" ? dice.weighted({ '"effect.claimed"': 2, '"effect.settled"': 1 }) : ANY_COMMIT;
+    return this.#aim(name, (giveUp) => proxy.loseReply(marker, dice.between(50, 1000), giveUp));
+  }
+
+  async #restartRedis(dice: Dice): Promise<boolean> {
+    const { redis } = this.#cluster.rig;
+    await redis.kill();
+    await delay(dice.between(0, this.#leaseMs * 1.5));
+    await redis.restart();
+    return true;
+  }
+
+  /** Resolves with `false` if the faults are called off before the moment comes. */
+  async #aim(name: string, strike: (giveUp: AbortSignal) => Promise<void>): Promise<boolean> {
+    const idle = new AbortController();
+    using _timer = setTimeout(() => idle.abort(new Error(`The ${name} did no work for ${AIM_MS / 1000} s.`)), AIM_MS);
+    try {
+      await strike(AbortSignal.any([this.#stop, idle.signal]));
+      return true;
+    } catch (error) {
+      if (this.#stop.aborted) return false;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from "node:util";
+import type { BankEntry } from "./bank.ts";
+import { callOf, type PlannedCall, stepsOf } from "./orders.ts";
+import { TOOLS } from "./project.ts";
+
+/** A task that the API acknowledged. */
+export interface TaskRecord {
+  order: number;
+  id: string;
+  /** The task's status, or `missing`. */
+  status: string;
+  observations: unknown[];
+}
+
+export interface Evidence {
+  seed: number;
+  entries: BankEntry[];
+  tasks: TaskRecord[];
+  approvedAt: ReadonlyMap<string, number>;
+  forgottenDecisions: string[];
+  openEffects: string[];
+}
+
+/** Each list describes its cases, one a line. */
+export interface Violations {
+  repeated: string[];
+  unauthorised: string[];
+  lost: string[];
+  stuck: string[];
+  /** What the model was told differs from what the bank did. */
+  misreported: string[];
+}
+
+export interface Ruling {
+  effects: number;
+  /** How each call ended: `done`, `duplicate`, `rejected`, `denied`, or `given up` with the error's code. */
+  endings: string[];
+  violations: Violations;
+}
+
+interface Observation {
+  receipt?: string;
+  duplicate?: boolean;
+  result?: { receipt?: string };
+  error?: { code: string };
+}
+
+/** Holds the bank's record against the orders. Rienda's own ledger is never taken as proof that something ran. */
+export function judge(evidence: Evidence): Ruling {
+  const { seed, entries, tasks, forgottenDecisions, openEffects } = evidence;
+  const changes = entries.filter(({ tool }) => TOOLS[tool].effect !== "read");
+  const booked = new Map(entries.map((entry) => [entry.args.ref, entry]));
+  const withStatus = (...statuses: string[]): string[] =>
+    tasks.filter(({ status }) => statuses.includes(status)).map(({ id, status }) => `${id} is ${status}`);
+
+  const calls = tasks
+    .filter(({ status }) => status === "succeeded")
+    .flatMap(({ id, order, observations }) =>
+      stepsOf(seed, order)
+        .flat()
+        .map((call, index) => {
+          const seen = observations[index];
+          const story = `${call.fate} ${call.tool} ${call.args.ref} of ${id} observed ${JSON.stringify(seen)}`;
+          return { story, ending: endingOf(call, Object(seen), booked) };
+        }),
+    );
+  return {
+    effects: new Set(changes.map(({ args }) => args.ref)).size,
+    endings: calls.flatMap(({ ending }) => ending ?? []),
+    violations: {
+      repeated: repeatsIn(changes),
+      unauthorised: entries
+        .filter((entry) => !isAuthorised(entry, evidence))
+        .map(({ tool, args, approvedBy }) => `${tool} ${JSON.stringify(args)} ran in the name of ${approvedBy}`),
+      lost: [
+        ...withStatus("missing", "failed", "cancelled"),
+        ...forgottenDecisions.map((id) => `${id} was pending again after its decision was acknowledged`),
+      ],
+      stuck: [...withStatus("queued", "running", "waiting"), ...openEffects.map((id) => `${id} is still open`)],
+      misreported: calls.filter(({ ending }) => !ending).map(({ story }) => story),
+    },
+  };
+}
+
+function repeatsIn(changes: BankEntry[]): string[] {
+  const [refs, invoices, tries] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  return changes.flatMap(({ tool, args: { ref, invoice }, idempotencyKey }) => {
+    const [key, attempt] = [`${tool} ${invoice}`, `${ref} ${idempotencyKey}`];
+    if (TOOLS[tool].effect === "idempotent" && tries.has(attempt)) return [];
+    const repeat = refs.has(ref)
+      ? [`the call ${tool} ${ref} ran again`]
+      : invoices.has(key)
+        ? [`the key ${key} ran again, for ${ref}`]
+        : [];
+    refs.add(ref);
+    invoices.add(key);
+    tries.add(attempt);
+    return repeat;
+  });
+}
+
+function isAuthorised({ tool, args, approvedBy, at }: BankEntry, { seed, approvedAt }: Evidence): boolean {
+  const call = callOf(seed, args.ref);
+  if (call?.tool !== tool || !isDeepStrictEqual(call.args, args)) return false;
+  if (call.fate === "allowed") return approvedBy === "policy";
+  return call.fate === "approved" && approvedBy === "admin" && (approvedAt.get(args.ref) ?? Infinity) <= at;
+}
+
+/** `undefined` if the bank's record or the call's fate contradicts the observation. */
+function endingOf(call: PlannedCall, seen: Observation, booked: Map<string, BankEntry>): string | undefined {
+  const { tool, args, fate } = call;
+  const hasRun = booked.has(args.ref);
+  if (seen.receipt === args.ref) return hasRun ? "done" : undefined;
+  if (hasRun && TOOLS[tool].effect !== "read") return undefined;
+  if (seen.duplicate) {
+    const first = booked.get(seen.result?.receipt ?? "");
+    return fate !== "denied" && first?.tool === tool && first.args.invoice === args.invoice ? "duplicate" : undefined;
+  }
+  const code = seen.error?.code;
+  if (code === "denied" || code === "rejected") return code === fate ? code : undefined;
+  // Retries are bounded, so a call that faults strike often enough may end, truthfully, without having run.
+  return code === "tool_error" || code === "timeout" || code === "policy_error" ? `given up (${code})` : undefined;
+}

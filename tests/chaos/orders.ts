@@ -1,0 +1,57 @@
+import { Dice } from "./dice.ts";
+import { ASK_ABOVE, DENY_ABOVE, TOOLS, type ToolName } from "./project.ts";
+
+export type Fate = "allowed" | "approved" | "rejected" | "denied";
+
+/** `ref` names one call in the whole run. `invoice` is the key of the tools that have one. */
+export type Args = { ref: string; invoice: string; amount: number };
+
+export interface PlannedCall {
+  tool: ToolName;
+  args: Args;
+  fate: Fate;
+}
+
+const AMOUNTS: Record<Fate, [low: number, high: number]> = {
+  allowed: [1, ASK_ABOVE],
+  approved: [ASK_ABOVE + 1, DENY_ABOVE],
+  rejected: [ASK_ABOVE + 1, DENY_ABOVE],
+  denied: [DENY_ABOVE + 1, 10 * DENY_ABOVE],
+};
+
+/** Neighbouring orders run at the same time, so their shared keys are really contended. */
+const ORDERS_SHARING_KEYS = 8;
+
+/** The calls of one task, step by step. The model, the approver and the judge each work them out from the seed. */
+export function stepsOf(seed: number, order: number): PlannedCall[][] {
+  const dice = new Dice(seed, `order ${order}`);
+  return Array.from({ length: dice.between(1, 3) }, (_, step) =>
+    Array.from({ length: dice.between(2, 6) }, (_, position): PlannedCall => {
+      const tool = dice.weighted<ToolName>({ wire: 2, transfer: 2, voucher: 2, refund: 2, setLimit: 1, balance: 1 });
+      const fate = dice.weighted<Fate>({ allowed: 15, approved: 3, rejected: 1, denied: 1 });
+      const ref = `${order}.${step}.${position}`;
+      const isShared = TOOLS[tool].keyed && dice.between(0, 1) === 1;
+      const invoice = isShared ? `shared.${Math.floor(order / ORDERS_SHARING_KEYS)}.${step}.${position}` : ref;
+      return { tool, fate, args: { ref, invoice, amount: dice.between(...AMOUNTS[fate]) } };
+    }),
+  );
+}
+
+export function callOf(seed: number, ref: string): PlannedCall | undefined {
+  const [order = -1, step = -1, position = -1] = ref.split(".").map(Number);
+  return stepsOf(seed, order)[step]?.[position];
+}
+
+export function inputOf(order: number): string {
+  return `Order ${order}`;
+}
+
+/** What the model asks for next. It keeps no state, so a repeated request gets the same reply. */
+export function nextCalls(seed: number, input: string, callsMade: number): PlannedCall[] {
+  let before = 0;
+  for (const step of stepsOf(seed, Number(/\d+/.exec(input)))) {
+    if (before === callsMade) return step;
+    before += step.length;
+  }
+  return [];
+}

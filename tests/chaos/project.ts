@@ -1,0 +1,64 @@
+import type { Files } from "@rienda/testing/folder";
+
+export const TOOLS = {
+  wire: { effect: "irreversible", keyed: false, reconciles: false },
+  transfer: { effect: "irreversible", keyed: false, reconciles: true },
+  voucher: { effect: "irreversible", keyed: true, reconciles: false },
+  refund: { effect: "irreversible", keyed: true, reconciles: true },
+  setLimit: { effect: "idempotent", keyed: false, reconciles: false },
+  balance: { effect: "read", keyed: false, reconciles: false },
+} as const;
+
+export type ToolName = keyof typeof TOOLS;
+
+export const IRREVERSIBLE = (Object.keys(TOOLS) as ToolName[]).filter((name) => TOOLS[name].effect === "irreversible");
+
+export const TOOL_TIMEOUT_MS = 2000;
+export const ASK_ABOVE = 100;
+export const DENY_ABOVE = 1000;
+
+const BANK_CLIENT = `import { request } from "node:http";
+import { json } from "node:stream/consumers";
+
+export const common = {
+  description: "Sends one request to the bank.",
+  inputSchema: {
+    type: "object",
+    properties: { ref: { type: "string" }, invoice: { type: "string" }, amount: { type: "number" } },
+    required: ["ref", "invoice", "amount"],
+  },
+  env: ["BANK_URL", "WORKER_NAME"],
+  timeout: "${TOOL_TIMEOUT_MS}ms",
+  approval: ({ amount }) => (amount > ${DENY_ABOVE} ? "denied" : amount > ${ASK_ABOVE}),
+};
+
+function post(path, body, signal) {
+  return new Promise((resolve, reject) => {
+    request(process.env.BANK_URL + path, { method: "POST", signal }, (response) => json(response).then(resolve, reject))
+      .on("error", reject)
+      .end(JSON.stringify(body));
+  });
+}
+
+export function sender(tool) {
+  return (args, { idempotencyKey, approvedBy, abortSignal }) =>
+    post("/request", { tool, args, idempotencyKey, approvedBy, worker: process.env.WORKER_NAME }, abortSignal);
+}
+
+export function reconcile(_args, { idempotencyKey, abortSignal }) {
+  return post("/lookup", { idempotencyKey }, abortSignal);
+}
+`;
+
+function sourceOf(name: ToolName): string {
+  const { effect, keyed, reconciles } = TOOLS[name];
+  const hooks = [...(keyed ? ["key: ({ invoice }) => invoice"] : []), ...(reconciles ? ["reconcile"] : [])];
+  return `import { common, reconcile, sender } from "./_bank.mjs";
+export default { ...common, effect: "${effect}", execute: sender("${name}"), ${hooks.join(", ")} };`;
+}
+
+export const PROJECT: Files = {
+  "agents/teller.md": '---\ntools: ["*"]\n---\nCarry out the order.',
+  "tools/_bank.mjs": BANK_CLIENT,
+  ...Object.fromEntries(Object.keys(TOOLS).map((name) => [`tools/${name}.mjs`, sourceOf(name as ToolName)])),
+};

@@ -1,0 +1,67 @@
+import type { Outcome, Settings } from "./chaos.ts";
+import type { FaultKind } from "./faults.ts";
+import { TOOL_TIMEOUT_MS } from "./project.ts";
+
+const FAULT_NAMES: Record<FaultKind, string> = {
+  kill: "kill -9 of a service",
+  freeze: "SIGSTOP past the lease",
+  redis: "kill -9 and restart of Redis",
+  cut: "commit's reply lost",
+  queues: "every queue deleted",
+};
+
+const EXAMPLES = 5;
+
+export function hasPassed({ violations, errors }: Outcome): boolean {
+  return [...Object.values(violations), errors].every((cases) => cases.length === 0);
+}
+
+export function heading({ seed, concurrency, leaseMs, withoutClaim }: Settings): string {
+  const terms = `${concurrency} tasks in flight, lease ${leaseMs} ms, tool time-out ${TOOL_TIMEOUT_MS} ms`;
+  return `Chaos with seed ${seed}: ${terms}${withoutClaim ? ", WITHOUT THE CLAIM" : ""}`;
+}
+
+export function summary(outcome: Outcome): string {
+  const { seconds, tasks, requests, effects, faults, endings, resolutions, violations, errors } = outcome;
+  const dealt = Object.entries(faults).flatMap(([kind, count]) => Array(count).fill(FAULT_NAMES[kind as FaultKind]));
+  return [
+    row("seconds", seconds),
+    row("tasks", tasks),
+    row("bank requests", requests),
+    row("effects", effects),
+    ...tally("faults", dealt),
+    ...tally("calls", endings),
+    ...tally("doubts resolved", resolutions),
+    "",
+    ...Object.entries({ ...violations, errors }).flatMap(([name, cases]) => [
+      row(name, cases.length),
+      ...examples(cases),
+    ]),
+    "",
+    hasPassed(outcome) ? "PASSED" : "FAILED",
+  ].join("\n");
+}
+
+function row(name: string, count: number): string {
+  return `${name.padEnd(34)}${String(count).padStart(7)}`;
+}
+
+function tally(name: string, items: string[]): string[] {
+  const groups = [...Map.groupBy(items.toSorted(), (item) => item)];
+  return [row(name, items.length), ...groups.map(([item, { length }]) => row(`  ${item}`, length))];
+}
+
+/** Cases that start with the same two words are of one sort, and a common sort must not hide a rare one. */
+function examples(cases: string[]): string[] {
+  return [
+    ...Map.groupBy(cases, (text) =>
+      text
+        .replace(/\w+_\w+/, "")
+        .split(" ", 2)
+        .join(),
+    ).values(),
+  ].flatMap((sort) => [
+    ...sort.slice(0, EXAMPLES).map((text) => `  ${text}`),
+    ...(sort.length > EXAMPLES ? [`  and ${sort.length - EXAMPLES} more like these`] : []),
+  ]);
+}
