@@ -89,7 +89,7 @@ async function storm(
   };
 
   const office = new Office(seed, new Caller(cluster, end.signal), cluster.bank);
-  const dealer = new Dealer(cluster, leaseMs, calm.signal);
+  const dealer = new Dealer(cluster, settings, calm.signal);
   const faults = schedule(seed, kinds);
   let effects = 0;
   using _limit = setTimeout(giveUp, limitSeconds * 1000, `The run passed its limit of ${limitSeconds} s.`);

@@ -38,12 +38,18 @@ export class Dealer {
   readonly dealt: Record<FaultKind, number> = { kill: 0, freeze: 0, redis: 0, cut: 0, queues: 0 };
   readonly #cluster: Cluster;
   readonly #leaseMs: number;
+  readonly #makesClaims: boolean;
   readonly #stop: AbortSignal;
   readonly #busy = new Map<string, Promise<unknown>>();
 
-  constructor(cluster: Cluster, leaseMs: number, stop: AbortSignal) {
+  constructor(
+    cluster: Cluster,
+    { leaseMs, withoutClaim }: { leaseMs: number; withoutClaim: boolean },
+    stop: AbortSignal,
+  ) {
     this.#cluster = cluster;
     this.#leaseMs = leaseMs;
+    this.#makesClaims = !withoutClaim;
     this.#stop = stop;
   }
 
@@ -94,7 +100,9 @@ export class Dealer {
 
   #cut({ name, replica, proxy }: Member, dice: Dice): Promise<boolean> {
     const marker =
-      replica.name === "tool-worker" ? dice.weighted({ '"effect.claimed"': 2, '"effect.settled"': 1 }) : ANY_COMMIT;
+      replica.name === "tool-worker" && this.#makesClaims
+        ? dice.weighted({ '"effect.claimed"': 2, '"effect.settled"': 1 })
+        : ANY_COMMIT;
     return this.#aim(name, (giveUp) => proxy.loseReply(marker, dice.between(50, 1000), giveUp));
   }
 
