@@ -82,3 +82,8 @@ export function useRig(
   });
   afterAll(() => rig?.[Symbol.asyncDispose]());
 }
+
+/** Calls a tool directly, and waits until the call has ended or needs a person. */
+export async function callTool(rig: Rig, name: string, args = {}, metadata = {}) {
+  return rig.api.settled((await rig.api.post(`/v1/tools/${name}/calls`, { args, metadata })).id);
+}

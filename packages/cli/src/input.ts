@@ -30,6 +30,6 @@ export function readGivenFile(file: string): string {
   return text;
 }
 
-async function readStandardInput(): Promise<string> {
+export async function readStandardInput(): Promise<string> {
   return process.stdin.isTTY ? "" : decodeText(await buffer(process.stdin));
 }

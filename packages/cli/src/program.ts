@@ -38,13 +38,12 @@ function budget(text: string, earlier: Record<string, number> = {}): Record<stri
   return { ...earlier, ...Object.fromEntries(pairs.map((pair) => [pair?.[1], Number(pair?.[2])])) };
 }
 
-/** A command that talks to the API. */
-function remote(parent: Command, usage: string, summary: string, isDefault = false): Command {
+function withJson(parent: Command, usage: string, summary: string, isDefault = false): Command {
   return parent.command(usage, { isDefault }).description(summary).option("--json", "print JSON");
 }
 
 function listing(parent: Command, summary: string, statuses?: string[]): Command {
-  const command = remote(parent, "list", summary, true);
+  const command = withJson(parent, "list", summary, true);
   if (statuses) command.addOption(new Option("--status <status>", "only those with this status").choices(statuses));
   return command
     .option("--limit <count>", "how many", wholeNumber, 20)
@@ -78,7 +77,7 @@ program
   )
   .action(async (service, options) => (await import("./commands/start.ts")).start(service, options));
 
-remote(program, "run", "submit a task and follow it; asks for decisions on a terminal only")
+withJson(program, "run", "submit a task and follow it; asks for decisions on a terminal only")
   .argument("<agent>", "the agent's name")
   .argument("[input]", "text, or a JSON object or list; also from --file or standard input")
   .option("--file <path>", "read the input from a file")
@@ -95,7 +94,7 @@ remote(program, "run", "submit a task and follow it; asks for decisions on a ter
   )
   .action(async (agent, input, options) => (await import("./commands/run.ts")).run(agent, input, options));
 
-remote(program, "check", "validate a project; exits 1 on errors")
+withJson(program, "check", "validate a project; exits 1 on errors")
   .argument("[dir]", "the project's folder", ".")
   .action(async (dir, options) => (await import("./commands/check.ts")).check(dir, options));
 
@@ -105,23 +104,25 @@ const TASK_STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "c
 listing(tasks, "list tasks, newest first", TASK_STATUSES)
   .option("--agent <name>", "only this agent's")
   .action(async (options) => (await taskCommands()).list(options));
-remote(tasks, "show <id>", "show a task's answer, effects and usage").action(async (id, options) =>
+withJson(tasks, "show <id>", "show a task's answer, effects and usage").action(async (id, options) =>
   (await taskCommands()).show(id, options),
 );
-remote(tasks, "follow <id>", "follow a task from its first step").action(async (id, options) =>
+withJson(tasks, "follow <id>", "follow a task from its first step").action(async (id, options) =>
   (await taskCommands()).follow(id, options),
 );
-remote(tasks, "events <id>", "print a task's journal").action(async (id, options) =>
+withJson(tasks, "events <id>", "print a task's journal").action(async (id, options) =>
   (await taskCommands()).events(id, options),
 );
-remote(tasks, "report <id>", "print a task's report, which is JSON").action(async (id) =>
+withJson(tasks, "report <id>", "print a task's report, which is JSON").action(async (id) =>
   (await taskCommands()).report(id),
 );
-remote(tasks, "cancel <id>", "cancel a task").action(async (id, options) => (await taskCommands()).cancel(id, options));
-remote(tasks, "resume <id>", "continue a failed task")
+withJson(tasks, "cancel <id>", "cancel a task").action(async (id, options) =>
+  (await taskCommands()).cancel(id, options),
+);
+withJson(tasks, "resume <id>", "continue a failed task")
   .option("--budget <name=number>", "the new totals, such as steps=40", budget)
   .action(async (id, options) => (await taskCommands()).resume(id, options));
-remote(tasks, "export", "print tasks as JSON Lines, each with its events, approvals and effects")
+withJson(tasks, "export", "print tasks as JSON Lines, each with its events, approvals and effects")
   .addOption(new Option("--status <status>", "only those with this status").choices(TASK_STATUSES))
   .option("--agent <name>", "only this agent's")
   .option("--older-than <duration>", "only those that finished this long ago, such as 7d")
@@ -140,14 +141,14 @@ listing(approvals, "list approvals; the pending ones unless --status says otherw
   .option("--task <id>", "only this task's")
   .option("--tool <name>", "only this tool's")
   .action(async (options) => (await approvalCommands()).list(options));
-remote(approvals, "show <id>", "show the review panel").action(async (id, options) =>
+withJson(approvals, "show <id>", "show the review panel").action(async (id, options) =>
   (await approvalCommands()).show(id, options),
 );
-remote(approvals, "approve <id>", "let the call run")
+withJson(approvals, "approve <id>", "let the call run")
   .option("--note <text>", "recorded, and shown to the model")
   .option("--args <json>", "run with these arguments instead", json)
   .action(async (id, options) => (await approvalCommands()).decide(id, "approve", options));
-remote(approvals, "reject <id>", "refuse the call")
+withJson(approvals, "reject <id>", "refuse the call")
   .option("--note <text>", "recorded, and shown to the model")
   .action(async (id, options) => (await approvalCommands()).decide(id, "reject", options));
 
@@ -157,10 +158,10 @@ listing(effects, "list effects, newest first", ["running", "done", "failed", "in
   .option("--task <id>", "only this task's")
   .option("--tool <name>", "only this tool's")
   .action(async (options) => (await effectCommands()).list(options));
-remote(effects, "show <id>", "show one effect").action(async (id, options) =>
+withJson(effects, "show <id>", "show one effect").action(async (id, options) =>
   (await effectCommands()).show(id, options),
 );
-remote(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system")
+withJson(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system")
   .addArgument(new Argument("<outcome>", "what you found").choices(["happened", "did_not_happen"]))
   .option("--result <json>", "after `happened`: what the model is to observe", json)
   .option("--no-retry", "after `did_not_happen`: do not run the call again")
@@ -169,11 +170,11 @@ remote(effects, "resolve <id>", "say whether an effect in doubt happened, after 
 
 const audit = program.command("audit").description("fetch and verify signed receipts of tasks");
 const auditCommands = (): Promise<typeof import("./commands/audit.ts")> => import("./commands/audit.ts");
-remote(audit, "receipt <task>", "print a task's signed receipt, which is JSON").action(async (id) =>
+withJson(audit, "receipt <task>", "print a task's signed receipt, which is JSON").action(async (id) =>
   (await auditCommands()).receipt(id),
 );
-remote(audit, "key", "print the server's public key").action(async (options) => (await auditCommands()).key(options));
-remote(audit, "verify <file>", "check a receipt offline; exits 1 and names the first altered event")
+withJson(audit, "key", "print the server's public key").action(async (options) => (await auditCommands()).key(options));
+withJson(audit, "verify <file>", "check a receipt offline; exits 1 and names the first altered event")
   .option("--key <file>", "the public key that must have signed it, from `rienda audit key`")
   .action(async (file, options) => (await auditCommands()).verify(file, options));
 
@@ -182,6 +183,63 @@ const memoryCommands = (): Promise<typeof import("./commands/memory.ts")> => imp
 const byScope = (command: Command): Command =>
   command.option("--scope <id>", "only this scope's").option("--agent <name>", "only this agent's");
 byScope(listing(memory, "list notes, newest first")).action(async (options) => (await memoryCommands()).list(options));
-byScope(remote(memory, "erase [id]", "erase one note, or all that match")).action(async (id, options) =>
+byScope(withJson(memory, "erase [id]", "erase one note, or all that match")).action(async (id, options) =>
   (await memoryCommands()).erase(id, options),
+);
+
+const tools = program.command("tools").description("list, show, switch, call and generate tools");
+const toolCommands = (): Promise<typeof import("./commands/tools.ts")> => import("./commands/tools.ts");
+withJson(tools, "list", "list tools, and files that failed to load", true).action(async (options) =>
+  (await toolCommands()).list(options),
+);
+withJson(tools, "show <name>", "show a tool's settings, schema and source").action(async (name, options) =>
+  (await toolCommands()).show(name, options),
+);
+withJson(tools, "enable <name>", "let a tool be offered and run").action(async (name, options) =>
+  (await toolCommands()).set(name, { enabled: true }, options),
+);
+withJson(tools, "disable <name>", "neither offer nor run a tool").action(async (name, options) =>
+  (await toolCommands()).set(name, { enabled: false }, options),
+);
+withJson(tools, "postprocess <name>", "say whether the model sees a tool's result before the task ends")
+  .addArgument(new Argument("<setting>", "`default` lets the project's files decide").choices(["on", "off", "default"]))
+  .action(async (name, setting, options) =>
+    (await toolCommands()).set(name, { postprocess: setting === "default" ? null : setting === "on" }, options),
+  );
+withJson(tools, "call <name>", "call one tool by itself, under the same policy")
+  .argument("[args]", "a JSON object", json)
+  .option("--metadata <json>", "data for the tool and policy", json)
+  .option("--idempotency-key <key>", "repeating it gives the same call")
+  .action(async (name, args, options) => (await toolCommands()).call(name, args, options));
+const draftCommands = (): Promise<typeof import("./commands/drafts.ts")> => import("./commands/drafts.ts");
+withJson(tools, "generate <description>", "have the model write a draft of a tool; nothing is executed")
+  .addOption(
+    new Option("--language <language>", "what to write it in").choices(["typescript", "python"]).default("typescript"),
+  )
+  .option("--name <name>", "the tool's name")
+  .action(async (description, options) => (await draftCommands()).generate(description, options));
+withJson(tools, "draft <id>", "show a draft, or change it")
+  .option("--ask <change>", "have the model change it")
+  .option("--file <path>", "replace its source with this file")
+  .option("--name <name>", "rename it")
+  .action(async (id, options) => (await draftCommands()).revise(id, options));
+withJson(tools, "activate <id>", "write a draft into tools/, where it will be loaded and run")
+  .option("--overwrite", "replace the tool's file if there is one")
+  .action(async (id, options) => (await draftCommands()).activate(id, options));
+
+const env = program.command("env").description("show which variables tools need, and set them in the project's .env");
+const envCommands = (): Promise<typeof import("./commands/env.ts")> => import("./commands/env.ts");
+const inProject = (command: Command): Command => command.option("--project <dir>", "the project's folder", ".");
+inProject(withJson(env, "list", "list the variables that tools read; values are never shown", true)).action(
+  async (options) => (await envCommands()).list(options),
+);
+inProject(
+  withJson(
+    env,
+    "set <name> [value]",
+    "set one; without a value it is read from standard input, which keeps it out of the shell's history",
+  ),
+).action(async (name, value, options) => (await envCommands()).set(name, value, options));
+inProject(withJson(env, "unset <name>", "remove one")).action(async (name, options) =>
+  (await envCommands()).unset(name, options),
 );

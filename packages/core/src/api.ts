@@ -162,7 +162,9 @@ export const toolSchema = z
     outputSchema: jsonObject.nullable(),
     effect: z.enum(EFFECT_CLASSES),
     pool: z.string(),
+    kind: z.enum(["typescript", "python", "mcp"]),
     env: strings,
+    missingEnv: strings,
     enabled: z.boolean(),
     postprocess: z.boolean(),
   })
@@ -215,6 +217,40 @@ export const resolutionSchema = z.strictObject({
     .describe("The effect's `tries` when you checked it. If it has run again since, the answer is 409."),
 });
 
+export const toolSwitchesSchema = z.strictObject({
+  enabled: z.boolean().optional(),
+  postprocess: z.boolean().nullish().describe("null lets rienda.yaml and the tool's file decide again."),
+});
+
+export const directCallSchema = z.strictObject({ args: jsonObject.default({}), metadata: jsonObject.optional() });
+
+export const variableSchema = z
+  .object({ name: z.string(), isSet: z.boolean(), tools: strings })
+  .meta({ id: "Variable", description: "Its value is never read back." });
+
+export const draftLanguage = z.enum(["typescript", "python"]);
+
+export const draftSchema = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    language: draftLanguage,
+    request: z.string().describe("What the tool was asked to do."),
+    source: z.string(),
+    version: z.string().describe("Changes with the name and the source."),
+    description: z.string().nullable(),
+    inputSchema: jsonObject.nullable(),
+    effect: z.enum(EFFECT_CLASSES),
+    env: strings,
+    errors: strings.describe("These stop it from being activated."),
+    warnings: strings,
+    updatedAt: time,
+  })
+  .meta({
+    id: "Draft",
+    description: "A generated tool. Everything here was read from its source without executing it.",
+  });
+
 export type Problem = z.output<typeof problemSchema>;
 export type TaskView = z.output<typeof taskSchema>;
 export type ApprovalView = z.output<typeof approvalSchema>;
@@ -225,3 +261,5 @@ export type Submission = z.output<typeof submissionSchema>;
 export type DecisionRequest = z.output<typeof decisionSchema>;
 export type ResolutionRequest = z.output<typeof resolutionSchema>;
 export type NoteView = z.output<typeof noteSchema>;
+export type VariableView = z.output<typeof variableSchema>;
+export type DraftView = z.output<typeof draftSchema>;

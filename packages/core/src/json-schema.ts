@@ -3,7 +3,7 @@ import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { messageOf } from "./errors.ts";
-import { digest, type Json, type JsonObject } from "./json.ts";
+import { digest, isJsonObject, type Json, type JsonObject } from "./json.ts";
 
 /** Says what is wrong with a value, or `undefined` if nothing is. */
 export type Validator = (value: Json) => string | undefined;
@@ -42,6 +42,22 @@ export function compileSchema(schema: JsonObject): Validator {
 
 const engines = new Map<typeof Ajv, Ajv>();
 
+/** Draft 4, and OpenAPI 3.0 after it, wrote `id` and made exclusive bounds a flag on the inclusive ones. */
+function modernised(schema: JsonObject): JsonObject {
+  return JSON.parse(JSON.stringify(schema), (key, node: Json) => {
+    if (!isJsonObject(node)) return node;
+    if (key === "" && typeof node.id === "string") delete node.id;
+    for (const [flag, bound] of [
+      ["exclusiveMinimum", "minimum"],
+      ["exclusiveMaximum", "maximum"],
+    ] as const) {
+      if (node[flag] === true && typeof node[bound] === "number") node[flag] = node[bound];
+      else if (node[flag] === false) delete node[flag];
+    }
+    return node;
+  }) as JsonObject;
+}
+
 function compileInAnyDialect({ $schema, $async: _async, ...schema }: JsonObject): ValidateFunction {
   const dialect = String($schema ?? "");
   // A schema that names no dialect may use either form of tuple, and only one engine accepts each.
@@ -51,7 +67,7 @@ function compileInAnyDialect({ $schema, $async: _async, ...schema }: JsonObject)
     const engine = engines.get(Engine) ?? formats.default(new Engine(OPTIONS));
     engines.set(Engine, engine);
     try {
-      return engine.compile(schema);
+      return engine.compile(modernised(schema));
     } catch (error) {
       firstError ??= error;
     }

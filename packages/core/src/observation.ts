@@ -4,6 +4,7 @@ import { clip, clipBytes } from "./text.ts";
 export const MAX_STORED_BYTES = 1024 * 1024;
 export const MAX_SHOWN_BYTES = 32 * 1024;
 const MAX_ERROR_LENGTH = 4000;
+const CUT_NOTE = /\n\[cut: the whole result has \d+ bytes\]$/;
 
 export type ObservationCode =
   | "unknown_tool"
@@ -34,7 +35,11 @@ export function cutToSize(value: Json, maxBytes: number): Json {
   const size = Buffer.byteLength(text);
   if (size <= maxBytes) return value;
   // A value that was cut for storage and is now cut for the model keeps its first, true size.
-  const note = /\n\[cut: the whole result has \d+ bytes\]$/.exec(text.slice(-80))?.[0];
+  const note = CUT_NOTE.exec(text.slice(-80))?.[0];
   const ending = note ?? `\n[cut: the whole result has ${size} bytes]`;
   return clipBytes(text, maxBytes - ending.length) + ending;
+}
+
+export function wasCut(value: Json): boolean {
+  return typeof value === "string" && CUT_NOTE.test(value.slice(-80));
 }

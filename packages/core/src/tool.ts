@@ -4,6 +4,8 @@ export const EFFECT_CLASSES = ["read", "idempotent", "irreversible", "unknown"] 
 export type EffectClass = (typeof EFFECT_CLASSES)[number];
 
 export const DEFAULT_POOL = "default";
+/** Given to a worker in place of a pool's name. */
+export const EVERY_POOL = "*";
 export const DEFAULT_TIMEOUT_MS = 30_000;
 export const POOL_NAME = /^[A-Za-z0-9_-]{1,64}$/;
 
@@ -21,10 +23,16 @@ export interface ToolListing extends ToolContract {
   contract: string;
   pool: string;
   env: string[];
+  /** Those of `env` that are not set where the tool runs. */
+  missingEnv: string[];
   postprocess: boolean;
   timeoutMs: number;
   file: string;
+  kind: "typescript" | "python" | "mcp";
 }
+
+/** A listing with what operators have set for it. */
+export type CatalogTool = ToolListing & { enabled: boolean };
 
 /** Something wrong in a project's file. */
 export interface Finding {

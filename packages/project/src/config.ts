@@ -4,9 +4,8 @@ import {
   EFFECT_CLASSES,
   type Finding,
   isGlob,
-  type Json,
+  isJsonObject,
   MAX_TIMER_MS,
-  mapStrings,
   matchesGlob,
   POOL_NAME,
   RiendaError,
@@ -16,10 +15,20 @@ import { z } from "zod";
 import type { Environment } from "./environment.ts";
 import { namesSchema } from "./fields.ts";
 import { readTextFile } from "./text-file.ts";
-import { type Parsed, parseYaml } from "./yaml-file.ts";
+import { substitute } from "./variables.ts";
+import { type Path, parseYaml } from "./yaml-file.ts";
 
 export const CONFIG_FILE = "rienda.yaml";
 const DEFAULT_RETENTION_MS = 30 * 86_400_000;
+const SIZE_FORM = "expected a size, such as 256MB or 2GB";
+
+const plainName = z.string().regex(POOL_NAME, "expected up to 64 letters, digits, - and _");
+
+/** Gives bytes. */
+const sizeSchema = z
+  .string(SIZE_FORM)
+  .regex(/^\d+(\.\d+)? ?[MG]i?B?$/i, SIZE_FORM)
+  .transform((text) => Number.parseFloat(text) * 1024 ** (/g/i.test(text) ? 3 : 2));
 
 /** What a tool's file declares and `rienda.yaml` may override. */
 export const toolSettingsSchema = z
@@ -27,53 +36,95 @@ export const toolSettingsSchema = z
     effect: z.enum(EFFECT_CLASSES),
     env: namesSchema,
     timeout: durationSchema.pipe(z.number().max(MAX_TIMER_MS, "expected at most 24d")),
-    pool: z.string().regex(POOL_NAME, "expected up to 64 letters, digits, - and _"),
+    pool: plainName,
     postprocess: z.boolean(),
+    concurrency: z.int().min(1),
+    memory: sizeSchema,
   })
   .partial();
 
-export type ToolSettings = z.output<typeof toolSettingsSchema>;
+const sandboxSchema = z.strictObject({ network: z.boolean().default(false), writable: namesSchema.default([]) });
+
+const overridesSchema = toolSettingsSchema.extend({
+  sandbox: z
+    .preprocess((value) => (value === true ? {} : value === false ? null : value), sandboxSchema.nullable())
+    .optional(),
+});
+
+const word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+const mcpServerSchema = overridesSchema
+  .omit({ effect: true, env: true })
+  .extend({
+    command: z.string().min(1).optional(),
+    args: z.array(word).optional(),
+    env: z.union([z.array(z.string()), z.record(z.string(), word)]).optional(),
+    url: z
+      .string()
+      .regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL")
+      .optional(),
+    headers: z.record(z.string(), word).optional(),
+    trustHints: z.boolean().optional(),
+  })
+  .refine(
+    ({ command, url }) => (command === undefined) !== (url === undefined),
+    "it needs exactly one of command and url. Give one of them.",
+  );
 
 const perMillion = z.number().min(0);
 
+/** A key with nothing after it is an empty section. */
+function section<Value extends z.ZodType>(
+  key: z.ZodType<string, string>,
+  value: Value,
+): z.ZodType<Record<string, z.output<Value>>> {
+  return z.preprocess((written) => written ?? {}, z.record(key, value)).default({});
+}
+
 const configSchema = z.strictObject({
-  tools: z.preprocess((value) => value ?? {}, z.record(z.string(), toolSettingsSchema)).default({}),
-  prices: z
-    .record(
-      modelNameSchema,
-      z.strictObject({
-        input: perMillion,
-        output: perMillion,
-        cacheRead: perMillion.optional(),
-        cacheWrite: perMillion.optional(),
-      }),
-    )
-    .default({}),
+  tools: section(z.string(), overridesSchema),
+  mcp: section(plainName, mcpServerSchema),
+  prices: section(
+    modelNameSchema,
+    z.strictObject({
+      input: perMillion,
+      output: perMillion,
+      cacheRead: perMillion.optional(),
+      cacheWrite: perMillion.optional(),
+    }),
+  ),
   retention: durationSchema.default(DEFAULT_RETENTION_MS),
 });
 
-export type Config = z.output<typeof configSchema>;
+/** These hold secrets that only some services have, so whoever uses one substitutes its variables. */
+const SUBSTITUTED_ON_USE = ["mcp"];
 
-export function parseConfig(project: string, env: Environment): Parsed<Config> {
+export type Sandbox = z.output<typeof sandboxSchema>;
+export type ToolOverrides = z.output<typeof overridesSchema>;
+export type McpServer = z.output<typeof mcpServerSchema>;
+export type Config = z.output<typeof configSchema> & { lineOf(path: Path): number };
+
+export function parseConfig(project: string, env: Environment): Config | Finding[] {
   const text = readTextFile(join(project, CONFIG_FILE)) ?? "";
-  const missing = new Set<string>();
-  const substitute = (value: string): string =>
-    value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => {
-      if (env[name] === undefined) missing.add(name);
-      return env[name] ?? placeholder;
+  const missing: string[] = [];
+  const prepare = (data: unknown): unknown => {
+    if (!isJsonObject(data)) return data;
+    const sections = Object.entries(data).map(([key, written]) => {
+      if (SUBSTITUTED_ON_USE.includes(key)) return [key, written];
+      const substituted = substitute(written, env);
+      missing.push(...substituted.missing);
+      return [key, substituted.value];
     });
-  const parsed = parseYaml(
-    { file: CONFIG_FILE, text, prepare: (data) => mapStrings(data as Json, substitute) },
-    configSchema,
-  );
-  if (missing.size === 0) return parsed;
-  const errors = [...missing].map((name) => ({
+    return Object.fromEntries(sections);
+  };
+  const parsed = parseYaml({ file: CONFIG_FILE, text, prepare }, configSchema);
+  if (missing.length === 0) return parsed.errors ?? { ...parsed.value, lineOf: parsed.lineOf };
+  return missing.map((name) => ({
     file: CONFIG_FILE,
     line: text.split("\n").findIndex((line) => line.includes(`\${${name}}`)) + 1,
     message: `The variable ${name} is not set.`,
     remedy: "Set it in .env or in the environment.",
   }));
-  return { errors };
 }
 
 export function invalidProject(errors: Finding[]): RiendaError {
@@ -86,13 +137,13 @@ export function invalidProject(errors: Finding[]): RiendaError {
 
 /** Throws if the file has mistakes: a service must not run on half of its settings. */
 export function readConfig(project: string, env: Environment): Config {
-  const parsed = parseConfig(project, env);
-  if (parsed.errors) throw invalidProject(parsed.errors);
-  return parsed.value;
+  const config = parseConfig(project, env);
+  if (Array.isArray(config)) throw invalidProject(config);
+  return config;
 }
 
 /** Globs apply in the file's order, and the tool's own name applies last. */
-export function overridesFor(config: Config, tool: string): ToolSettings {
+export function overridesFor(config: Config, tool: string): ToolOverrides {
   const matching = Object.entries(config.tools).filter(([pattern]) => matchesGlob(pattern, tool));
   matching.sort(([a], [b]) => Number(isGlob(b)) - Number(isGlob(a)));
   return Object.assign({}, ...matching.map(([, settings]) => settings));

@@ -3,5 +3,8 @@ export * from "./config.ts";
 export * from "./environment.ts";
 export { lintAgent } from "./lint.ts";
 export * from "./nearest.ts";
+export { neededVariables } from "./needed-variables.ts";
+export { helpersStamp } from "./sources.ts";
 export { lineAt, readTextFile } from "./text-file.ts";
 export * from "./tool-files.ts";
+export * from "./variables.ts";

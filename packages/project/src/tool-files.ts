@@ -10,8 +10,8 @@ export interface ToolFile {
 }
 
 const FOLDERS = ["tools", "app/tools"];
-const EXTENSIONS = [".ts", ".js", ".mjs"];
-const NOT_A_TOOL = /\.(d|test|spec)\.\w+$/;
+const EXTENSIONS = [".ts", ".js", ".mjs", ".py"];
+const NOT_A_TOOL = /\.(d|test|spec)\.\w+$|^conftest\.py$/;
 
 /** Finds the tools' files. It reads them and runs nothing. */
 export function findToolFiles(project: string): { files: ToolFile[]; errors: Finding[] } {
@@ -49,10 +49,10 @@ export function findToolFiles(project: string): { files: ToolFile[]; errors: Fin
  * The `env` and `pool` that a source appears to declare. A tool may need its variables in order to load,
  * and loading is the only sure way to learn which they are, so the first load goes by this.
  */
-export function apparentSettings({ source }: ToolFile): { env: string[]; pool: string | undefined } {
-  const list = /\benv["']?\s*:\s*\[([^\]]*)\]/.exec(source)?.[1] ?? "";
+export function apparentSettings({ source }: ToolFile): { env: string[] | undefined; pool: string | undefined } {
+  const list = /\benv["']?\s*:\s*[[(]([^\])]*)[\])]/.exec(source)?.[1];
   return {
-    env: [...list.matchAll(/["'`](\w+)["'`]/g)].flatMap((match) => match[1] ?? []),
+    env: list === undefined ? undefined : [...list.matchAll(/["'`](\w+)["'`]/g)].flatMap((match) => match[1] ?? []),
     pool: /\bpool["']?\s*:\s*["'`]([\w-]+)["'`]/.exec(source)?.[1],
   };
 }

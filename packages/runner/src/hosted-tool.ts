@@ -1,74 +1,61 @@
-import { digest, type ToolListing } from "@rienda/core";
+import type { ToolListing } from "@rienda/core";
+import type { Listed } from "./listing.ts";
 import type { Mask } from "./masking.ts";
 import type { Description } from "./protocol.ts";
-import type { Runner } from "./runner.ts";
 import { Session } from "./session.ts";
+import type { WarmRunner } from "./warm-runner.ts";
 
-export interface HostedToolOptions {
-  listing: ToolListing;
-  description: Description;
-  keyTtlMs: number | null;
-  mask: Mask;
-  /** The runner that described the tool, which stays warm. */
-  runner: Runner;
-  launch(): Runner;
-  /** The file on disk is no longer the tool that was published. */
-  onStale(): void;
-}
-
-const IDLE_MS = 10 * 60_000;
-
-/** A loaded tool, with a runner that is replaced when it dies, times out, or has been idle for long. */
+/** A tool that this worker runs. */
 export class HostedTool {
   readonly listing: ToolListing;
   readonly keyTtlMs: number | null;
   readonly isReconcilable: boolean;
-  readonly #options: HostedToolOptions;
-  readonly #idleTimer: NodeJS.Timeout;
-  #runner: Runner;
-  #checked: Runner;
+  readonly #description: Description;
+  readonly #runner: WarmRunner;
+  readonly #mask: Mask;
+  readonly #concurrency: number;
+  readonly #waiting: (() => void)[] = [];
+  #running = 0;
 
-  constructor(options: HostedToolOptions) {
-    this.#options = options;
-    this.listing = options.listing;
-    this.keyTtlMs = options.keyTtlMs;
-    this.isReconcilable = options.description.hooks.includes("reconcile");
-    this.#runner = options.runner;
-    this.#checked = options.runner;
-    this.#idleTimer = setTimeout(() => this.#runner.retire(), IDLE_MS).unref();
+  constructor({ listing, keyTtlMs, concurrency }: Listed, description: Description, runner: WarmRunner, mask: Mask) {
+    this.listing = listing;
+    this.keyTtlMs = keyTtlMs;
+    this.isReconcilable = description.hooks.includes("reconcile");
+    this.#description = description;
+    this.#runner = runner;
+    this.#mask = mask;
+    this.#concurrency = concurrency;
   }
 
-  /** Waits for a warm runner, so that starting one is never charged to a claim's deadline. */
+  /** Whether a call would have to wait for its turn. */
+  get isBusy(): boolean {
+    return this.#running >= this.#concurrency;
+  }
+
+  /** Whether enough calls are waiting already to keep the tool busy. More would only take the worker's slots. */
+  get isSwamped(): boolean {
+    return this.#waiting.length >= this.#concurrency;
+  }
+
+  /** Waits for a turn and a warm runner. `lost` means that nothing of the tool ran. */
   async open(): Promise<Session | { lost: string }> {
-    const { description, mask, launch, onStale } = this.#options;
-    this.#idleTimer.refresh();
-    if (!this.#runner.takesCalls) this.#runner = launch();
-    const runner = this.#runner;
-    const use = runner.use();
-    if (runner !== this.#checked) {
-      const greeting = await runner.greeting;
-      // A schema's JSON may hold a fresh default on each load, so only what decides safety is compared.
-      const essence = ({ hooks, settings, inputSchema }: Description): string =>
-        digest([hooks, settings, Object.keys(inputSchema.properties ?? {})]);
-      if (!("loaded" in greeting) || essence(greeting.loaded) !== essence(description)) {
-        runner.kill();
-        use[Symbol.dispose]();
-        if ("kind" in greeting) return { lost: greeting.message };
-        onStale();
-        return {
-          lost: mask.text(
-            "failed" in greeting ? greeting.failed.message : "The tool's file has changed since it was loaded.",
-          ),
-        };
-      }
-      this.#checked = runner;
+    if (this.isBusy) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    else this.#running++;
+    const acquired = await this.#runner.acquire();
+    if ("lost" in acquired) {
+      this.#passTurn();
+      return { lost: this.#mask.text(acquired.lost) };
     }
-    return new Session(runner, { description, mask, timeoutMs: this.listing.timeoutMs }, use);
+    const tool = { description: this.#description, mask: this.#mask, timeoutMs: this.listing.timeoutMs };
+    return new Session(acquired.runner, tool, () => {
+      acquired.use[Symbol.dispose]();
+      this.#passTurn();
+    });
   }
 
-  /** Calls in flight finish first. */
-  retire(): void {
-    clearTimeout(this.#idleTimer);
-    this.#runner.retire();
+  #passTurn(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#running--;
   }
 }

@@ -1,8 +1,15 @@
+import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Environment, ToolFile } from "@rienda/project";
-import type { Launch } from "./runner.ts";
+import type { Environment } from "@rienda/project";
+
+export interface Command {
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
 
 /** What any program needs in order to run, and to trust the machine's certificates. None of it is a secret. */
 const BASIC_VARIABLES = [
@@ -15,9 +22,8 @@ const BASIC_VARIABLES = [
   "NODE_EXTRA_CA_CERTS",
   "SSL_CERT_FILE",
   "SSL_CERT_DIR",
+  "REQUESTS_CA_BUNDLE",
 ];
-
-const NODE_RUNNER = fileURLToPath(new URL("./child/main.ts", import.meta.url));
 
 export function pick(env: Environment, names: readonly string[]): Record<string, string> {
   return Object.fromEntries(names.flatMap((name) => (env[name] === undefined ? [] : [[name, env[name]]])));
@@ -27,17 +33,33 @@ export function basicEnvironment(env: Environment): Record<string, string> {
   return { ...pick(env, BASIC_VARIABLES), NODE_COMPILE_CACHE: join(tmpdir(), "node-compile-cache") };
 }
 
-/** How to start a tool's runner. It gets the basics and the given variables, and nothing else. */
-export function launchOf(
-  project: string,
-  { file }: ToolFile,
-  env: Environment,
-  variables: Record<string, string>,
-): Omit<Launch, "onOutput"> {
+export function isBasicVariable(name: string): boolean {
+  return BASIC_VARIABLES.includes(name);
+}
+
+export function nodeCommand(project: string, env: Environment, script: "main.ts" | "mcp.ts", args: string[]): Command {
+  const path = fileURLToPath(new URL(`./child/${script}`, import.meta.url));
   return {
     command: process.execPath,
-    args: ["--no-warnings", NODE_RUNNER, join(project, file)],
+    args: ["--no-warnings", path, ...args],
     cwd: project,
-    env: { ...basicEnvironment(env), ...variables },
+    env: basicEnvironment(env),
+  };
+}
+
+/** Unbuffered, in UTF-8 whatever the locale, and writing no .pyc files into the project. */
+export function pythonCommand(
+  project: string,
+  env: Environment,
+  script: "run_tool.py" | "read_draft.py",
+  args: string[],
+): Command {
+  const venv = join(project, ".venv/bin/python");
+  const path = fileURLToPath(new URL(`../python/${script}`, import.meta.url));
+  return {
+    command: env.RIENDA_PYTHON || (existsSync(venv) ? venv : "python3"),
+    args: ["-u", "-B", "-X", "utf8", path, ...args],
+    cwd: project,
+    env: pick(env, BASIC_VARIABLES),
   };
 }

@@ -2,6 +2,7 @@ import {
   contractVersion,
   DEFAULT_POOL,
   DEFAULT_TIMEOUT_MS,
+  digest,
   EFFECT_CLASSES,
   type Finding,
   messageOf,
@@ -9,14 +10,21 @@ import {
 } from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
 import { durationSchema } from "@rienda/core/schemas";
-import { lineAt, nearest, suggestion, type ToolFile, type ToolSettings, toolSettingsSchema } from "@rienda/project";
+import { lineAt, nearest, suggestion, type ToolOverrides, toolSettingsSchema, variablesRead } from "@rienda/project";
+import { isBasicVariable } from "./launch.ts";
 import type { Description } from "./protocol.ts";
+import type { Source } from "./sources.ts";
 
 export interface Listed {
   listing: ToolListing;
   keyTtlMs: number | null;
+  concurrency: number;
+  memoryBytes: number;
   warnings: Finding[];
 }
+
+export const DEFAULT_MEMORY_BYTES = 1024 * 1024 * 1024;
+const DEFAULT_CONCURRENCY = 64;
 
 const settingsSchema = toolSettingsSchema.extend({ keyTtl: durationSchema.optional() });
 
@@ -31,20 +39,26 @@ const GUARDED_KEYS = [
   "outputSchema",
 ];
 
-/** Checks what a runner said of its tool, and applies the overrides of rienda.yaml. */
-export function listTool(tool: ToolFile, described: Description, overrides: ToolSettings): Listed | Finding {
-  const finding = (key: string, message: string, remedy: string): Finding => {
-    const offset = tool.source.search(new RegExp(`\\b${RegExp.escape(key)}\\b["']?\\s*[:(,=]`));
-    return { file: tool.file, line: offset < 0 ? null : lineAt(tool.source, offset), message, remedy };
-  };
-  const warnings: Finding[] = described.warnings.map(({ message, remedy }) => finding("inputSchema", message, remedy));
+type Locate = (key: string, message: string, remedy: string) => Finding;
 
-  for (const key of described.keys) {
-    const meant = GUARDED_KEYS.includes(key) || key.length < 4 ? undefined : nearest(key, GUARDED_KEYS);
-    if (meant && !described.keys.includes(meant) && meant[0] === key[0]?.toLowerCase()) {
-      return finding(key, `"${key}" is not a key of a tool.`, `Did you mean "${meant}"?`);
-    }
-  }
+function locator(source: Source, tool: string): Locate {
+  return (key, message, remedy) => {
+    if (source.kind === "mcp") return { file: source.file, line: source.line, message: `${tool}: ${message}`, remedy };
+    const written = source.kind === "python" && key === "inputSchema" ? "parameters" : key;
+    const offset = source.text.search(new RegExp(`\\b${RegExp.escape(written)}\\b["']?\\s*[:(,=\\])]`));
+    return { file: source.file, line: offset < 0 ? null : lineAt(source.text, offset), message, remedy };
+  };
+}
+
+/** Checks what a runner said of a tool, and applies the overrides of rienda.yaml. */
+export function listTool(
+  source: Source,
+  described: Description,
+  overrides: ToolOverrides,
+  isSet: (variable: string) => boolean,
+): Listed | Finding {
+  const { name, description, inputSchema, outputSchema } = described;
+  const at = locator(source, name);
   const parsed = settingsSchema.safeParse(described.settings);
   if (!parsed.success) {
     const [issue] = parsed.error.issues;
@@ -54,53 +68,100 @@ export function listTool(tool: ToolFile, described: Description, overrides: Tool
       key === "effect"
         ? suggestion(String(value), EFFECT_CLASSES)
         : `${issue?.message.replace(/^(Invalid input: )?e/, "E")}.`;
-    return finding(key, `${key} cannot be ${JSON.stringify(value)}.`, remedy);
+    return at(key, `${key} cannot be ${JSON.stringify(value)}.`, remedy);
   }
-
-  const { inputSchema, outputSchema, description, validatesInput, hooks } = described;
-  if (inputSchema.type !== undefined && ![inputSchema.type].flat().includes("object")) {
-    return finding(
-      "inputSchema",
-      "The inputSchema does not describe an object.",
-      "Wrap the arguments in an object with named fields.",
-    );
-  }
-  try {
-    if (!validatesInput) compileSchema(inputSchema);
-  } catch (error) {
-    return finding(
-      "inputSchema",
-      `The inputSchema is not valid JSON Schema: ${messageOf(error)}.`,
-      "Correct the schema.",
+  const error = faultInKeys(described, at) ?? faultInSchemas(described, at);
+  if (error) return error;
+  const forProcess = ({ sandbox, pool, env, memory }: ToolOverrides): string => digest({ sandbox, pool, env, memory });
+  if (forProcess({ ...source.overrides, ...overrides }) !== forProcess(source.overrides)) {
+    return at(
+      name,
+      "A server's tools share one process, so one of them cannot have its own sandbox, pool, env or memory.",
+      `Set it under mcp.${source.name}.`,
     );
   }
 
   const { keyTtl, ...declared } = parsed.data;
-  const {
-    effect = "unknown",
-    env = [],
-    pool = DEFAULT_POOL,
-    postprocess = true,
-    timeout = DEFAULT_TIMEOUT_MS,
-  } = { ...declared, ...overrides };
-  if (!description)
-    warnings.push(
-      finding("execute", "The tool has no description.", "Say what it does: that is all the model knows of it."),
-    );
-  if (effect === "read" && hooks.includes("key")) {
-    warnings.push(
-      finding("key", "A read takes no claim, so its key does nothing.", "Remove the key, or declare the real effect."),
-    );
-  }
-  const contract = { name: tool.name, description, inputSchema, outputSchema, effect };
-  const listing = {
+  const settings = { ...declared, ...source.overrides, ...overrides };
+  const { effect = "unknown", pool = DEFAULT_POOL, postprocess = true, timeout = DEFAULT_TIMEOUT_MS } = settings;
+  const env = source.kind === "mcp" ? source.defaultEnv : (settings.env ?? source.defaultEnv);
+  const contract = { name, description, inputSchema, outputSchema, effect };
+  const listing: ToolListing = {
     ...contract,
     contract: contractVersion(contract),
     pool,
     env,
+    missingEnv: env.filter((variable) => !isSet(variable)),
     postprocess,
     timeoutMs: timeout,
-    file: tool.file,
+    file: source.file,
+    kind: source.kind,
   };
-  return { listing, keyTtlMs: keyTtl ?? null, warnings };
+  return {
+    listing,
+    keyTtlMs: keyTtl ?? null,
+    concurrency: settings.concurrency ?? DEFAULT_CONCURRENCY,
+    memoryBytes: settings.memory ?? DEFAULT_MEMORY_BYTES,
+    warnings: warningsFor(source, described, listing, at),
+  };
+}
+
+function faultInKeys({ keys }: Description, at: Locate): Finding | undefined {
+  if (keys.includes("sandbox")) {
+    return at(
+      "sandbox",
+      "A file cannot sandbox itself: it has run by the time that is read.",
+      "Set it under `tools` in rienda.yaml.",
+    );
+  }
+  for (const key of keys) {
+    const meant = GUARDED_KEYS.includes(key) || key.length < 4 ? undefined : nearest(key, GUARDED_KEYS);
+    if (meant && !keys.includes(meant) && meant[0] === key[0]?.toLowerCase())
+      return at(key, `"${key}" is not a key of a tool.`, `Did you mean "${meant}"?`);
+  }
+  return undefined;
+}
+
+function faultInSchemas({ inputSchema, outputSchema, appliesSchemas }: Description, at: Locate): Finding | undefined {
+  for (const [key, schema] of [
+    ["inputSchema", !appliesSchemas.input && inputSchema],
+    ["outputSchema", !appliesSchemas.output && outputSchema],
+  ] as const) {
+    try {
+      if (schema) compileSchema(schema);
+    } catch (error) {
+      return at(
+        key,
+        `The ${key} is not valid JSON Schema: ${messageOf(error)}.`,
+        "Correct the schema. Its types are string, number, integer, boolean, array, object and null.",
+      );
+    }
+  }
+  if (inputSchema.type === undefined || [inputSchema.type].flat().includes("object")) return undefined;
+  return at(
+    "inputSchema",
+    "The inputSchema does not describe an object.",
+    "Wrap the arguments in an object with named fields.",
+  );
+}
+
+function warningsFor(source: Source, described: Description, listing: ToolListing, at: Locate): Finding[] {
+  const undeclared = variablesRead({ file: source.file, source: source.text }).filter(
+    (name) => !listing.env.includes(name) && !isBasicVariable(name),
+  );
+  return [
+    ...described.warnings.map(({ message, remedy }) => at("inputSchema", message, remedy)),
+    ...(listing.description
+      ? []
+      : [at("execute", "The tool has no description.", "Say what it does: that is all the model knows of it.")]),
+    ...(listing.effect === "read" && described.hooks.includes("key")
+      ? [at("key", "A read takes no claim, so its key does nothing.", "Remove the key, or declare the real effect.")]
+      : []),
+    ...listing.missingEnv.map((name) =>
+      at(name, `The variable ${name} is not set.`, `Run \`rienda env set ${name}\`.`),
+    ),
+    ...undeclared.map((name) =>
+      at(name, `The tool reads ${name} without declaring it, so it will not get it.`, "Add it to the tool's `env`."),
+    ),
+  ];
 }

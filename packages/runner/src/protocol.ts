@@ -8,13 +8,16 @@ export const MAX_MESSAGE_LENGTH = 32 * 1024 * 1024;
 export type Hook = "key" | "facts" | "approval" | "reconcile";
 
 export interface Description {
+  name: string;
   description: string;
   inputSchema: JsonObject;
   outputSchema: JsonObject | null;
-  /** The schema is code, so only the runner can apply it. Otherwise the worker applies `inputSchema`. */
-  validatesInput: boolean;
+  /** A schema that is code can be applied only by the runner. The worker applies the others. */
+  appliesSchemas: { input: boolean; output: boolean };
+  /** The runner has a check of its own on the arguments, such as a function's signature. */
+  checksArgs: boolean;
   hooks: Hook[];
-  /** `effect`, `env`, `timeout`, `pool`, `postprocess` and `keyTtl` as written; the worker checks them. */
+  /** `effect`, `env`, `timeout` and the like, as written; the worker checks them. */
   settings: JsonObject;
   /** Every key of the tool, so that a mistyped one can be caught. */
   keys: string[];
@@ -28,7 +31,7 @@ export interface LoadFailure {
 }
 
 /** The runner's first message. */
-export type Greeting = { loaded: Description } | { failed: LoadFailure };
+export type Greeting = { loaded: Description[] } | { failed: LoadFailure };
 
 export interface CallContext {
   taskId: string;
@@ -57,6 +60,7 @@ export type Operation = keyof Values;
 
 export interface Request {
   id: number;
+  tool: string;
   operation: Operation;
   args: JsonObject;
   context: CallContext;
@@ -67,10 +71,24 @@ export interface Request {
 export type Instruction = Request | { abort: number };
 
 export type Reply<Value = unknown> =
-  | { kind: "returned"; value: Value }
+  /** `flaw` says how the value breaks the tool's outputSchema. */
+  | { kind: "returned"; value: Value; flaw?: string | undefined }
+  /** Whatever the runner passed the call on to has gone silent. */
+  | { kind: "exited"; message: string }
   | { kind: "threw"; message: string; harmless: boolean; retryable: boolean }
   /** The arguments broke the schema, and nothing of the tool ran. */
   | { kind: "invalid"; message: string }
   | { kind: "not_started"; message: string }
   /** It threw after being told to stop, which proves nothing about what it had done. */
   | { kind: "aborted" };
+
+export const MCP_SERVER_VARIABLE = "RIENDA_MCP_SERVER";
+
+export interface McpTarget {
+  name: string;
+  command: string | undefined;
+  args: string[] | undefined;
+  url: string | undefined;
+  headers: Record<string, string> | undefined;
+  trustHints: boolean | undefined;
+}

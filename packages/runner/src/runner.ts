@@ -1,7 +1,9 @@
 import type { ChildProcess } from "node:child_process";
 import type { Duplex } from "node:stream";
 import { isJsonObject, parseJson } from "@rienda/core";
+import type { Command } from "./launch.ts";
 import { readLines } from "./lines.ts";
+import { residentBytes } from "./memory-use.ts";
 import {
   CHANNEL_FD,
   type Greeting,
@@ -12,11 +14,8 @@ import {
 } from "./protocol.ts";
 import { killGroup, spawnTethered } from "./tether.ts";
 
-export interface Launch {
-  command: string;
-  args: string[];
-  cwd: string;
-  env: Record<string, string>;
+export interface Launch extends Command {
+  memoryBytes(): number;
   onOutput(line: string): void;
 }
 
@@ -25,6 +24,7 @@ export type Exited = { kind: "exited"; message: string };
 const LOAD_TIMEOUT_MS = 30_000;
 /** Time for a tool's abort handlers, and for its last output to be read. */
 const GRACE_MS = 100;
+const MEMORY_CHECK_MS = 100;
 const MAX_OUTPUT_LINE = 16 * 1024;
 
 /** One runner process, seen from its worker. */
@@ -34,12 +34,16 @@ export class Runner {
   readonly #child: ChildProcess;
   readonly #channel: Duplex;
   readonly #waiting = new Map<number, (reply: Reply | Exited) => void>();
+  readonly #memoryBytes: () => number;
+  #memoryCheck: NodeJS.Timeout | undefined;
+  #killedFor: string | undefined;
   #lastId = 0;
   #users = 0;
   #isRetired = false;
   #isGone = false;
 
-  constructor({ command, args, cwd, env, onOutput }: Launch) {
+  constructor({ command, args, cwd, env, memoryBytes, onOutput }: Launch) {
+    this.#memoryBytes = memoryBytes;
     const child = spawnTethered(command, args, { cwd, env, orphanSignal: "KILL" });
     this.#child = child;
     this.#channel = child.stdio[CHANNEL_FD] as Duplex;
@@ -47,9 +51,9 @@ export class Runner {
 
     const greeting = Promise.withResolvers<Greeting | Exited>();
     const slow = setTimeout(() => {
-      const message = `The file did not finish loading in ${LOAD_TIMEOUT_MS / 1000} seconds.`;
+      const message = `It did not finish loading in ${LOAD_TIMEOUT_MS / 1000} seconds.`;
       greeting.resolve({
-        failed: { line: null, message, remedy: "Move slow work from the top of the file into the tool." },
+        failed: { line: null, message, remedy: "Move slow work out of its start-up." },
       });
     }, LOAD_TIMEOUT_MS);
     this.greeting = greeting.promise.finally(() => clearTimeout(slow));
@@ -60,6 +64,7 @@ export class Runner {
       if (!isJsonObject(message)) return this.kill();
       const { id, ...reply } = message;
       if (typeof id !== "number") return greeting.resolve(message as unknown as Greeting);
+      if (reply.kind === "exited") this.retire();
       this.#waiting.get(id)?.(reply as Reply);
       this.#waiting.delete(id);
     });
@@ -83,6 +88,7 @@ export class Runner {
   /** Keeps the runner from being killed for another call's time-out until the result is disposed of. */
   use(): Disposable {
     this.#users++;
+    this.#watchMemory();
     return {
       [Symbol.dispose]: () => {
         this.#users--;
@@ -115,6 +121,19 @@ export class Runner {
     this.#isGone = true;
   }
 
+  /** Only while there are calls, so that an idle worker does nothing. */
+  #watchMemory(): void {
+    this.#memoryCheck ??= setTimeout(async () => {
+      const limit = this.#memoryBytes();
+      if (!this.#isGone && (await residentBytes(this.#child.pid ?? 0)) > limit) {
+        this.#killedFor = `used more than its ${Math.round(limit / 1024 ** 2)}MB of memory`;
+        this.kill();
+      }
+      this.#memoryCheck = undefined;
+      if (!this.isIdle && !this.#isGone) this.#watchMemory();
+    }, MEMORY_CHECK_MS).unref();
+  }
+
   #killIfDone(): void {
     if (this.#isRetired && this.isIdle) setTimeout(() => this.kill(), GRACE_MS).unref();
   }
@@ -135,6 +154,6 @@ export class Runner {
     // A result written just before the exit may still be in the channel.
     await Promise.race([drained, new Promise((resolve) => setTimeout(resolve, 10 * GRACE_MS).unref())]);
     this.#channel.destroy();
-    return { kind: "exited", message: `The tool's process ${how}.` };
+    return { kind: "exited", message: `The tool's process ${this.#killedFor ?? how}.` };
   }
 }

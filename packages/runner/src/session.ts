@@ -1,4 +1,12 @@
-import { type Failure, failure, formatDuration, type Json, type JsonObject, type RunOutcome } from "@rienda/core";
+import {
+  type Failure,
+  failure,
+  formatDuration,
+  type Json,
+  type JsonObject,
+  type RunOutcome,
+  wasCut,
+} from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
 import type { Mask } from "./masking.ts";
 import type { CallContext, Description, Operation, Prepared, Reply, Values } from "./protocol.ts";
@@ -26,20 +34,20 @@ const MIN_HOOK_TIMEOUT_MS = 5000;
 export class Session implements Disposable {
   readonly #runner: Runner;
   readonly #tool: SessionTool;
-  #use: Disposable | undefined;
+  #onRelease: (() => void) | undefined;
 
-  constructor(runner: Runner, tool: SessionTool, use: Disposable) {
+  constructor(runner: Runner, tool: SessionTool, onRelease: () => void) {
     this.#runner = runner;
     this.#tool = tool;
-    this.#use = use;
+    this.#onRelease = onRelease;
   }
 
   /** Validates the arguments and runs `key`, `facts` and `approval`. `lost` means that it may be tried again. */
   async prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
-    const { validatesInput, inputSchema, hooks } = this.#tool.description;
-    const problem = validatesInput ? undefined : compileSchema(inputSchema)(args);
+    const { appliesSchemas, checksArgs, inputSchema, hooks } = this.#tool.description;
+    const problem = appliesSchemas.input ? undefined : compileSchema(inputSchema)(args);
     if (problem) return invalidArgs(problem);
-    if (!validatesInput && hooks.every((hook) => hook === "reconcile"))
+    if (!checksArgs && hooks.every((hook) => hook === "reconcile"))
       return { args, key: null, facts: null, opinion: null };
 
     const answer = await this.#ask("prepare", args, context, this.#hookTimeoutMs);
@@ -58,7 +66,7 @@ export class Session implements Disposable {
 
   async execute(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run> {
     const answer = await this.#ask("execute", args, context, withinMs, signal);
-    if (answer.kind !== "timed_out") return { outcome: asOutcome(answer) };
+    if (answer.kind !== "timed_out") return { outcome: this.#checked(asOutcome(answer)) };
     const lastWord = answer.lastWord.then(async (reply) =>
       asOutcome(
         reply.kind === "aborted" ? await this.#runner.exited : (this.#masked(reply) as Exclude<Answer<Json>, TimedOut>),
@@ -75,12 +83,19 @@ export class Session implements Disposable {
   }
 
   release(): void {
-    this.#use?.[Symbol.dispose]();
-    this.#use = undefined;
+    this.#onRelease?.();
+    this.#onRelease = undefined;
   }
 
   [Symbol.dispose](): void {
     this.release();
+  }
+
+  /** Holds a result to a JSON outputSchema. One that was cut to size is no longer the tool's own. */
+  #checked(outcome: RunOutcome): RunOutcome {
+    const { outputSchema, appliesSchemas } = this.#tool.description;
+    if (outcome.kind !== "returned" || !outputSchema || appliesSchemas.output || wasCut(outcome.value)) return outcome;
+    return { ...outcome, flaw: compileSchema(outputSchema)(outcome.value) };
   }
 
   get #hookTimeoutMs(): number {
@@ -96,7 +111,13 @@ export class Session implements Disposable {
   ): Promise<Answer<Values[Name]>> {
     if (withinMs <= 0)
       return { kind: "not_started", message: "The claim's deadline passed before the tool could start." };
-    const { reply, abort } = this.#runner.send({ operation, args, context, deadline: Date.now() + withinMs });
+    const { reply, abort } = this.#runner.send({
+      tool: this.#tool.description.name,
+      operation,
+      args,
+      context,
+      deadline: Date.now() + withinMs,
+    });
     signal?.addEventListener("abort", abort);
     const deadline = Promise.withResolvers<undefined>();
     // After a freeze, timers fire before sockets are read; a reply that is already there must win.
@@ -115,7 +136,8 @@ export class Session implements Disposable {
 
   #masked(reply: Reply | Exited): Reply | Exited {
     const { mask } = this.#tool;
-    if (reply.kind === "returned") return { ...reply, value: mask.json(reply.value as Json) };
+    if (reply.kind === "returned")
+      return { ...reply, value: mask.json(reply.value as Json), flaw: reply.flaw && mask.text(reply.flaw) };
     return "message" in reply ? { ...reply, message: mask.text(reply.message) } : reply;
   }
 }

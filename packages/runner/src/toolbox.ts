@@ -1,110 +1,102 @@
 import { availableParallelism } from "node:os";
-import { DEFAULT_POOL, digest, type Finding, type ToolListing } from "@rienda/core";
-import {
-  apparentSettings,
-  type Config,
-  type Environment,
-  findToolFiles,
-  overridesFor,
-  type ToolFile,
-} from "@rienda/project";
-import { HostedTool } from "./hosted-tool.ts";
-import { launchOf, pick } from "./launch.ts";
-import { listTool } from "./listing.ts";
-import { maskFor } from "./masking.ts";
-import { Runner } from "./runner.ts";
-
-export interface ToolboxOptions {
-  project: string;
-  config: Config;
-  env: Environment;
-  /** Tools of other pools are described, without their variables, and never run. */
-  serves(pool: string): boolean;
-  onOutput(tool: string, line: string): void;
-  onStale(): void;
-}
+import { digest, type Finding, type ToolListing } from "@rienda/core";
+import { helpersStamp } from "@rienda/project";
+import type { HostedTool } from "./hosted-tool.ts";
+import { pick } from "./launch.ts";
+import { type Loaded, type LoadOptions, loadSource } from "./loading.ts";
+import { findSources, type Source } from "./sources.ts";
 
 /** A project's tools at one moment. */
 export class Toolbox implements Disposable {
-  readonly listings: ToolListing[] = [];
-  readonly errors: Finding[] = [];
-  readonly warnings: Finding[] = [];
-  readonly sources = new Map<string, string>();
-  readonly #hosted = new Map<string, HostedTool>();
-  readonly #options: ToolboxOptions;
+  readonly listings: ToolListing[];
+  readonly errors: Finding[];
+  readonly warnings: Finding[];
+  readonly sources: Record<string, string>;
+  /** An MCP server did not connect, and may yet. */
+  readonly lacksServer: boolean;
+  /** By the fingerprint of all that the load depended on. */
+  readonly #loaded: Map<string, Loaded>;
+  readonly #hosted: Map<string, HostedTool>;
 
-  private constructor(options: ToolboxOptions) {
-    this.#options = options;
+  private constructor(loaded: Map<string, Loaded>, errors: Finding[], lacksServer: boolean) {
+    const all = [...loaded.values()];
+    const inOrder = <Item extends { file: string }>(items: Item[]): Item[] =>
+      items.sort((a, b) => a.file.localeCompare(b.file, "en"));
+    const byName = Map.groupBy(
+      all.flatMap(({ listings }) => listings),
+      ({ name }) => name,
+    );
+    const clashes = [...byName.values()].filter(({ length }) => length > 1).flat();
+    const clash = ({ name, file }: ToolListing): Finding => ({
+      file,
+      line: null,
+      message: `Two tools are named ${name}, so neither is loaded.`,
+      remedy: "Rename the file or the MCP server.",
+    });
+    this.listings = inOrder([...byName.values()].filter(({ length }) => length === 1).flat());
+    this.errors = inOrder([...errors, ...all.flatMap((source) => source.errors), ...clashes.map(clash)]);
+    this.warnings = inOrder(all.flatMap(({ warnings }) => warnings));
+    this.sources = Object.fromEntries(all.flatMap(({ listings, text }) => listings.map(({ name }) => [name, text])));
+    this.lacksServer = lacksServer;
+    this.#loaded = loaded;
+    this.#hosted = new Map(
+      all
+        .flatMap(({ hosted }) => hosted)
+        .filter(({ listing }) => !clashes.includes(listing))
+        .map((tool) => [tool.listing.name, tool]),
+    );
   }
 
-  /** A tool that fails to load keeps no other from loading. */
-  static async load(options: ToolboxOptions): Promise<Toolbox> {
-    const toolbox = new Toolbox(options);
-    const { files, errors } = findToolFiles(options.project);
-    toolbox.errors.push(...errors);
-    const queue = files.values();
+  /** A tool that fails to load keeps no other from loading. What has not changed since `earlier` is taken over, still warm. */
+  static async load(options: LoadOptions, earlier?: Toolbox): Promise<Toolbox> {
+    const { sources, errors } = findSources(options.project, options.config, options.env);
+    const helpers = helpersStamp(
+      options.project,
+      sources.map(({ file }) => file),
+    );
+    const loaded = new Map<string, Loaded>();
+    let lacksServer = false;
+    const queue = sources.values();
     const lanes = Array.from({ length: availableParallelism() * 2 }, async () => {
-      for (const file of queue) await toolbox.#load(file);
+      for (const source of queue) {
+        const fingerprint = fingerprintOf(source, sources, helpers, options);
+        const kept = earlier ? earlier.#loaded.get(fingerprint) : undefined;
+        const isCurrent =
+          kept?.runner &&
+          !kept.runner.isStale &&
+          kept.listings.every((listing) => hasSameVariables(listing, kept, options));
+        const result = isCurrent ? kept : await loadSource(source, options);
+        lacksServer ||= source.kind === "mcp" && !source.obstacle && !result.runner && result.errors.length > 0;
+        loaded.set(fingerprint, result);
+      }
     });
     await Promise.all(lanes);
-    for (const list of [toolbox.listings, toolbox.errors, toolbox.warnings])
-      list.sort((a, b) => a.file.localeCompare(b.file, "en"));
-    return toolbox;
+    return new Toolbox(loaded, errors, lacksServer);
   }
 
   get(name: string): HostedTool | undefined {
     return this.#hosted.get(name);
   }
 
-  /** Calls in flight finish first. */
+  /** Retires the runners that `successor` did not take over. Calls in flight finish first. */
+  handOverTo(successor?: Toolbox): void {
+    const kept = new Set(successor ? successor.#loaded.values() : []);
+    for (const loaded of this.#loaded.values()) if (!kept.has(loaded)) loaded.runner?.retire();
+  }
+
   [Symbol.dispose](): void {
-    for (const tool of this.#hosted.values()) tool.retire();
+    this.handOverTo();
   }
+}
 
-  async #load(file: ToolFile, known?: { env: string[]; pool: string }): Promise<void> {
-    const { project, config, env, serves, onOutput, onStale } = this.#options;
-    const overrides = overridesFor(config, file.name);
-    const expected = known ?? { ...apparentSettings(file), ...overrides };
-    const variablesOf = (tool: { env: string[]; pool: string | undefined }): Record<string, string> =>
-      serves(tool.pool ?? DEFAULT_POOL) ? pick(env, tool.env) : {};
-    const variables = variablesOf(expected);
-    const mask = maskFor(variables);
-    const launch = (): Runner =>
-      new Runner({
-        ...launchOf(project, file, env, variables),
-        onOutput: (line) => onOutput(file.name, mask.text(line)),
-      });
+function hasSameVariables({ env: names }: ToolListing, { variables }: Loaded, { env }: LoadOptions): boolean {
+  return digest(pick(env, names)) === variables;
+}
 
-    const runner = launch();
-    const greeting = await runner.greeting;
-    const refuse = ({ message, ...finding }: Finding): void => {
-      runner.kill();
-      // Another pool's tool may have failed only for want of its variables; its own worker will say.
-      if (serves(expected.pool ?? DEFAULT_POOL)) this.errors.push({ ...finding, message: mask.text(message) });
-    };
-    if ("kind" in greeting)
-      return refuse({
-        file: file.file,
-        line: null,
-        message: greeting.message,
-        remedy: "The file must load without exiting.",
-      });
-    if ("failed" in greeting) return refuse({ file: file.file, ...greeting.failed });
-    const listed = listTool(file, greeting.loaded, overrides);
-    if (!("listing" in listed)) return refuse(listed);
-
-    const { listing, keyTtlMs, warnings } = listed;
-    if (!known && digest(variablesOf(listing)) !== digest(variables)) {
-      runner.kill();
-      return this.#load(file, listing);
-    }
-    this.listings.push(listing);
-    this.sources.set(file.name, mask.text(file.source));
-    if (!serves(listing.pool)) return runner.kill();
-    this.warnings.push(...warnings);
-    this.#hosted.set(
-      file.name,
-      new HostedTool({ listing, keyTtlMs, description: greeting.loaded, mask, runner, launch, onStale }),
-    );
-  }
+function fingerprintOf(source: Source, all: Source[], helpers: string, { config }: LoadOptions): string {
+  const { line: _line, ...own } = source;
+  if (source.kind === "mcp") return digest([own, config.tools]);
+  // One tool may import another.
+  const mentioned = all.filter(({ name }) => source.text.includes(name)).map(({ text }) => text);
+  return digest([own, mentioned, helpers]);
 }

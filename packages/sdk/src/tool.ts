@@ -59,6 +59,10 @@ export interface ToolDefinition<Schema, Facts> {
   env?: string[];
   timeout?: Duration;
   pool?: string;
+  /** Calls at once in one worker. The default is 64. */
+  concurrency?: number;
+  /** The runner is killed above this. The default is 1GB. */
+  memory?: `${number}${"MB" | "GB"}`;
   /** `false` makes the result the task's output, without another model call. */
   postprocess?: boolean;
 }

@@ -1,6 +1,8 @@
 import {
   type Agent,
+  type CatalogTool,
   contractOf,
+  EVERY_POOL,
   type Finding,
   FORMAT,
   mintToken,
@@ -22,7 +24,7 @@ export interface Publication {
 export interface ToolCatalog {
   /** Whether any tool worker has ever published. */
   published: boolean;
-  tools: ReadonlyMap<string, ToolListing>;
+  tools: ReadonlyMap<string, CatalogTool>;
   errors: Finding[];
 }
 
@@ -30,6 +32,12 @@ type Stored<Value> = { format: number; value: Value };
 
 function encode(value: unknown): string {
   return JSON.stringify({ format: FORMAT, value });
+}
+
+function switched(tool: ToolListing, switches: Record<string, string>): CatalogTool {
+  const read = (name: string, otherwise: boolean): boolean =>
+    (switches[`${name}:${tool.name}`] ?? String(otherwise)) === "true";
+  return { ...tool, enabled: read("enabled", true), postprocess: read("postprocess", tool.postprocess) };
 }
 
 /** Agent versions and tool contracts, which never change, and the tools and pools that exist now. */
@@ -64,7 +72,17 @@ export class Catalog {
     const transaction = this.#redis.multi();
     for (const tool of publication.tools) transaction.set(keys.contract(tool.contract), encode(contractOf(tool)), "NX");
     for (const [name, source] of Object.entries(sources)) transaction.hset(keys.sources, name, source);
-    transaction.hset(keys.catalog, publisher, encode({ ...publication, at: seconds * 1e6 + micros }));
+    transaction.hset(keys.catalog, publisher, encode({ ...publication, publisher, at: seconds * 1e6 + micros }));
+    await transaction.set(keys.catalogVersion, mintToken()).exec();
+  }
+
+  /** `null` takes a switch back, so that the project's files decide again. */
+  async setSwitches(tool: string, switches: Partial<Record<"enabled" | "postprocess", boolean | null>>): Promise<void> {
+    const transaction = this.#redis.multi();
+    for (const [name, value] of Object.entries(switches)) {
+      if (value === null) transaction.hdel(keys.switches, `${name}:${tool}`);
+      else if (value !== undefined) transaction.hset(keys.switches, `${name}:${tool}`, String(value));
+    }
     await transaction.set(keys.catalogVersion, mintToken()).exec();
   }
 
@@ -80,17 +98,24 @@ export class Catalog {
   async tools(knownVersion?: string): Promise<ToolCatalog> {
     const version = knownVersion ?? (await this.#redis.get(keys.catalogVersion)) ?? "";
     if (this.#tools?.version === version) return this.#tools.catalog;
-    const publications = (await this.#redis.hvals(keys.catalog))
-      .map((text) => decode<Stored<Publication & { at: number }>>(text, "The tool catalog").value)
+    const [published, switches] = await Promise.all([
+      this.#redis.hvals(keys.catalog),
+      this.#redis.hgetall(keys.switches),
+    ]);
+    const publications = published
+      .map((text) => decode<Stored<Publication & { publisher: string; at: number }>>(text, "The tool catalog").value)
       .sort((a, b) => a.at - b.at);
-    const tools = publications
-      .flatMap((publication) => publication.tools)
-      .sort((a, b) => a.name.localeCompare(b.name, "en"));
+    // Every worker describes every tool that it can, but a tool's own worker knows it best.
+    const listed = (isOwn: boolean): ToolListing[] =>
+      publications.flatMap(({ tools, publisher }) =>
+        tools.filter(({ pool }) => (publisher === pool || publisher === EVERY_POOL) === isOwn),
+      );
+    const tools = [...listed(false), ...listed(true)].sort((a, b) => a.name.localeCompare(b.name, "en"));
     const errors = publications.flatMap((publication) => publication.errors);
     const catalog = {
       published: publications.length > 0,
-      // Of two tools with one name, the later publication's wins.
-      tools: new Map(tools.map((tool) => [tool.name, tool])),
+      // Of two tools with one name, the later one wins.
+      tools: new Map(tools.map((tool) => [tool.name, switched(tool, switches)])),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
     };
     this.#tools = { version, catalog };

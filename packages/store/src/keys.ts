@@ -22,6 +22,9 @@ export const keys = {
   catalog: `${PREFIX}:catalog`,
   sources: `${PREFIX}:sources`,
   signingKey: `${PREFIX}:signing-key`,
+  /** A hash of what operators have set, by `<switch>:<tool>`. */
+  switches: `${PREFIX}:switches`,
+  draft: (id: string): string => `${PREFIX}:draft:${id}`,
   catalogVersion: `${PREFIX}:catalog-version`,
   presence: (pool: string): string => `${PREFIX}:presence:${pool}`,
 };

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, messageOf, type OwedJob } from "@rienda/core";
-import { Queue, Worker } from "bullmq";
+import { DelayedError, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import type { StoreLog } from "./connection.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
@@ -9,6 +9,10 @@ export interface Delivery extends Job {
   /** A worker took this job before and fell silent. */
   redelivered: boolean;
 }
+
+/** A handler returns this to give its slot back, and get the job again shortly. */
+export const LATER = Symbol("later");
+const LATER_MS = 200;
 
 export interface Consumer extends AsyncDisposable {
   ready: Promise<unknown>;
@@ -49,20 +53,23 @@ export class Queues {
   }
 
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
-  consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<void>): Consumer {
+  consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
     let inFlight = 0;
     const worker = new Worker<Job, void>(
       queue,
-      async ({ data, attemptsStarted }) => {
+      async (job, token) => {
         inFlight++;
-        await handle({ ...data, redelivered: attemptsStarted > 1 }).catch((error: unknown) => {
+        const outcome = await handle({ ...job.data, redelivered: job.stalledCounter > 0 }).catch((error: unknown) => {
           const stack = error instanceof Error ? error.stack : undefined;
           this.#log.error(
-            { ...data, reason: messageOf(error), stack },
+            { ...job.data, reason: messageOf(error), stack },
             "A job failed; the sweeper will send it again.",
           );
         });
         inFlight--;
+        if (outcome !== LATER) return;
+        await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token);
+        throw new DelayedError();
       },
       {
         ...this.#shared(),

@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { Catalog } from "./catalog.ts";
 import { connect, isUnavailable, type StoreLog, untilConnected, type WhenAway } from "./connection.ts";
+import { Drafts } from "./drafts.ts";
 import { checkFormat } from "./format.ts";
 import { Hints } from "./hints.ts";
 import { Memory } from "./memory.ts";
@@ -28,6 +29,7 @@ export class Store implements Disposable {
   readonly queues: Queues;
   readonly catalog: Catalog;
   readonly memory: Memory;
+  readonly drafts: Drafts;
   readonly hints: Hints;
   readonly upkeep: Upkeep;
   readonly server: Server;
@@ -44,6 +46,7 @@ export class Store implements Disposable {
     this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues });
     this.records = new Records(redis);
     this.memory = new Memory(redis, this.records);
+    this.drafts = new Drafts(redis);
     this.catalog = new Catalog(redis);
     this.hints = new Hints(() => connect(url, "wait"));
     this.upkeep = new Upkeep(scripts, this.records);

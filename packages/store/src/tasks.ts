@@ -4,6 +4,7 @@ import {
   decide,
   dueAt,
   type Holders,
+  type Intent,
   type KeyHolder,
   keysNeeded,
   messageOf,
@@ -77,14 +78,18 @@ export class Tasks {
   }
 
   /** Creates the task, or returns the earlier one that has the same idempotency key. */
-  async create(spec: TaskSpec): Promise<Snapshot> {
+  async create(spec: TaskSpec, intent?: Intent): Promise<Snapshot> {
     const key = spec.idempotency && keys.idempotency(spec.idempotency.key);
     for (;;) {
       const earlierId = key ? await this.#options.redis.get(key) : null;
       const basis = await this.#read(earlierId ?? spec.id);
       if (basis.state) return { ...basis, state: basis.state };
       // If the earlier task has just been deleted, the guard lets this one take its key.
-      const attempt = await this.#attempt(basis, [{ type: "create", spec }], new Map(key ? [[key, earlierId]] : []));
+      const attempt = await this.#attempt(
+        basis,
+        [{ type: "create", spec, intent }],
+        new Map(key ? [[key, earlierId]] : []),
+      );
       if (!attempt) continue;
       await this.#sendOwed(attempt.snapshot, 0);
       return attempt.snapshot;

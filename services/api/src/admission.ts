@@ -1,4 +1,4 @@
-import { type Agent, type Budget, digest, mintTaskId, type TaskSpec } from "@rienda/core";
+import { type Agent, type Budget, callId, digest, type Intent, mintTaskId, type TaskSpec } from "@rienda/core";
 import type { Snapshot } from "@rienda/store";
 import { newTrace } from "@rienda/telemetry";
 import { z } from "zod";
@@ -16,7 +16,7 @@ export const admissionHeaders = z.object({
   traceparent: z.string().optional(),
 });
 
-type Particulars = Omit<TaskSpec, "id" | "owner" | "idempotency" | "trace">;
+type Particulars = Omit<TaskSpec, "id" | "owner" | "idempotency" | "trace"> & { call?: Omit<Intent, "toolCallId"> };
 
 /** Creates a task, unless the request repeats an earlier one. A repeat is answered even if a new task would be refused. */
 export async function admit(
@@ -29,7 +29,7 @@ export async function admit(
 
   let snapshot = idempotency ? await tasks.readByKey(idempotency.key) : undefined;
   if (!snapshot) {
-    const [particulars, isFull] = await Promise.all([describe(), server.isNearlyFull()]);
+    const [{ call, ...particulars }, isFull] = await Promise.all([describe(), server.isNearlyFull()]);
     if (isFull) {
       throw problem(
         "store_full",
@@ -38,7 +38,9 @@ export async function admit(
       );
     }
     const trace = newTrace(http.req.header("traceparent"));
-    snapshot = await tasks.create({ id: mintTaskId(), owner: caller.name, idempotency, trace, ...particulars });
+    const id = mintTaskId();
+    const intent = call && { ...call, toolCallId: callId(id, 0, 1) };
+    snapshot = await tasks.create({ id, owner: caller.name, idempotency, trace, ...particulars }, intent);
   }
   if (snapshot.state.idempotency?.request !== idempotency?.request) {
     throw problem(

@@ -18,7 +18,7 @@ async function create(context: ServiceContext): Promise<Service> {
   const settings = readSettings(settingsSchema, context.env);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  const api: Api = { store, log, settings, project: readProject(context), stopping: stopping.signal };
+  const api: Api = { store, log, settings, env: context.env, project: readProject(context), stopping: stopping.signal };
 
   // Longer than the idle time-out of common proxies, so that it is never this side that closes a connection in use.
   const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(createApp(api).fetch));
@@ -41,7 +41,7 @@ function readProject({ project, log }: ServiceContext): Api["project"] {
   const { prices } = readConfig(project, readEnvironment(project, process.env));
   const agents = readAgents(project);
   for (const error of agents.errors) log.error({ reason: describeFinding(error) }, "An agent was not loaded.");
-  return { ...agents, prices: new Prices(prices) };
+  return { ...agents, folder: project, prices: new Prices(prices) };
 }
 
 /** Requests under way are answered; each connection is closed as soon as it is idle. */

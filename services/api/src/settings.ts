@@ -1,6 +1,6 @@
 import { MAX_JSON_DEPTH } from "@rienda/core";
 import { readPrivateKey } from "@rienda/core/receipt";
-import { portSchema, wholeNumber } from "@rienda/service";
+import { portSchema, switchSchema, wholeNumber } from "@rienda/service";
 import { z } from "zod";
 
 const KEY_FORM = "must be set to a secret of 16 characters or more, without spaces";
@@ -15,6 +15,7 @@ export const settingsSchema = z.object({
       "must be an Ed25519 private key: PEM, or 32 bytes in base64 (`openssl rand -base64 32`)",
     )
     .optional(),
+  RIENDA_AUTHORING: switchSchema.default(false),
   RIENDA_MODEL: z.string().optional(),
   RIENDA_MAX_BODY_BYTES: wholeNumber(1024).default(1024 * 1024),
   RIENDA_MAX_JSON_DEPTH: wholeNumber(4, 512).default(MAX_JSON_DEPTH),

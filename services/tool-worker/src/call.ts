@@ -13,7 +13,7 @@ import {
   runsUntil,
 } from "@rienda/core";
 import { type HostedTool, Session } from "@rienda/runner";
-import { type Delivery, msUntil, type Snapshot } from "@rienda/store";
+import { type Delivery, LATER, msUntil, type Snapshot } from "@rienda/store";
 import { contextOf, type Worker } from "./workshop.ts";
 
 interface Attempt {
@@ -25,7 +25,7 @@ interface Attempt {
 }
 
 /** The path of every call: validate, judge, claim, run, and commit what came of it. */
-export async function handleCall(worker: Worker, job: Delivery): Promise<void> {
+export async function handleCall(worker: Worker, job: Delivery): Promise<typeof LATER | undefined> {
   const { tasks } = worker.store;
   const owed = { toolCallId: job.subject, seq: job.seq };
   if (job.redelivered) {
@@ -33,26 +33,44 @@ export async function handleCall(worker: Worker, job: Delivery): Promise<void> {
     await tasks.execute(job.taskId, { type: "redeliver", ...owed });
     return;
   }
-  const snapshot = await tasks.read(job.taskId);
-  const call = snapshot && findCall(snapshot.state, job.subject);
-  if (!snapshot || call?.phase !== "ready" || call.seq !== job.seq) return;
-
-  const tool = worker.workshop.tool(call.tool);
-  if (!tool) {
-    const gone = failure(
-      "unknown_tool",
-      `The tool ${call.tool} is not loaded in the pool ${call.pool}, so it was not run.`,
-    );
-    await tasks.execute(job.taskId, { type: "refuseCall", ...owed, failure: gone }, snapshot);
-    return;
-  }
+  let found = await findOwed(worker, job);
+  if (!found) return;
+  const { tool } = found;
+  if (tool.isSwamped) return LATER;
+  const hasToWait = tool.isBusy;
   const opened = await tool.open();
   if (!(opened instanceof Session)) {
-    await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, snapshot);
+    await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, found.snapshot);
     return;
   }
   using session = opened;
-  await attemptCall({ worker, snapshot, call, tool, session });
+  // While the call waited for its turn, its task may have been cancelled or its tool switched off.
+  if (hasToWait) found = await findOwed(worker, job);
+  if (found) await attemptCall({ ...found, tool, worker, session });
+  return undefined;
+}
+
+/** The job's call, if it is still owed and its tool may run. If the tool may not, the call ends here. */
+async function findOwed(
+  { store, workshop }: Worker,
+  job: Delivery,
+): Promise<Omit<Attempt, "worker" | "session"> | undefined> {
+  const snapshot = await store.tasks.read(job.taskId);
+  const call = snapshot && findCall(snapshot.state, job.subject);
+  if (!snapshot || call?.phase !== "ready" || call.seq !== job.seq) return undefined;
+  const catalog = await store.catalog.tools(snapshot.catalogVersion);
+  const tool = workshop.tool(call.tool);
+  if (tool && catalog.tools.get(call.tool)?.enabled !== false) return { snapshot, call, tool };
+
+  const refusal = tool
+    ? failure("denied", `The tool ${call.tool} is switched off, so it was not run.`)
+    : failure("unknown_tool", `The tool ${call.tool} is not loaded in the pool ${call.pool}, so it was not run.`);
+  await store.tasks.execute(
+    job.taskId,
+    { type: "refuseCall", toolCallId: call.id, seq: call.seq, failure: refusal },
+    snapshot,
+  );
+  return undefined;
 }
 
 async function attemptCall(attempt: Attempt): Promise<void> {

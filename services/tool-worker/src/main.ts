@@ -6,6 +6,7 @@ import { handleReconcile } from "./reconcile.ts";
 import { Workshop } from "./workshop.ts";
 
 const DEFAULT_CONCURRENCY = 256;
+const RECONNECT_MS = 15_000;
 
 /** `pool` may be `*`, for every pool that the project's tools name. */
 export function main({ project, pool }: { project: string; pool: string }): Promise<never> {
@@ -47,6 +48,7 @@ async function create(context: ServiceContext, pool: string): Promise<Service> {
     async start() {
       await serve();
       resources.use(startDuty({ name: "presence", everyMs: leaseMs / 2, runOnce: announce }, log));
+      resources.use(setInterval(() => workshop.lacksServer && context.requestReload(), RECONNECT_MS));
     },
     async reload() {
       await workshop.reload();

@@ -1,6 +1,8 @@
-import { DEFAULT_POOL, describeFinding, digest, type TaskState } from "@rienda/core";
+import { appendFile, mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { DEFAULT_POOL, describeFinding, digest, EVERY_POOL, iso, printable, type TaskState } from "@rienda/core";
 import { readConfig, readEnvironment } from "@rienda/project";
-import { type CallContext, type HostedTool, Toolbox } from "@rienda/runner";
+import { type CallContext, type HostedTool, type LoadOptions, Toolbox } from "@rienda/runner";
 import type { Halts, ServiceContext } from "@rienda/service";
 import type { Publication, Store } from "@rienda/store";
 
@@ -10,8 +12,6 @@ export interface Worker {
   halts: Halts;
   leaseMs: number;
 }
-
-export const EVERY_POOL = "*";
 
 /** The tools that this worker serves now. A reload replaces them all at once, or not at all. */
 export class Workshop implements Disposable {
@@ -31,7 +31,7 @@ export class Workshop implements Disposable {
 
   get publication(): Publication {
     const { listings, errors, sources } = this.#toolbox;
-    return { tools: listings, errors, sources: Object.fromEntries(sources) };
+    return { tools: listings, errors, sources };
   }
 
   get pools(): Set<string> {
@@ -40,13 +40,17 @@ export class Workshop implements Disposable {
     );
   }
 
+  get lacksServer(): boolean {
+    return this.#toolbox.lacksServer;
+  }
+
   tool(name: string): HostedTool | undefined {
     return this.#toolbox.get(name);
   }
 
   async reload(): Promise<void> {
-    const fresh = await loadToolbox(this.#context, this.#pool);
-    this.#toolbox[Symbol.dispose]();
+    const fresh = await loadToolbox(this.#context, this.#pool, this.#toolbox);
+    this.#toolbox.handOverTo(fresh);
     this.#toolbox = fresh;
   }
 
@@ -55,18 +59,38 @@ export class Workshop implements Disposable {
   }
 }
 
-async function loadToolbox({ project, log, requestReload }: ServiceContext, pool: string): Promise<Toolbox> {
+async function loadToolbox(
+  { project, log, requestReload }: ServiceContext,
+  pool: string,
+  earlier?: Toolbox,
+): Promise<Toolbox> {
   const env = readEnvironment(project, process.env);
-  const toolbox = await Toolbox.load({
+  const options: LoadOptions = {
     project,
     env,
     config: readConfig(project, env),
     serves: (name) => pool === EVERY_POOL || name === pool,
     onOutput: (tool, output) => log.info({ tool, output }, "A tool printed."),
     onStale: requestReload,
-  });
-  for (const error of toolbox.errors) log.error({ reason: describeFinding(error) }, "A tool was not loaded.");
+  };
+  const toolbox = await Toolbox.load(options, earlier);
+  const reported = new Set(earlier?.errors.map(describeFinding));
+  const fresh = toolbox.errors.map(describeFinding).filter((reason) => !reported.has(reason));
+  for (const reason of fresh) log.error({ reason }, "A tool was not loaded.");
+  await appendToErrorLog(project, fresh);
   return toolbox;
+}
+
+async function appendToErrorLog(project: string, errors: string[]): Promise<void> {
+  if (errors.length === 0) return;
+  const folder = join(project, ".rienda", "logs");
+  const lines = errors.map((error) => `${iso(Date.now())} ${printable(error).replaceAll("\n", " ")}\n`);
+  try {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await appendFile(join(folder, "tool-errors.log"), lines.join(""));
+  } catch {
+    // In production the project is often read-only, and the service's own log has the same lines.
+  }
 }
 
 export function contextOf(state: TaskState, toolCallId: string): CallContext {

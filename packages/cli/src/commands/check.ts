@@ -1,5 +1,5 @@
 import { counted, describeFinding, type Finding } from "@rienda/core";
-import { lintAgent, parseConfig, readAgents, readEnvironment } from "@rienda/project";
+import { lintAgent, lintEnvFile, parseConfig, readAgents, readEnvironment } from "@rienda/project";
 import { Toolbox } from "@rienda/runner";
 import { projectFolder } from "../project-folder.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -17,28 +17,23 @@ async function inspect(project: string): Promise<Checked> {
   const env = readEnvironment(project, process.env);
   const { agents, errors: agentErrors } = readAgents(project);
   const config = parseConfig(project, env);
-  if (config.errors)
-    return { agents: [...agents.keys()], tools: [], errors: [...config.errors, ...agentErrors], warnings: [] };
+  if (Array.isArray(config))
+    return { agents: [...agents.keys()], tools: [], errors: [...config, ...agentErrors], warnings: [] };
 
   using toolbox = await Toolbox.load({
     project,
     env,
-    config: config.value,
+    config,
     serves: () => true,
     onOutput: () => {},
     onStale: () => {},
   });
   const linted = [...agents.values()].map((agent) => lintAgent(agent, toolbox.listings, toolbox.errors));
-  const unset = toolbox.listings.flatMap(({ file, env: names }) =>
-    names
-      .filter((name) => env[name] === undefined)
-      .map((name) => ({ file, line: null, message: `The variable ${name} is not set.`, remedy: "Set it in .env." })),
-  );
   return {
     agents: [...agents.keys()],
     tools: toolbox.listings.map(({ name }) => name),
     errors: [...agentErrors, ...toolbox.errors, ...linted.flatMap(({ errors }) => errors)],
-    warnings: [...linted.flatMap(({ warnings }) => warnings), ...toolbox.warnings, ...unset],
+    warnings: [...linted.flatMap(({ warnings }) => warnings), ...toolbox.warnings, ...lintEnvFile(project)],
   };
 }
 

@@ -1,4 +1,4 @@
-import { POOL_NAME, RiendaError } from "@rienda/core";
+import { EVERY_POOL, POOL_NAME, RiendaError } from "@rienda/core";
 
 const SERVICES = {
   api: () => import("@rienda/api"),
@@ -10,7 +10,7 @@ const SERVICES = {
 export type ServiceName = keyof typeof SERVICES;
 
 export async function start(service: ServiceName, options: { project: string; pool: string }): Promise<never> {
-  if (options.pool !== "*" && !POOL_NAME.test(options.pool)) {
+  if (options.pool !== EVERY_POOL && !POOL_NAME.test(options.pool)) {
     throw new RiendaError(
       "invalid_input",
       `"${options.pool}" cannot be a pool's name.`,

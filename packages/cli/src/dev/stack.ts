@@ -131,6 +131,7 @@ export class Stack implements AsyncDisposable {
       ...this.#fixed,
       ...(this.model === STAND_IN_MODEL && standIn),
       RIENDA_ENV: env.RIENDA_ENV || "development",
+      RIENDA_AUTHORING: env.RIENDA_AUTHORING || "true",
       // Readiness is read from the log, and four services cannot share one health port.
       RIENDA_LOG_LEVEL: env.RIENDA_LOG_LEVEL === "debug" ? "debug" : "info",
       RIENDA_HEALTH_PORT: "",

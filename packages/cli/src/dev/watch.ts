@@ -1,7 +1,7 @@
-import { basename, relative, sep } from "node:path";
+import { relative, sep } from "node:path";
+import { CODE_FILE, isForeign, SOURCE_DEPTH } from "@rienda/project/sources";
 import { watch } from "chokidar";
 
-const SOURCE = /\.(ts|mts|js|mjs|cjs|py|md|yaml)$/;
 const SETTLE_MS = 80;
 
 /** Calls back with the project's edited files, once a burst of writes has ended. Data that tools write is left alone. */
@@ -10,14 +10,14 @@ export async function watchProject(project: string, onEdit: (files: string[]) =>
   let timer: NodeJS.Timeout | undefined;
   const watcher = watch(project, {
     ignoreInitial: true,
-    depth: 4,
+    depth: SOURCE_DEPTH,
     ignored(path, stats) {
       const name = relative(project, path);
       if (name === "" || name === ".env") return false;
-      const isForeign = name
-        .split(sep)
-        .some((part) => part.startsWith(".") || ["node_modules", "venv", "__pycache__"].includes(part));
-      return isForeign || (stats?.isFile() === true && !SOURCE.test(basename(path)));
+      return (
+        name.split(sep).some(isForeign) ||
+        (stats?.isFile() === true && !CODE_FILE.test(name) && !/\.(md|yaml)$/.test(name))
+      );
     },
   });
   watcher.on("error", () => {});

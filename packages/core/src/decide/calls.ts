@@ -110,7 +110,13 @@ export function reportRead(draft: Draft, command: CommandOf<"reportRead">): void
   const { judgement, outcome, durationMs } = command;
   draft.emit("call.judged", { toolCallId: call.id, tool: call.tool, ...judgement });
 
-  if (outcome.kind === "returned") {
+  if (outcome.kind === "returned" && outcome.flaw) {
+    draft.observe(
+      call.id,
+      failure("tool_error", `The result does not fit the tool's outputSchema: ${outcome.flaw}`),
+      durationMs,
+    );
+  } else if (outcome.kind === "returned") {
     draft.observe(call.id, success(outcome.value), durationMs);
   } else if (outcome.kind === "timed_out") {
     draft.observe(call.id, failure("timeout", outcome.message), durationMs);

@@ -7,6 +7,8 @@ import type { Draft } from "./draft.ts";
 import { applyDeadlines } from "./effects.ts";
 import { fail } from "./lifecycle.ts";
 
+const DIRECT_ACCOUNT = { evidence: ["The output is the tool's own result."], limitations: ["No agent took part."] };
+
 /** Applies every timer that has run out. */
 export function passTime(draft: Draft): void {
   applyDeadlines(draft);
@@ -37,7 +39,10 @@ export function followUp(draft: Draft): void {
   if (isFinal(draft.state)) return;
   for (const call of draft.state.calls) reviewWait(draft, call);
 
-  const { calls, backlog, budget } = draft.state;
+  const { calls, backlog, budget, directResult } = draft.state;
+  if (directResult?.isError) fail(draft, directResult.observation.error);
+  else if (directResult) draft.emit("task.succeeded", { output: directResult.observation, ...DIRECT_ACCOUNT });
+
   const isStarved = calls.length + backlog.length > 0 && calls.every((call) => call.phase === "deferred");
   if (isStarved) fail(draft, exhaustion(backlog.length > 0 ? "toolCalls" : "approvals", budget));
 }

@@ -111,6 +111,13 @@ function settle(draft: Draft, effect: Effect, proof: Outcome, report: Report): v
     draft.emit("effect.settled", { ...settlement, token });
   }
   heedLateResult(draft, effect.id);
+  if (outcome.kind === "returned" && outcome.flaw) {
+    // The effect happened. Calling that a failure would invite the model to repeat it.
+    warn(draft, {
+      code: "invalid_tool_output",
+      message: `The result of ${effect.tool} does not fit its outputSchema: ${outcome.flaw}`,
+    });
+  }
   if (outcome.kind === "returned") draft.observe(effect.toolCallId, success(outcome.value), durationMs);
   else if (outcome.kind === "not_started") tryAgain(draft, effect.toolCallId, outcome.message);
   else draft.observe(effect.toolCallId, failure("tool_error", outcome.message), durationMs);

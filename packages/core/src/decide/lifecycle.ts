@@ -5,8 +5,10 @@ import { request } from "./calls.ts";
 import { doubt } from "./doubts.ts";
 import type { Draft } from "./draft.ts";
 
-export function create(draft: Draft, { spec }: CommandOf<"create">): void {
-  if (!draft.exists) draft.emit("task.created", { format: FORMAT, ...spec });
+export function create(draft: Draft, { spec, intent }: CommandOf<"create">): void {
+  if (draft.exists) return;
+  draft.emit("task.created", { format: FORMAT, ...spec });
+  if (intent) request(draft, intent);
 }
 
 export function cancel(draft: Draft, { by }: CommandOf<"cancel">): Refusal | undefined {
@@ -62,6 +64,13 @@ export function resume(draft: Draft, { by, budget }: CommandOf<"resume">): Refus
   if (status !== "failed") {
     const remedy = isFinal(draft.state) ? "Submit a new task." : "It is going on by itself.";
     return { code: "not_resumable", message: `Only a failed task can be resumed, and ${id} is ${status}.`, remedy };
+  }
+  if (draft.state.directResult?.isError) {
+    return {
+      code: "not_resumable",
+      message: `The one call of ${id} has had its result.`,
+      remedy: "Call the tool again.",
+    };
   }
   draft.emit("task.resumed", { by, budget: { ...draft.state.budget, ...budget } });
   for (const intent of draft.state.backlog) request(draft, intent);

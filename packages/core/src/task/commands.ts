@@ -14,7 +14,8 @@ type ForTurn = { seq: number };
 type ForCall = { toolCallId: string; seq: number };
 
 export interface CommandData {
-  create: { spec: TaskSpec };
+  /** A task with no agent is one direct call. */
+  create: { spec: TaskSpec; intent?: Intent | undefined };
   cancel: { by: string };
   resume: { by: string; budget: Partial<Budget> };
   /** Only lets time pass and the ledger be read. */

@@ -10,7 +10,8 @@ export type Outcome = "happened" | "did_not_happen";
 
 /** How one try of a tool ended, as far as its worker can tell. */
 export type RunOutcome =
-  | { kind: "returned"; value: Json }
+  /** `flaw` says how the value breaks the tool's outputSchema. */
+  | { kind: "returned"; value: Json; flaw?: string | undefined }
   /** `harmless`: the error is a ToolError, the tool's word that nothing happened. */
   | { kind: "threw"; message: string; harmless: boolean; retryable: boolean }
   /** The tool may still be running; another outcome can follow. */

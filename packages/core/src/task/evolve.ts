@@ -40,6 +40,7 @@ function created(event: EventOf<"task.created">): TaskState {
     effects: [],
     rejected: [],
     expected: expectCalls,
+    directResult: null,
     plan: null,
     warnings: [],
     answer: null,
@@ -68,7 +69,7 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
     case "task.warning":
       return { ...state, warnings: [...state.warnings, event.data] };
     case "task.succeeded":
-      return { ...state, status: "succeeded", finishedAt: at, answer: event.data };
+      return { ...state, status: "succeeded", finishedAt: at, answer: event.data, directResult: null };
     case "task.failed":
       return { ...state, status: "failed", finishedAt: at, error: event.data.error };
     case "task.cancelled":
@@ -132,8 +133,14 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
     }
     case "call.deferred":
       return changeCall(state, event.data.toolCallId, { phase: "deferred", twin: null });
-    case "call.observed":
-      return { ...state, calls: state.calls.filter((call) => call.id !== event.data.toolCallId) };
+    case "call.observed": {
+      const { toolCallId, tool: _tool, durationMs: _duration, ...observed } = event.data;
+      return {
+        ...state,
+        calls: state.calls.filter(({ id }) => id !== toolCallId),
+        directResult: state.agent ? null : observed,
+      };
+    }
   }
 }
 

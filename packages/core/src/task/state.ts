@@ -133,6 +133,8 @@ export interface TaskState {
   /** Names in the agent's `expectCalls` that were not called yet. */
   expected: string[];
 
+  /** In a task with no agent, what its one call observed, until that has become its ending. */
+  directResult: Observed | null;
   plan: PlanStep[] | null;
   warnings: Notice[];
   answer: Answer | null;

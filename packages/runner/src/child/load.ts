@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, extname } from "node:path";
 import type { JsonObject } from "@rienda/core/json";
 import type { Description, Hook, LoadFailure } from "../protocol.ts";
 import { encode } from "./encode.ts";
@@ -11,12 +11,13 @@ type ToolFunction = (args: unknown, context: object) => unknown;
 
 export interface LoadedTool {
   description: Description;
-  parse: Parse | undefined;
+  parse?: Parse | undefined;
+  parseOutput?: Parse | undefined;
   functions: { execute: ToolFunction } & Partial<Record<Hook, ToolFunction>>;
 }
 
 const HOOKS: Hook[] = ["key", "facts", "approval", "reconcile"];
-const SETTINGS = ["effect", "env", "timeout", "pool", "postprocess", "keyTtl"];
+const SETTINGS = ["effect", "env", "timeout", "pool", "postprocess", "keyTtl", "concurrency", "memory"];
 
 class BadTool extends Error {
   readonly remedy: string;
@@ -53,16 +54,18 @@ export async function loadTool(path: string): Promise<LoadedTool> {
     remedy: "Use Zod 4, or another library that implements Standard JSON Schema.",
   };
   const description: Description = {
+    name: basename(path, extname(path)),
     description: typeof tool.description === "string" ? tool.description : "",
     inputSchema: input.jsonSchema ?? { type: "object" },
     outputSchema: output?.jsonSchema ?? null,
-    validatesInput: input.parse !== undefined,
+    appliesSchemas: { input: input.parse !== undefined, output: output?.parse !== undefined },
+    checksArgs: input.parse !== undefined,
     hooks: HOOKS.filter((hook) => functions[hook]),
     settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, tool[name]]))) as JsonObject,
     keys: Object.keys(tool),
     warnings: input.jsonSchema ? [] : [opaque],
   };
-  return { description, parse: input.parse, functions };
+  return { description, parse: input.parse, parseOutput: output?.parse, functions };
 }
 
 export function explainLoadFailure(error: unknown, path: string): LoadFailure {

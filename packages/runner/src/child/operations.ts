@@ -1,7 +1,7 @@
 import type { Json } from "@rienda/core/json";
 import { cutToSize, MAX_SHOWN_BYTES, MAX_STORED_BYTES } from "@rienda/core/observation";
 import type { Ruling, ToolOpinion } from "@rienda/core/verdict";
-import type { Prepared, Reply, Request, Values } from "../protocol.ts";
+import type { Reply, Request, Values } from "../protocol.ts";
 import { encode } from "./encode.ts";
 import type { LoadedTool } from "./load.ts";
 
@@ -14,6 +14,9 @@ const RULINGS = new Map<unknown, Ruling>([
   ["user-approval", "ask"],
   ["denied", "deny"],
 ]);
+
+/** The call was passed on, and nothing came back. */
+export class OutcomeUnknown extends Error {}
 
 export async function perform(tool: LoadedTool, request: Request, abortSignal: AbortSignal): Promise<Reply> {
   // `messages` is there for AI SDK tools, which expect it. A tool is never shown the conversation.
@@ -31,9 +34,10 @@ export async function perform(tool: LoadedTool, request: Request, abortSignal: A
     return { kind: "not_started", message: "The call reached its runner after its deadline." };
 
   try {
-    return { kind: "returned", value: await OPERATIONS[request.operation](tool, args, context) };
+    return { kind: "returned", ...(await OPERATIONS[request.operation](tool, args, context)) };
   } catch (error) {
     if (abortSignal.aborted) return { kind: "aborted" };
+    if (error instanceof OutcomeUnknown) return { kind: "exited", message: error.message };
     const { name, retryable } = Object(error) as { name?: unknown; retryable?: unknown };
     return {
       kind: "threw",
@@ -45,23 +49,31 @@ export async function perform(tool: LoadedTool, request: Request, abortSignal: A
 }
 
 const OPERATIONS: {
-  [Name in keyof Values]: (tool: LoadedTool, args: unknown, context: object) => Promise<Values[Name]>;
+  [Name in keyof Values]: (
+    tool: LoadedTool,
+    args: unknown,
+    context: object,
+  ) => Promise<{ value: Values[Name]; flaw?: string | undefined }>;
 } = {
-  async prepare({ functions }, args, context): Promise<Prepared> {
+  async prepare({ functions }, args, context) {
     const encodedArgs = encode(args);
     const key = functions.key ? await inHook("key", async () => asKey(await functions.key?.(args, context))) : null;
     const facts = await inHook("facts", async () => functions.facts?.(args, context));
     const opinion = functions.approval
       ? await inHook("approval", async () => asOpinion(await functions.approval?.(args, { ...context, facts })))
       : null;
-    return { args: encodedArgs, key, facts: await inHook("facts", async () => asFacts(facts)), opinion };
+    return { value: { args: encodedArgs, key, facts: await inHook("facts", async () => asFacts(facts)), opinion } };
   },
 
-  async execute({ functions }, args, context) {
+  async execute({ functions, parseOutput }, args, context) {
     let value = await functions.execute(args, context);
     // An AI SDK tool may stream; its last value is its result.
     if (isAsyncGenerator(value)) for await (const latest of value) value = latest;
-    return cutToSize(encode(value), MAX_STORED_BYTES);
+    const checked = await parseOutput?.(value).catch((error: unknown) => ({ problem: describeError(error) }));
+    return {
+      value: cutToSize(encode(value), MAX_STORED_BYTES),
+      flaw: checked && "problem" in checked ? checked.problem : undefined,
+    };
   },
 
   async reconcile({ functions }, args, context) {
@@ -73,7 +85,7 @@ const OPERATIONS: {
     if (outcome !== "happened" && outcome !== "did_not_happen" && outcome !== "unknown") {
       throw new Error('reconcile must return { outcome: "happened" | "did_not_happen" | "unknown" }.');
     }
-    return { outcome, result: cutToSize(encode(result), MAX_STORED_BYTES) };
+    return { value: { outcome, result: cutToSize(encode(result), MAX_STORED_BYTES) } };
   },
 };
 

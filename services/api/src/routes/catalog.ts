@@ -1,9 +1,19 @@
-import type { ToolListing } from "@rienda/core";
-import { agentSchema, findingSchema, pageOf, type ToolView, toolSchema } from "@rienda/core/api";
+import { type CatalogTool, DEFAULT_BUDGET } from "@rienda/core";
+import {
+  agentSchema,
+  directCallSchema,
+  findingSchema,
+  pageOf,
+  taskSchema,
+  toolSchema,
+  toolSwitchesSchema,
+} from "@rienda/core/api";
 import { suggestion } from "@rienda/project";
 import { z } from "zod";
+import { admissionHeaders, admit } from "../admission.ts";
 import { problem } from "../http/problems.ts";
-import { type Route, route } from "../http/route.ts";
+import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
+import { answerWithTask } from "../task-views.ts";
 
 const namePage = z.object({
   limit: z.coerce.number().int().min(1).max(1000).default(1000),
@@ -21,17 +31,12 @@ function pageByName<Item extends { name: string }>(
   return { data: rest.slice(0, limit), nextCursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
 }
 
-function toolView({
-  name,
-  description,
-  inputSchema,
-  outputSchema,
-  effect,
-  pool,
-  env,
-  postprocess,
-}: ToolListing): ToolView {
-  return { name, description, inputSchema, outputSchema, effect, pool, env, enabled: true, postprocess };
+async function findTool({ api, id: name }: Handling<unknown, unknown>): Promise<CatalogTool> {
+  const { tools } = await api.store.catalog.tools();
+  const tool = tools.get(name);
+  if (tool) return tool;
+  const typed = name.slice(0, 200);
+  throw problem("not_found", `There is no tool named ${JSON.stringify(typed)}.`, suggestion(typed, [...tools.keys()]));
 }
 
 export const catalogRoutes: Route[] = [
@@ -63,7 +68,8 @@ export const catalogRoutes: Route[] = [
     },
     async ({ api, query }) => {
       const catalog = await api.store.catalog.tools();
-      return { ...pageByName([...catalog.tools.values()].map(toolView), query), errors: catalog.errors };
+      const tools = [...catalog.tools.values()].map((tool) => toolSchema.parse(tool));
+      return { ...pageByName(tools, query), errors: catalog.errors };
     },
   ),
 
@@ -76,16 +82,70 @@ export const catalogRoutes: Route[] = [
       roles: ["caller"],
       response: toolSchema.extend({ file: z.string(), source: z.string().nullable() }),
     },
-    async ({ api, id: name }) => {
-      const { tools } = await api.store.catalog.tools();
-      const tool = tools.get(name);
-      if (!tool)
-        throw problem(
-          "not_found",
-          `There is no tool named ${JSON.stringify(name.slice(0, 200))}.`,
-          suggestion(name, [...tools.keys()]),
-        );
-      return { ...toolView(tool), file: tool.file, source: await api.store.catalog.source(name) };
+    async (handling) => {
+      const tool = await findTool(handling);
+      return {
+        ...toolSchema.parse(tool),
+        file: tool.file,
+        source: (await handling.api.store.catalog.source(tool.name)) || null,
+      };
+    },
+  ),
+
+  route(
+    {
+      method: "patch",
+      path: "/v1/tools/{name}",
+      operationId: "switchTool",
+      summary: "Enable or disable a tool, or set its postprocess",
+      roles: [],
+      body: toolSwitchesSchema,
+      response: toolSchema,
+    },
+    async (handling) => {
+      await handling.api.store.catalog.setSwitches((await findTool(handling)).name, handling.body);
+      return toolSchema.parse(await findTool(handling));
+    },
+  ),
+
+  route(
+    {
+      method: "post",
+      path: "/v1/tools/{name}/calls",
+      operationId: "callTool",
+      summary: "Call one tool, as a task with no agent, under the same policy",
+      roles: ["caller"],
+      status: 202,
+      headers: admissionHeaders,
+      query: waitQuery,
+      body: directCallSchema,
+      response: taskSchema,
+    },
+    async (handling) => {
+      const { args, metadata = {} } = handling.body;
+      const snapshot = await admit(handling, async () => {
+        const { name: tool, pool, enabled, timeoutMs } = await findTool(handling);
+        if (!enabled)
+          throw problem(
+            "tool_disabled",
+            `The tool ${tool} is switched off.`,
+            `An administrator can run \`rienda tools enable ${tool}\`.`,
+          );
+        const budget = { ...DEFAULT_BUDGET, seconds: DEFAULT_BUDGET.seconds + Math.ceil(timeoutMs / 1000) };
+        const call = { tool, args, route: { to: "pool" as const, pool, postprocess: false } };
+        return {
+          agent: null,
+          input: { tool, args },
+          metadata,
+          seed: null,
+          threadId: null,
+          memoryScope: null,
+          budget,
+          expectCalls: [],
+          call,
+        };
+      });
+      return answerWithTask(handling, snapshot);
     },
   ),
 ];

@@ -2,10 +2,12 @@ import type { Route } from "../http/route.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { catalogRoutes } from "./catalog.ts";
+import { draftRoutes } from "./drafts.ts";
 import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
 import { memoryRoutes } from "./memory.ts";
 import { taskRoutes } from "./tasks.ts";
+import { variableRoutes } from "./variables.ts";
 
 export const routes: Route[] = [
   ...taskRoutes,
@@ -14,5 +16,7 @@ export const routes: Route[] = [
   ...approvalRoutes,
   ...effectRoutes,
   ...catalogRoutes,
+  ...variableRoutes,
+  ...draftRoutes,
   ...memoryRoutes,
 ];

@@ -1,5 +1,13 @@
 import type { LanguageModelV4FunctionTool } from "@ai-sdk/provider";
-import { type Agent, digest, isGlob, type JsonObject, matchesAny, type ToolListing } from "@rienda/core";
+import {
+  type Agent,
+  type CatalogTool,
+  digest,
+  isGlob,
+  type JsonObject,
+  matchesAny,
+  type ToolListing,
+} from "@rienda/core";
 import { BUILT_INS, type BuiltIn } from "./built-ins.ts";
 import { FINISH, finishTool } from "./finish.ts";
 import { wireSchema } from "./wire-schema.ts";
@@ -28,8 +36,8 @@ export function wireName(name: string): string {
   return `${legible.slice(0, 55)}_${digest(name).slice(0, 8)}`;
 }
 
-export function offerFor(agent: Agent, published: ReadonlyMap<string, ToolListing>): Offer {
-  const listings = [...published.values()].filter(({ name }) => matchesAny(agent.tools, name));
+export function offerFor(agent: Agent, published: ReadonlyMap<string, CatalogTool>): Offer {
+  const listings = [...published.values()].filter(({ name, enabled }) => enabled && matchesAny(agent.tools, name));
   const builtIns = BUILT_INS.filter(({ enabledBy }) => agent[enabledBy]);
   const offered: OfferedTool[] = [...listings, ...builtIns, ...(agent.output ? [finishTool(agent.output)] : [])];
   const tools = offered.map(({ name, description, inputSchema }) => ({

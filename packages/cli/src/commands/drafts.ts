@@ -1,0 +1,74 @@
+import type { DraftView } from "@rienda/core/api";
+import { path } from "../client.ts";
+import { connect } from "../connection.ts";
+import { readGivenFile } from "../input.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { cliCommand, panel } from "../terminal/panels.ts";
+import { block, fields, indented, inline, widthOf } from "../terminal/text.ts";
+
+function describe(draft: DraftView): string[] {
+  const width = widthOf(process.stdout);
+  const text = (value: string): string[] => block(value, width - 4);
+  const { name, language, effect, env, inputSchema, errors, warnings } = draft;
+  const id = inline(draft.id);
+  return [
+    ...panel(
+      `Draft of ${name}: written by a model, and not executed`,
+      [
+        ["Source", text(draft.source.trimEnd())],
+        [
+          "It declares",
+          fields(
+            { language, "proposed effect": effect, variables: env.join(", ") || "none", schema: inputSchema },
+            width - 4,
+          ),
+        ],
+        ["Errors", errors.flatMap(text)],
+        ["Check", warnings.flatMap(text)],
+      ],
+      width,
+    ).slice(1),
+    "Read it, then run one of these:",
+    ...indented(
+      [`activate ${id}`, `draft ${id} --ask "what to change"`, `draft ${id} --file edited-source`].map(
+        (rest) => `${cliCommand()} tools ${rest}`,
+      ),
+    ),
+  ];
+}
+
+export async function generate(
+  description: string,
+  options: JsonOption & { language: string; name?: string },
+): Promise<void> {
+  const { language, name } = options;
+  show(await connect().post<DraftView>("/v1/drafts", { description, language, name }), options, describe);
+}
+
+export async function revise(
+  id: string,
+  options: JsonOption & { ask?: string; file?: string; name?: string },
+): Promise<void> {
+  const body = {
+    change: options.ask,
+    name: options.name,
+    source: options.file === undefined ? undefined : readGivenFile(options.file),
+  };
+  const isEdit = Object.values(body).some((value) => value !== undefined);
+  show(
+    await connect().send<DraftView>(isEdit ? "PATCH" : "GET", path`/v1/drafts/${id}`, isEdit ? { body } : {}),
+    options,
+    describe,
+  );
+}
+
+export async function activate(id: string, options: JsonOption & { overwrite?: boolean }): Promise<void> {
+  show(
+    await connect().post<{ file: string }>(path`/v1/drafts/${id}/activation`, { overwrite: options.overwrite }),
+    options,
+    ({ file }) =>
+      inline(
+        `Wrote ${file}. \`rienda dev\` loads it by itself; any other tool worker needs SIGHUP. Add it to an agent's tools.`,
+      ),
+  );
+}

@@ -1,0 +1,75 @@
+import { Folder } from "@rienda/testing";
+import { expect, test } from "vitest";
+import { lintEnvFile, parseConfig, readEnvironment, variablesRead, writeVariable } from "../src/index.ts";
+
+test.each([
+  ["A=b c", "b c"],
+  ["\ufeffA=b\r\n", "b"],
+  ['  export  A = "b" # why\n', "b"],
+  ["A\u00a0=\u00a0'b # c'\u00a0", "b # c"],
+  ["A=pa#ss=word  # comment", "pa#ss=word"],
+  ['A="one\\ntwo"', "one\ntwo"],
+  ["A='one\r\nB=two'\r\n", "one\nB=two"],
+  ["# A=commented\nA= # nothing yet", ""],
+  ["A=first\nA=last", "last"],
+])(".env %j reads as %j", (text, value) => {
+  using project = new Folder({ ".env": text });
+  expect([readEnvironment(project.path, {}), lintEnvFile(project.path)]).toEqual([{ A: value }, []]);
+});
+
+test("a variable that is already set wins, and lines that will be misread are reported without their values", () => {
+  using project = new Folder({ ".env": 'A=file\nB: hunter2\nC="hunter2\nD=“hunter2”' });
+  expect(readEnvironment(project.path, { A: "given" }).A).toBe("given");
+  expect(
+    lintEnvFile(project.path)
+      .map(({ line }) => line)
+      .sort(),
+  ).toEqual([2, 3, 4]);
+  expect(JSON.stringify(lintEnvFile(project.path))).not.toContain("hunter2");
+});
+
+test.each(["plain", "two words", " padded ", "it's", `'both' "kinds"`, "a\nB=c", "#hash", "$& \\n", ""])(
+  "the value %j is written so that it reads back",
+  (value) => {
+    using project = new Folder({ ".env": "A=old # kept\nZ=1" });
+    writeVariable(project.path, "A", value);
+    writeVariable(project.path, "NEW", value);
+    expect(readEnvironment(project.path, {})).toEqual({ A: value, Z: "1", NEW: value });
+    expect(project.read(".env")).toContain(" # kept\n");
+  },
+);
+
+test("a value that cannot be written changes nothing", () => {
+  using project = new Folder({ ".env": "A=old" });
+  expect(() => writeVariable(project.path, "A", "'\"`")).toThrow("cannot be written");
+  expect(project.read(".env")).toBe("A=old");
+});
+
+test.each([
+  {
+    file: "a.py",
+    source: `os.getenv('A', "x#"); environ [ "B" ]; os.environ.get(key="C") # os.getenv("NO")\nif "D" not in os.environ: os.getenv("RIENDA_X")`,
+  },
+  {
+    file: "a.ts",
+    source: 'process.env.A + process.env["B"];\n// process.env.NO\nconst { C, D: d = "", REDIS_URL } = process.env;',
+  },
+])("$file reads A to D", (tool) => {
+  expect(variablesRead(tool)).toEqual(["A", "B", "C", "D"]);
+});
+
+test.each([
+  { text: "retension: 3d", says: 'Did you mean "retention"?' },
+  { text: "retention: 30", says: "such as 500ms" },
+  { text: "tools: { a: { efect: read } }", says: 'Did you mean "effect"?' },
+  { text: "tools: { a: { effect: raed } }", says: 'Did you mean "read"?' },
+  { text: "tools: { a: { sandbox: { netwrok: true } } }", says: 'Did you mean "network"?' },
+  { text: "tools: { a: { memory: 256 } }", says: "256MB" },
+  { text: "mcp: { a: { args: [x] } }", says: "exactly one of command and url" },
+  { text: "prices: { gpt-5: { input: 1, output: 1 } }", says: "Write provider/model" },
+  { text: `retention: $\{KEEP}`, says: "KEEP is not set" },
+])("rienda.yaml: $text is reported with its line", ({ text, says }) => {
+  using project = new Folder({ "rienda.yaml": `\ufeff# settings\r\n${text}\r\n` });
+  const [{ line, message, remedy }] = parseConfig(project.path, {});
+  expect([line, `${message} ${remedy}`]).toEqual([2, expect.stringContaining(says)]);
+});

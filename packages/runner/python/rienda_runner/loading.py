@@ -1,0 +1,129 @@
+"""Loads one tool file, and says what is wrong with it if it cannot be loaded."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+import sys
+import traceback
+import types
+from pathlib import Path
+
+from .calling import Function
+from .encoding import encode, well_formed
+from .supplied import supply_modules
+
+HOOKS = ("key", "facts", "approval", "reconcile")
+SETTINGS = ("effect", "env", "timeout", "pool", "postprocess", "keyTtl", "concurrency", "memory")
+SPELLINGS = {"key_ttl": "keyTtl", "output_schema": "outputSchema"}
+
+
+@dataclasses.dataclass
+class Tool:
+    description: dict[str, object]
+    execute: Function
+    hooks: dict[str, Function]
+
+
+class BadToolError(Exception):
+    def __init__(self, message: str, remedy: str, near: str = r"^schema\b") -> None:
+        super().__init__(message)
+        self.remedy = remedy
+        self.near = near
+
+
+def read_source(path: Path) -> str:
+    data = path.read_bytes()
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def import_tool(project: Path, path: Path) -> dict[str, object]:
+    supply_modules()
+    # Last, so that a tool named email.py or calendar.py does not hide the standard library's module.
+    sys.path += [str(path.parent), str(project)]
+    package = types.ModuleType("rienda_tools")
+    package.__path__ = [str(path.parent)]
+    module = types.ModuleType(f"rienda_tools.{path.stem}")
+    module.__file__ = str(path)
+    module.__package__ = package.__name__
+    sys.modules.update({package.__name__: package, module.__name__: module})
+    exec(compile(read_source(path), str(path), "exec", dont_inherit=True), vars(module))
+    return vars(module)
+
+
+def read_schema(members: dict[str, object], name: str) -> dict[str, object]:
+    written = members.get("schema")
+    if not isinstance(written, dict):
+        remedy = 'Add schema = {"name": …, "description": …, "parameters": {…}}, or start a helper\'s name with _.'
+        raise BadToolError("The file has no module-level dict named schema.", remedy)
+    if isinstance(written.get("function"), dict):
+        written = {**written, **written["function"]}
+    schema = {SPELLINGS.get(key, str(key)): value for key, value in written.items()}
+    if schema.get("name") != name:
+        message = f"The schema is named {schema.get('name')!r}, and the file {name!r}."
+        raise BadToolError(message, "Give the file, the function and the schema one name.", r"""["']name["']\s*:""")
+    if not isinstance(schema.get("parameters"), dict):
+        remedy = 'Add "parameters": {"type": "object", "properties": {…}}.'
+        raise BadToolError("The schema has no dict of parameters.", remedy)
+    return schema
+
+
+def load_tool(project: Path, path: Path) -> Tool:
+    name = path.stem
+    members = import_tool(project, path)
+    schema = read_schema(members, name)
+    function = members.get(name)
+    if not callable(function):
+        remedy = "Give the file, the function and the schema one name."
+        raise BadToolError(f"The file has no function named {name}.", remedy, r"^(async )?def ")
+
+    parameters = encode(schema["parameters"])
+    declared = parameters.get("properties") if isinstance(parameters, dict) else None
+    properties = declared if isinstance(declared, dict) else {}
+    # Older tools have variables with these names, such as key = os.getenv(…). Only a function is a hook.
+    found = {hook: members.get(hook) for hook in HOOKS if hook != name}
+    hooks = {hook: Function(value, properties) for hook, value in found.items() if inspect.isfunction(value)}
+    if isinstance(found.get("approval"), bool):
+        hooks["approval"] = Function(lambda: found["approval"], {})
+
+    texts = (str(schema.get("description") or "").strip(), inspect.cleandoc(function.__doc__ or ""))
+    description: dict[str, object] = {
+        "name": name,
+        "description": well_formed("\n\n".join(dict.fromkeys(filter(None, texts)))),
+        "inputSchema": parameters,
+        "outputSchema": encode(schema.get("outputSchema")),
+        "appliesSchemas": {"input": False, "output": False},
+        "checksArgs": True,
+        "hooks": [hook for hook in HOOKS if hook in hooks],
+        "settings": encode({key: schema[key] for key in SETTINGS if schema.get(key) is not None}),
+        "keys": list(schema),
+        "warnings": [],
+    }
+    misplaced = [hook for hook in HOOKS if hook in schema]
+    if misplaced:
+        remedy = f"Define a function named {misplaced[0]} in the file."
+        raise BadToolError(f'"{misplaced[0]}" has no effect in the schema.', remedy, rf"""["']{misplaced[0]}["']""")
+    return Tool(description, Function(function, properties), hooks)
+
+
+def explain(error: BaseException, path: Path) -> dict[str, object]:
+    if isinstance(error, BadToolError):
+        lines = enumerate(read_source(path).splitlines(), 1)
+        near = next((number for number, text in lines if re.search(error.near, text)), None)
+        return {"line": near, "message": str(error), "remedy": error.remedy}
+
+    frames = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    line = frames[-1] if frames else None
+    cause = f"{type(error).__name__}: {error}"
+    remedy = "The file must load without raising. A variable that it reads must be set."
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        line, cause, remedy = error.lineno, f"{type(error).__name__}: {error.msg}", "Correct the syntax."
+    elif isinstance(error, ModuleNotFoundError):
+        remedy = f"Install the package that provides {error.name} for {sys.executable}, or set RIENDA_PYTHON."
+    return {"line": line, "message": well_formed(cause.rstrip(".") + "."), "remedy": remedy}

@@ -1,0 +1,144 @@
+import { digest, type Finding, type RiendaError, type ToolListing } from "@rienda/core";
+import { type Config, type Environment, overridesFor } from "@rienda/project";
+import { HostedTool } from "./hosted-tool.ts";
+import { type Command, pick } from "./launch.ts";
+import { DEFAULT_MEMORY_BYTES, type Listed, listTool } from "./listing.ts";
+import { maskFor } from "./masking.ts";
+import type { Description } from "./protocol.ts";
+import { Runner } from "./runner.ts";
+import { onPath, sandboxed } from "./sandbox.ts";
+import type { Source } from "./sources.ts";
+import { WarmRunner } from "./warm-runner.ts";
+
+export interface LoadOptions {
+  project: string;
+  config: Config;
+  env: Environment;
+  /** Tools of other pools are described, without their variables, and never run. */
+  serves(pool: string): boolean;
+  onOutput(source: string, line: string): void;
+  onStale(): void;
+}
+
+/** What came of loading one source. */
+export interface Loaded {
+  listings: ToolListing[];
+  hosted: HostedTool[];
+  errors: Finding[];
+  warnings: Finding[];
+  /** Its text, with any secret pasted into it masked. */
+  text: string;
+  /** A digest of the variables that it was started with. */
+  variables?: string;
+  runner?: WarmRunner;
+}
+
+const NOTHING: Loaded = { listings: [], hosted: [], errors: [], warnings: [], text: "" };
+
+/** `known` is what a first load showed the tool to declare, where that differed from what its text suggested. */
+export async function loadSource(source: Source, options: LoadOptions, known?: Source["expected"]): Promise<Loaded> {
+  const { config, env, serves, onOutput, onStale } = options;
+  const expected = known ?? source.expected;
+  const isOurs = serves(expected.pool);
+  if (source.kind === "mcp" && !isOurs) return NOTHING;
+  const variablesOf = (tool: Source["expected"]): Record<string, string> =>
+    serves(tool.pool) ? pick(env, tool.env) : {};
+  const variables = variablesOf(expected);
+  const mask = maskFor({ ...source.secrets, ...variables });
+  // Another pool's tool may fail only for want of its variables; its own worker will say.
+  const refused = ({
+    message,
+    remedy,
+    line = source.line,
+  }: {
+    message: string;
+    remedy: string;
+    line?: number | null;
+  }): Loaded => ({
+    ...NOTHING,
+    errors: isOurs ? [{ file: source.file, line: line ?? source.line, message: mask.text(message), remedy }] : [],
+  });
+
+  const command = source.obstacle ?? commandFor(source, variables);
+  if ("remedy" in command) return refused(command);
+  let memoryBytes = source.overrides.memory ?? DEFAULT_MEMORY_BYTES;
+  let lastOutput = "";
+  const launch = (): Runner =>
+    new Runner({
+      ...command,
+      memoryBytes: () => memoryBytes,
+      onOutput(line) {
+        lastOutput = line;
+        onOutput(source.name, mask.text(line));
+      },
+    });
+  const first = launch();
+  const greeting = await first.greeting;
+  if (!("loaded" in greeting)) {
+    first.kill();
+    const said = lastOutput ? ` It last printed: ${lastOutput.slice(0, 500)}` : "";
+    return refused(
+      "failed" in greeting
+        ? greeting.failed
+        : { message: greeting.message + said, remedy: "It must load without exiting." },
+    );
+  }
+
+  const results = greeting.loaded.map((described) => ({
+    described,
+    listed: listTool(source, described, overridesFor(config, described.name), (name) => !isOurs || Boolean(env[name])),
+  }));
+  const good = results.filter(
+    (result): result is { described: Description; listed: Listed } => "listing" in result.listed,
+  );
+  const errors = results.flatMap(({ listed }) => ("listing" in listed ? [] : refused(listed).errors));
+  const actual = good[0]?.listed;
+  if (
+    actual &&
+    !known &&
+    (digest(variablesOf(actual.listing)) !== digest(variables) || serves(actual.listing.pool) !== isOurs)
+  ) {
+    first.kill();
+    return loadSource(source, options, actual.listing);
+  }
+
+  const described = {
+    ...NOTHING,
+    listings: good.map(({ listed }) => listed.listing),
+    errors,
+    text: mask.text(source.text),
+  };
+  if (!actual || !serves(actual.listing.pool)) {
+    first.kill();
+    return described;
+  }
+  memoryBytes = actual.memoryBytes;
+  const runner = new WarmRunner({ first, descriptions: greeting.loaded, launch, onStale });
+  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, mask));
+  return {
+    ...described,
+    hosted,
+    runner,
+    variables: digest(variables),
+    warnings: good.flatMap(({ listed }) => listed.warnings),
+  };
+}
+
+function commandFor(
+  { command, kind, overrides: { sandbox } }: Source,
+  variables: Record<string, string>,
+): Command | { message: string; remedy: string } {
+  if (kind === "python" && !command.command.includes("/") && !onPath(command.command, command.env.PATH)) {
+    return {
+      message: `${command.command} is not on PATH.`,
+      remedy: "Install Python 3.9 or later, create a .venv in the project, or set RIENDA_PYTHON.",
+    };
+  }
+  const full = { ...command, env: { ...command.env, ...variables } };
+  try {
+    return sandbox ? sandboxed(full, sandbox) : full;
+  } catch (error) {
+    const { message, remedy = "Check the sandbox's writable paths." } = error as Error & Partial<RiendaError>;
+    return { message, remedy };
+  }
+}

@@ -1,0 +1,75 @@
+import { digest } from "@rienda/core";
+import type { Description } from "./protocol.ts";
+import type { Runner } from "./runner.ts";
+
+export interface WarmRunnerOptions {
+  /** The runner that described the tools. */
+  first: Runner;
+  descriptions: Description[];
+  launch(): Runner;
+  /** What is on disk is no longer what was published. */
+  onStale(): void;
+}
+
+const IDLE_MS = 10 * 60_000;
+
+/** A schema's JSON may hold a fresh default on each load, so only what decides safety is compared. */
+function essenceOf(descriptions: Description[]): string {
+  return digest(
+    descriptions.map(({ name, hooks, settings, inputSchema }) => [
+      name,
+      hooks,
+      settings,
+      Object.keys(inputSchema.properties ?? {}),
+    ]),
+  );
+}
+
+/** One source's runner, replaced when it dies, times out, or has been idle for long. */
+export class WarmRunner {
+  /** Its source is no longer what it described. */
+  isStale = false;
+  readonly #options: WarmRunnerOptions;
+  readonly #idleTimer: NodeJS.Timeout;
+  #runner: Runner;
+  #checked: Runner;
+  #isRetired = false;
+
+  constructor(options: WarmRunnerOptions) {
+    this.#options = options;
+    this.#runner = options.first;
+    this.#checked = options.first;
+    this.#idleTimer = setTimeout(() => this.#runner.retire(), IDLE_MS).unref();
+  }
+
+  /** Waits for a runner that has loaded, so that starting one is never charged to a claim's deadline. */
+  async acquire(): Promise<{ runner: Runner; use: Disposable } | { lost: string }> {
+    const { descriptions, launch, onStale } = this.#options;
+    if (this.#isRetired) return { lost: "The tool was reloaded." };
+    this.#idleTimer.refresh();
+    if (!this.#runner.takesCalls) this.#runner = launch();
+    const runner = this.#runner;
+    const use = runner.use();
+    if (runner === this.#checked) return { runner, use };
+
+    const greeting = await runner.greeting;
+    if ("loaded" in greeting && essenceOf(greeting.loaded) === essenceOf(descriptions)) {
+      this.#checked = runner;
+      return { runner, use };
+    }
+    runner.kill();
+    use[Symbol.dispose]();
+    if ("kind" in greeting) return { lost: greeting.message };
+    if ("failed" in greeting) return { lost: greeting.failed.message };
+    this.isStale = true;
+    onStale();
+    return { lost: "The tool has changed since it was loaded." };
+  }
+
+  /** Calls in flight finish first. */
+  retire(): void {
+    this.#isRetired = true;
+    clearTimeout(this.#idleTimer);
+    this.#runner.retire();
+  }
+}
