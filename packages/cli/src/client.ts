@@ -27,6 +27,12 @@ export function isOutage(error: unknown): boolean {
   return error instanceof RiendaError && (error.code === "unreachable" || error.code === "store_unavailable");
 }
 
+/** For a `catch`: retention can delete a task between its being listed and being read. */
+export function ignoreDeleted(error: unknown): undefined {
+  if (error instanceof RiendaError && error.code === "not_found") return undefined;
+  throw error;
+}
+
 export class Client {
   readonly connection: Connection;
 
@@ -86,7 +92,8 @@ export class Client {
     }
   }
 
-  async #fetch(method: string, route: string, { query = {}, body, headers }: Sending): Promise<Response> {
+  async #fetch(method: string, route: string, sending: Sending, retries = 5): Promise<Response> {
+    const { query = {}, body, headers } = sending;
     const { url, key } = this.connection;
     const search = new URLSearchParams(
       Object.entries(query).flatMap(([name, value]): [string, string][] =>
@@ -112,6 +119,10 @@ export class Client {
     });
     if (response.ok) return response;
     const problem = parseJson(await response.text());
+    if (response.status === 429 && retries > 0) {
+      await delay(1000);
+      return this.#fetch(method, route, sending, retries - 1);
+    }
     if (isJsonObject(problem) && typeof problem.code === "string")
       throw new RiendaError(problem.code, String(problem.detail), "");
     throw new RiendaError(

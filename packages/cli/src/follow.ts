@@ -1,11 +1,18 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type EventView, messageOf, type Report, RiendaError, STAND_IN_MODEL } from "@rienda/core";
-import type { ApprovalView, EffectView, TaskView } from "@rienda/core/api";
+import type { ApprovalView, EffectView, QuestionView, TaskView } from "@rienda/core/api";
 import { type Client, path } from "./client.ts";
 import { closingReport, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-report.ts";
-import { decisionCommands, effectPanel, resolutionCommands, reviewPanel } from "./terminal/panels.ts";
+import {
+  answerCommands,
+  decisionCommands,
+  effectPanel,
+  questionPanel,
+  resolutionCommands,
+  reviewPanel,
+} from "./terminal/panels.ts";
 import { progressOf } from "./terminal/progress.ts";
-import { askForDecision, canAsk } from "./terminal/prompt.ts";
+import { askForAnswer, askForDecision } from "./terminal/prompt.ts";
 import { inline, type Output, paint, print, widthOf } from "./terminal/text.ts";
 
 /** How long a task may be silent before its warnings are looked at. */
@@ -38,6 +45,14 @@ export async function followTask(client: Client, taskId: string, output: Output)
   return account.task;
 }
 
+interface Consultation {
+  panel: string[];
+  ask(settled: AbortSignal): Promise<object | undefined>;
+  /** Where the answer is posted, and what is printed if there is none. */
+  route: string;
+  otherwise: string[];
+}
+
 class Follower {
   usedStandIn = false;
   readonly #client: Client;
@@ -45,6 +60,7 @@ class Follower {
   readonly #output: Output;
   /** What has been said once and need not be said again: ids of approvals and effects, and warnings. */
   readonly #told = new Set<string>();
+  /** By call. */
   readonly #reviews = new Map<string, AbortController>();
   /** Lines are held back while a question is on the screen. */
   #held: string[] | undefined;
@@ -72,12 +88,12 @@ class Follower {
   #take(event: EventView): void {
     if (event.type === "step.completed") this.usedStandIn ||= event.data.model === STAND_IN_MODEL;
     this.#say(progressOf(event, widthOf(this.#output)));
-    if ("approvalId" in event.data && event.type !== "approval.requested" && event.type !== "approval.escalated") {
-      // What is on the screen is out of date, so no answer may be taken for it.
-      this.#reviews.get(event.data.approvalId)?.abort();
-      if (event.type === "approval.updated") this.#told.delete(event.data.approvalId);
+    if (event.type === "approval.updated") this.#told.delete(event.data.approvalId);
+    // What is on the screen is out of date, so no answer may be taken for it.
+    if (event.type === "call.woken" || event.type === "call.observed" || event.type === "call.deferred") {
+      this.#reviews.get(event.data.toolCallId)?.abort();
     }
-    if (/^(approval\.|effect\.(in_doubt|checked)|call\.watching)/.test(event.type)) this.#stirred.resolve();
+    if (/^(approval\.|question\.|effect\.(in_doubt|checked)|call\.watching)/.test(event.type)) this.#stirred.resolve();
   }
 
   async #attend(): Promise<void> {
@@ -95,8 +111,14 @@ class Follower {
     for (const { code, message } of task.warnings) if (code === "no_worker") this.#complain(message);
     for (const { type, id } of task.waitingOn) {
       if (this.#told.has(id) || this.#hasEnded) continue;
-      if (type === "approval") await this.#review(id);
-      if (type === "effect") await this.#showDoubt(id);
+      const shown =
+        type === "approval" ? this.#review(id) : type === "question" ? this.#question(id) : this.#showDoubt(id);
+      await shown.catch((error: unknown) => {
+        // A key that submits a task is seldom one that may decide on it.
+        if (!(error instanceof RiendaError && (error.code === "forbidden" || error.code === "not_found"))) throw error;
+        this.#told.add(id);
+        this.#say([inline(`Waiting for someone else to settle the ${type} ${id}.`)]);
+      });
     }
   }
 
@@ -106,31 +128,54 @@ class Follower {
     this.#say([...effectPanel(effect, widthOf(this.#output)), ...resolutionCommands(effectId), ""]);
   }
 
-  async #review(approvalId: string): Promise<void> {
-    const approval = await this.#client.get<ApprovalView>(path`/v1/approvals/${approvalId}`);
+  async #review(id: string): Promise<void> {
+    const approval = await this.#client.get<ApprovalView>(path`/v1/approvals/${id}`);
     if (approval.status !== "pending") return;
-    this.#told.add(approvalId);
+    await this.#consult(approval, {
+      panel: reviewPanel(approval, widthOf(this.#output)),
+      ask: async (settled) => {
+        const decision = await askForDecision(this.#output, settled);
+        return decision && { ...decision, revision: approval.revision };
+      },
+      route: path`/v1/approvals/${id}/decision`,
+      otherwise: [
+        ...decisionCommands(this.#client.connection, approval),
+        "Waiting for the decision. Nothing runs without it.",
+      ],
+    });
+  }
+
+  async #question(id: string): Promise<void> {
+    const question = await this.#client.get<QuestionView>(path`/v1/questions/${id}`);
+    if (question.status !== "pending") return;
+    await this.#consult(question, {
+      panel: questionPanel(question, widthOf(this.#output)),
+      ask: (settled) => askForAnswer(this.#output, settled),
+      route: path`/v1/questions/${id}/answer`,
+      otherwise: answerCommands(id),
+    });
+  }
+
+  async #consult(
+    { id, toolCallId }: ApprovalView | QuestionView,
+    { panel, ask, route, otherwise }: Consultation,
+  ): Promise<void> {
+    this.#told.add(id);
     const review = new AbortController();
-    this.#reviews.set(approvalId, review);
-    this.#say(reviewPanel(approval, widthOf(this.#output)));
+    this.#reviews.set(toolCallId, review);
+    this.#say(panel);
 
     this.#held = [];
-    const decision = canAsk(this.#output) ? await askForDecision(this.#output, review.signal) : undefined;
+    const body = await ask(review.signal);
     const held = this.#held;
     this.#held = undefined;
     this.#say(held);
-    if (decision) {
-      await this.#client.post(path`/v1/approvals/${approvalId}/decision`, decision).catch((error: unknown) => {
-        this.#say([paint("red", inline(messageOf(error))), ...decisionCommands(this.#client.connection, approvalId)]);
-      });
-    } else if (review.signal.aborted) {
-      this.#stirred.resolve();
-    } else {
-      this.#say([
-        ...decisionCommands(this.#client.connection, approvalId),
-        "Waiting for the decision. Nothing runs without it.",
-        "",
-      ]);
+    if (body) {
+      await this.#client
+        .post(route, body)
+        .catch((error: unknown) => this.#say([paint("red", inline(messageOf(error))), ...otherwise]));
+    } else if (!review.signal.aborted) {
+      this.#say([...otherwise, ""]);
     }
   }
 

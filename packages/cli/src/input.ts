@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { type Json, parseJson, RiendaError } from "@rienda/core";
+import { type Json, parseDuration, parseJson, RiendaError } from "@rienda/core";
 import { decodeText, readTextFile } from "@rienda/project/text-file";
 
 /** A task's input from an argument, a file or standard input. An object or a list in JSON is sent as JSON. */
@@ -22,6 +22,13 @@ export async function readInput(argument: string | undefined, file: string | und
     );
   }
   return value ?? text;
+}
+
+export function readDuration(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined)
+    throw new RiendaError("invalid_input", `"${text}" is not a duration.`, "Write it like 24h or 7d.");
+  return ms;
 }
 
 export function readGivenFile(file: string): string {

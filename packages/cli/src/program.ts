@@ -32,6 +32,10 @@ function json(text: string): unknown {
   }
 }
 
+function names(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").map((name) => name.trim())];
+}
+
 function budget(text: string, earlier: Record<string, number> = {}): Record<string, number> {
   const pairs = text.split(",").map((pair) => /^\s*(\w+)=(\d*\.?\d+)\s*$/.exec(pair));
   if (pairs.includes(null)) throw new InvalidArgumentError("Write name=number, such as steps=40,costUsd=0.5.");
@@ -147,6 +151,7 @@ withJson(approvals, "show <id>", "show the review panel").action(async (id, opti
 withJson(approvals, "approve <id>", "let the call run")
   .option("--note <text>", "recorded, and shown to the model")
   .option("--args <json>", "run with these arguments instead", json)
+  .option("--revision <number>", "refuse if the arguments have been edited since this revision", wholeNumber)
   .action(async (id, options) => (await approvalCommands()).decide(id, "approve", options));
 withJson(approvals, "reject <id>", "refuse the call")
   .option("--note <text>", "recorded, and shown to the model")
@@ -242,4 +247,50 @@ inProject(
 ).action(async (name, value, options) => (await envCommands()).set(name, value, options));
 inProject(withJson(env, "unset <name>", "remove one")).action(async (name, options) =>
   (await envCommands()).unset(name, options),
+);
+
+const questions = program.command("questions").description("list and answer agents' questions");
+const questionCommands = (): Promise<typeof import("./commands/questions.ts")> => import("./commands/questions.ts");
+listing(questions, "list questions; the pending ones unless --status says otherwise", [
+  "pending",
+  "answered",
+  "cancelled",
+]).action(async (options) => (await questionCommands()).list(options));
+withJson(questions, "answer <id> <answer>", "answer one, and let its task go on").action(async (id, text, options) =>
+  (await questionCommands()).answer(id, text, options),
+);
+
+const keys = program.command("keys").description("create, list and revoke API keys");
+const keyCommands = (): Promise<typeof import("./commands/keys.ts")> => import("./commands/keys.ts");
+withJson(keys, "list", "list keys", true).action(async (options) => (await keyCommands()).list(options));
+withJson(keys, "create <name>", "create a key, and print its secret once; the name is who it is")
+  .requiredOption("--roles <list>", "of submitter, caller, approver, delegate and admin", names)
+  .option("--groups <list>", "the groups that it decides for", names)
+  .option("--agents <globs>", "only these agents", names)
+  .option("--tools <globs>", "only these tools", names)
+  .action(async (name, options) => (await keyCommands()).create(name, options));
+withJson(keys, "revoke <id>", "revoke a key at once").action(async (id, options) =>
+  (await keyCommands()).revoke(id, options),
+);
+
+const policy = program.command("policy").description("try a policy on recorded calls, and see how reviews go");
+const policyCommands = (): Promise<typeof import("./commands/policy.ts")> => import("./commands/policy.ts");
+const recent = (command: Command): Command =>
+  command.option("--since <duration>", "only tasks this recent", "30d").option("--agent <name>", "only this agent's");
+recent(withJson(policy, "test <file>", "show which recorded verdicts this policy would change; no tool is run")).action(
+  async (file, options) => (await policyCommands()).test(file, options),
+);
+recent(withJson(policy, "stats", "for each rule, how often people approve and how long they take")).action(
+  async (options) => (await policyCommands()).stats(options),
+);
+
+const deliveries = program
+  .command("deliveries")
+  .description("read the log of webhook and Slack deliveries, and send one again");
+const deliveryCommands = (): Promise<typeof import("./commands/deliveries.ts")> => import("./commands/deliveries.ts");
+listing(deliveries, "list deliveries, newest first", ["pending", "delivered", "failed"])
+  .option("--task <id>", "only this task's")
+  .action(async (options) => (await deliveryCommands()).list(options));
+withJson(deliveries, "redeliver <id>", "send one again").action(async (id, options) =>
+  (await deliveryCommands()).redeliver(id, options),
 );

@@ -1,8 +1,11 @@
 import { z } from "zod";
 import type { Json, JsonObject } from "./json.ts";
+import { RESERVED_NAMES, ROLES } from "./key.ts";
+import { DELIVERY_STATUSES } from "./notification.ts";
 import { budgetSchema } from "./schemas.ts";
 import { APPROVAL_STATUSES } from "./task/approval.ts";
 import { EFFECT_STATUSES } from "./task/effect.ts";
+import { QUESTION_STATUSES } from "./task/question.ts";
 import { TASK_STATUSES } from "./task/state.ts";
 import { EFFECT_CLASSES } from "./tool.ts";
 
@@ -100,6 +103,7 @@ export const approvalSchema = z
     reason: z.string(),
     approvers: strings,
     quorum: z.int(),
+    revision: z.int().describe("How many times its arguments have been edited."),
     status: z.enum(APPROVAL_STATUSES),
     decisions: z.array(
       z.object({
@@ -115,6 +119,80 @@ export const approvalSchema = z
     expiresAt: time.nullable(),
   })
   .meta({ id: "Approval" });
+
+export const questionSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    agent: z.string().nullable(),
+    metadata: jsonObject,
+    question: z.string(),
+    status: z.enum(QUESTION_STATUSES),
+    answer: z.string().nullable(),
+    answeredBy: z.string().nullable(),
+    createdAt: time,
+  })
+  .meta({ id: "Question" });
+
+export const deliverySchema = z
+  .object({
+    id: z.string(),
+    target: z.string().describe("The receiver's origin, or `slack`."),
+    type: z.string(),
+    taskId: z.string(),
+    subject: z.string(),
+    status: z.enum(DELIVERY_STATUSES),
+    attempts: z.array(z.object({ at: time, status: z.int().nullable(), error: z.string().nullable() })),
+    nextAttemptAt: time.nullable(),
+    createdAt: time,
+  })
+  .meta({ id: "Delivery" });
+
+export const keySchema = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    roles: z.array(z.enum(ROLES)),
+    groups: strings,
+    agents: strings.nullable(),
+    tools: strings.nullable(),
+    createdAt: time,
+  })
+  .meta({ id: "Key" });
+
+export const callerSchema = keySchema.omit({ createdAt: true }).extend({
+  authoring: z.boolean().describe("Whether this server lets administrators write tools and variables."),
+  traceUrl: z.string().nullable().describe("Where a trace can be seen, with `{traceId}` in it."),
+});
+
+export const overviewSchema = z
+  .object({
+    days: z
+      .array(
+        z.object({
+          date: z.iso.date(),
+          tasks: z.object({ succeeded: z.int(), failed: z.int(), cancelled: z.int() }),
+          tokens: z.int(),
+          costUsd: z.number(),
+          approvals: z.object({ approved: z.int(), rejected: z.int(), expired: z.int() }),
+          meanWaitSeconds: z.number().nullable().describe("Of the approvals that people decided that day."),
+        }),
+      )
+      .describe("In UTC, oldest first, today included."),
+    open: z.object({
+      queued: z.int(),
+      running: z.int(),
+      waiting: z.int(),
+      approvals: z.int(),
+      questions: z.int(),
+      effectsInDoubt: z.int(),
+    }),
+    queues: z.array(z.object({ name: z.string(), waiting: z.int(), active: z.int(), delayed: z.int() })),
+    services: z.array(z.object({ name: z.string(), replicas: z.int() })),
+    pools: z.array(z.object({ name: z.string(), tools: z.int(), hasWorker: z.boolean() })),
+  })
+  .meta({ id: "Overview" });
 
 export const effectSchema = z
   .object({
@@ -204,7 +282,39 @@ export const submissionSchema = z.strictObject({
 
 export const resumptionSchema = z.strictObject({ budget: budgetSchema.optional().describe("The new totals.") });
 
-export const decisionSchema = z.strictObject({ decision: decisionWord, note, args: jsonObject.optional() });
+/** A comma would let one person pass for two in `approvedBy`. */
+export const personSchema = z
+  .string()
+  .regex(/^[^\p{C}\s,](?:[^\p{C},]{0,126}[^\p{C}\s,])?$/u, "expected a name of up to 128 characters, with no comma")
+  .refine((name) => !RESERVED_NAMES.includes(name), "that name is reserved");
+
+const labels = z.array(label).max(100);
+const onBehalfOf = z
+  .strictObject({ id: personSchema, groups: labels.default([]) })
+  .optional()
+  .describe("For delegates: who decided.");
+
+export const voteSchema = z.strictObject({
+  decision: decisionWord,
+  note,
+  args: jsonObject.optional().describe("Replaces the arguments, and is the first vote on them."),
+  revision: z
+    .int()
+    .optional()
+    .describe("The approval's `revision` when you read it. If it has been edited since, approving gives 409."),
+});
+
+export const decisionSchema = voteSchema.extend({ onBehalfOf });
+
+export const answerSchema = z.strictObject({ answer: z.string().trim().min(1).max(20_000), onBehalfOf });
+
+export const newKeySchema = z.strictObject({
+  name: personSchema,
+  roles: z.array(z.enum(ROLES)).min(1),
+  groups: labels.default([]),
+  agents: labels.nullish(),
+  tools: labels.nullish(),
+});
 
 export const resolutionSchema = z.strictObject({
   outcome,
@@ -263,3 +373,8 @@ export type ResolutionRequest = z.output<typeof resolutionSchema>;
 export type NoteView = z.output<typeof noteSchema>;
 export type VariableView = z.output<typeof variableSchema>;
 export type DraftView = z.output<typeof draftSchema>;
+export type QuestionView = z.output<typeof questionSchema>;
+export type DeliveryView = z.output<typeof deliverySchema>;
+export type VoteRequest = z.output<typeof voteSchema>;
+export type CallerView = z.output<typeof callerSchema>;
+export type Overview = z.output<typeof overviewSchema>;

@@ -30,6 +30,11 @@ export function effectId(toolCallId: string): string {
   return withPrefix("eff", toolCallId);
 }
 
+/** The same for every attempt, so that a receiver can recognise a repeat. `endpoint` is a number in digits. */
+export function deliveryId(taskId: string, seq: number, endpoint: string): string {
+  return `${withPrefix("msg", taskId)}_${seq}_${endpoint}`;
+}
+
 export function noteId(toolCallId: string): string {
   return withPrefix("mem", toolCallId);
 }

@@ -57,3 +57,11 @@ export function isReservedToolName(name: string): boolean {
 export function describeFinding({ file, line, message, remedy }: Finding): string {
   return `${file}${line === null ? "" : `:${line}`}: ${message} ${remedy}`;
 }
+
+/** What each class means to a reviewer. */
+export const CONSEQUENCES: Record<EffectClass, string> = {
+  irreversible: "not reversible",
+  unknown: "its effect is not declared, so treat it as not reversible",
+  idempotent: "changes things; safe to repeat",
+  read: "only reads",
+};

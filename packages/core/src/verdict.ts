@@ -1,7 +1,8 @@
 import type { Json } from "./json.ts";
 import type { EffectClass } from "./tool.ts";
 
-export type Ruling = "allow" | "ask" | "deny";
+export const RULINGS = ["allow", "ask", "deny"] as const;
+export type Ruling = (typeof RULINGS)[number];
 
 /** Who must approve, and for how long they may. */
 export interface Gate {
@@ -17,11 +18,29 @@ export const DEFAULT_GATE: Gate = { approvers: [], quorum: 1, expiresAfterMs: nu
 export interface Verdict {
   decision: Ruling;
   reason: string;
-  /** What spoke: the tool's `approval`, or the `default` of its effect class. */
+  /** What spoke: a rule or a limit of the policy, the tool's `approval`, or the `default` of its effect class. */
   rule: string;
   policyVersion: string;
-  /** Only with `ask`, and only where it differs from the default gate. */
+  /** Only with `ask`, and only where a rule sets one. */
   gate?: Gate;
+}
+
+/** What a tool's own `approval` said. */
+export interface ToolOpinion {
+  decision: Ruling;
+  reason?: string;
+}
+
+/** What a call would use of one limit, and what follows if there is not that much left. */
+export interface Charge {
+  /** The limit and its `per` value. */
+  bucket: string;
+  amount: number;
+  max: number;
+  windowMs: number;
+  decision: "ask" | "deny";
+  reason: string;
+  rule: string;
 }
 
 /** A verdict with everything that it was reached from, for one call's current arguments. */
@@ -31,34 +50,29 @@ export interface Judgement {
   effect: EffectClass;
   key: string | null;
   facts: Json;
+  /** Left out if no limit applies. */
+  charges?: Charge[];
+  /** The rest of what policy saw, kept for backtests. `args` is there only if the schema changed them. */
+  basis?: { env: string; opinion: ToolOpinion | null; args?: Json };
 }
 
-/** What a tool's own `approval` said. */
-export interface ToolOpinion {
-  decision: Ruling;
-  reason?: string;
+/** Limits are added up in whole millionths, so that 0.1 and 0.2 fit a limit of 0.3. */
+export function toUnits(amount: number): number {
+  return Math.round(amount * 1e6);
 }
 
-const NO_POLICY = "none";
+/** On a tie the first one stands, with its gate. */
+export function stricter(first: Verdict, second: Verdict): Verdict {
+  return RULINGS.indexOf(second.decision) > RULINGS.indexOf(first.decision) ? second : first;
+}
 
-const OPINION_REASONS: Record<Ruling, string> = {
-  allow: "The tool's own rule allows this call.",
-  ask: "The tool's own rule asks for a person's decision.",
-  deny: "The tool's own rule forbids this call.",
-};
-
-const DEFAULT_REASONS: Record<EffectClass, string> = {
-  read: "Reads run without approval.",
-  idempotent: "The tool changes things, and no rule allows it to run alone.",
-  irreversible: "The tool's effect cannot be undone, and no rule allows it to run alone.",
-  unknown: "The tool does not declare its effect, and no rule allows it to run alone.",
-};
-
-export function reachVerdict(effect: EffectClass, opinion: ToolOpinion | null): Verdict {
-  if (opinion) {
-    const reason = opinion.reason ?? OPINION_REASONS[opinion.decision];
-    return { decision: opinion.decision, reason, rule: "approval", policyVersion: NO_POLICY };
-  }
-  const decision = effect === "read" ? "allow" : "ask";
-  return { decision, reason: DEFAULT_REASONS[effect], rule: "default", policyVersion: NO_POLICY };
+/** The verdict once each limit has had its say. `used` gives a bucket's units within its window. */
+export function underLimits(verdict: Verdict, charges: readonly Charge[], used: (charge: Charge) => number): Verdict {
+  return charges
+    .filter((charge) => used(charge) + toUnits(charge.amount) > toUnits(charge.max))
+    .reduce(
+      (sofar, { decision, reason, rule }) =>
+        stricter(sofar, { decision, reason, rule, policyVersion: verdict.policyVersion }),
+      verdict,
+    );
 }

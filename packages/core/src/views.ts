@@ -1,8 +1,10 @@
-import type { ApprovalView, EffectView, TaskView } from "./api.ts";
+import type { ApprovalView, DeliveryView, EffectView, QuestionView, TaskView } from "./api.ts";
 import type { Json } from "./json.ts";
+import type { WebhookDelivery } from "./notification.ts";
 import { warningsOf } from "./report.ts";
+import { revisionOf } from "./task/approval.ts";
 import type { EventType, TaskEvent } from "./task/events.ts";
-import type { ApprovalRecord, EffectRecord } from "./task/records.ts";
+import type { ApprovalRecord, EffectRecord, QuestionRecord } from "./task/records.ts";
 import { type TaskState, usageOf, waitOf } from "./task/state.ts";
 import { iso, isoOrNull } from "./time.ts";
 
@@ -45,6 +47,7 @@ export function approvalView(record: ApprovalRecord): ApprovalView {
     record;
   return {
     ...{ id, taskId, toolCallId, agent, metadata, tool, args, effect, facts, reason, approvers, quorum, status },
+    revision: revisionOf(record),
     decisions: record.decisions.map(({ by, via, decision, note, at, args }) => ({
       by,
       via,
@@ -67,5 +70,31 @@ export function effectView(record: EffectRecord): EffectView {
     conflicts: record.conflicts.map((conflict) => ({ ...conflict, at: iso(conflict.at) })),
     createdAt: iso(record.createdAt),
     settledAt: isoOrNull(record.settledAt),
+  };
+}
+
+export function questionView(record: QuestionRecord): QuestionView {
+  const { id, taskId, toolCallId, agent, metadata, question, status, answer, answeredBy } = record;
+  return {
+    id,
+    taskId,
+    toolCallId,
+    agent,
+    metadata,
+    question,
+    status,
+    answer,
+    answeredBy,
+    createdAt: iso(record.createdAt),
+  };
+}
+
+export function deliveryView(delivery: WebhookDelivery): DeliveryView {
+  const { id, target, type, taskId, subject, status } = delivery;
+  return {
+    ...{ id, target, type, taskId, subject, status },
+    attempts: delivery.attempts.map((attempt) => ({ ...attempt, at: iso(attempt.at) })),
+    nextAttemptAt: isoOrNull(delivery.nextAttemptAt),
+    createdAt: iso(delivery.createdAt),
   };
 }

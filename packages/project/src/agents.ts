@@ -71,9 +71,9 @@ export function agentFileOf(name: string): string {
 export function readAgents(project: string): Agents {
   const result: Agents = { agents: new Map(), errors: [] };
   for (const fileName of listFiles(join(project, "agents"))) {
-    if (!fileName.endsWith(".md") || fileName === "README.md") continue;
+    if (!/\.md$/i.test(fileName) || /^readme\.md$/i.test(fileName)) continue;
     const name = fileName.slice(0, -".md".length);
-    const parsed = parseAgent(name, readTextFile(join(project, agentFileOf(name))) ?? "");
+    const parsed = parseAgent(name, readTextFile(join(project, "agents", fileName)) ?? "");
     if (Array.isArray(parsed)) result.errors.push(...parsed);
     else result.agents.set(name, parsed);
   }

@@ -13,8 +13,9 @@ import {
 import { durationSchema, modelNameSchema } from "@rienda/core/schemas";
 import { z } from "zod";
 import type { Environment } from "./environment.ts";
-import { namesSchema } from "./fields.ts";
-import { readTextFile } from "./text-file.ts";
+import { namesSchema, urlSchema } from "./fields.ts";
+import { slackSchema, webhookSchema } from "./receiver-schemas.ts";
+import { misnamed, readTextFile } from "./text-file.ts";
 import { substitute } from "./variables.ts";
 import { type Path, parseYaml } from "./yaml-file.ts";
 
@@ -59,10 +60,7 @@ const mcpServerSchema = overridesSchema
     command: z.string().min(1).optional(),
     args: z.array(word).optional(),
     env: z.union([z.array(z.string()), z.record(z.string(), word)]).optional(),
-    url: z
-      .string()
-      .regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL")
-      .optional(),
+    url: urlSchema.optional(),
     headers: z.record(z.string(), word).optional(),
     trustHints: z.boolean().optional(),
   })
@@ -93,11 +91,13 @@ const configSchema = z.strictObject({
       cacheWrite: perMillion.optional(),
     }),
   ),
+  webhooks: z.preprocess((written) => written ?? [], z.array(webhookSchema)).default([]),
+  slack: slackSchema.optional(),
   retention: durationSchema.default(DEFAULT_RETENTION_MS),
 });
 
 /** These hold secrets that only some services have, so whoever uses one substitutes its variables. */
-const SUBSTITUTED_ON_USE = ["mcp"];
+const SUBSTITUTED_ON_USE = ["mcp", "webhooks", "slack"];
 
 export type Sandbox = z.output<typeof sandboxSchema>;
 export type ToolOverrides = z.output<typeof overridesSchema>;
@@ -106,6 +106,8 @@ export type Config = z.output<typeof configSchema> & { lineOf(path: Path): numbe
 
 export function parseConfig(project: string, env: Environment): Config | Finding[] {
   const text = readTextFile(join(project, CONFIG_FILE)) ?? "";
+  const unread = text === "" && misnamed(project, CONFIG_FILE);
+  if (unread) return unread;
   const missing: string[] = [];
   const prepare = (data: unknown): unknown => {
     if (!isJsonObject(data)) return data;

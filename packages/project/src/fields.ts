@@ -20,3 +20,9 @@ export function compiles<Value>(
     }
   };
 }
+
+/** It may still be, or start with, a variable. */
+export const urlSchema = z
+  .string()
+  .trim()
+  .regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL");

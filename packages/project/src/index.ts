@@ -4,6 +4,8 @@ export * from "./environment.ts";
 export { lintAgent } from "./lint.ts";
 export * from "./nearest.ts";
 export { neededVariables } from "./needed-variables.ts";
+export * from "./policy.ts";
+export * from "./receivers.ts";
 export { helpersStamp } from "./sources.ts";
 export { lineAt, readTextFile } from "./text-file.ts";
 export * from "./tool-files.ts";

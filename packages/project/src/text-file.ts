@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import type { Finding } from "@rienda/core";
 
 function isMissing(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
@@ -44,4 +45,19 @@ export function listFiles(folder: string): string[] {
 
 export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;
+}
+
+/** A file that was meant to be `name`, such as policy.yml, must not be ignored in silence. */
+export function misnamed(project: string, name: string): Finding[] | undefined {
+  const file = listFiles(project).find(
+    (other) =>
+      other !== name &&
+      other
+        .toLowerCase()
+        .replace(/\.yml$/, ".yaml")
+        .replace(/\.txt$/, "") === name,
+  );
+  return file
+    ? [{ file, line: null, message: "A file of this name is not read.", remedy: `Rename it to ${name}.` }]
+    : undefined;
 }

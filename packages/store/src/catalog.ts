@@ -122,12 +122,6 @@ export class Catalog {
     return catalog;
   }
 
-  /** The key that replicas share: the one that is stored, or else this one. */
-  async signingKey(candidate: string): Promise<string> {
-    await this.#redis.set(keys.signingKey, candidate, "NX");
-    return (await this.#redis.get(keys.signingKey)) ?? candidate;
-  }
-
   async markPresent(pool: string, forMs: number): Promise<void> {
     await this.#redis.set(keys.presence(pool), "1", "PX", Math.ceil(forMs));
   }

@@ -1,5 +1,6 @@
 export type { Publication, ToolCatalog } from "./catalog.ts";
 export { isUnavailable, type WhenAway } from "./connection.ts";
+export type { OutboxEntry } from "./deliveries.ts";
 export { type Consumer, type Delivery, LATER } from "./queues.ts";
 export type { Page } from "./records.ts";
 export { msUntil, type Snapshot, timeOf } from "./snapshot.ts";

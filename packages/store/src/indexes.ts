@@ -1,4 +1,13 @@
-import { type ApprovalRecord, digest, type EffectRecord, memorySpace, type Note, type TaskState } from "@rienda/core";
+import {
+  type ApprovalRecord,
+  digest,
+  type EffectRecord,
+  memorySpace,
+  type Note,
+  type QuestionRecord,
+  type TaskState,
+  type WebhookDelivery,
+} from "@rienda/core";
 import { keys } from "./keys.ts";
 import type { Write } from "./scripts.ts";
 
@@ -6,10 +15,16 @@ export interface Listed {
   tasks: TaskState;
   approvals: ApprovalRecord;
   effects: EffectRecord;
+  questions: QuestionRecord;
   notes: Note;
+  deliveries: WebhookDelivery;
 }
 
 export type Collection = keyof Listed;
+
+/** The collections that are kept in their task's hash, and go with it. */
+export const OF_TASK = ["approvals", "questions", "effects"] as const;
+export type TaskRecords = { [C in (typeof OF_TASK)[number]]: Listed[C][] };
 
 /** The values by which a record can be listed, the most selective first. */
 export const FACETS = {
@@ -21,6 +36,8 @@ export const FACETS = {
   }),
   approvals: ({ status, tool }: ApprovalRecord) => ({ status, tool }),
   effects: ({ status, tool }: EffectRecord) => ({ status, tool }),
+  questions: ({ status }: QuestionRecord) => ({ status }),
+  deliveries: ({ taskId, status }: WebhookDelivery) => ({ taskId, status }),
   notes: (note: Note) => ({
     space: memorySpace(note),
     memoryScope: note.memoryScope,

@@ -21,7 +21,17 @@ export const keys = {
   contract: (version: string): string => `${PREFIX}:contract:${version}`,
   catalog: `${PREFIX}:catalog`,
   sources: `${PREFIX}:sources`,
-  signingKey: `${PREFIX}:signing-key`,
+  /** Secrets that replicas share. */
+  secret: (name: string): string => `${PREFIX}:secret:${name}`,
+  /** A hash of API keys, by the SHA-256 of their secret. */
+  apiKeys: `${PREFIX}:api-keys`,
+  /** Reservations, written `<units> <call id>` and scored by their time. */
+  limit: (bucket: string): string => `${PREFIX}:limit:${bucket}`,
+  /** Events that receivers may want to hear of, scored by their time. */
+  outbox: `${PREFIX}:outbox`,
+  delivery: (id: string): string => `${PREFIX}:delivery:${id}`,
+  /** One receiver's pending deliveries, scored by their next attempt. */
+  lane: (endpoint: string): string => `${PREFIX}:lane:${endpoint}`,
   /** A hash of what operators have set, by `<switch>:<tool>`. */
   switches: `${PREFIX}:switches`,
   draft: (id: string): string => `${PREFIX}:draft:${id}`,

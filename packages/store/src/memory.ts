@@ -3,7 +3,7 @@ import type { Redis } from "ioredis";
 import { reindex } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import type { Records } from "./records.ts";
-import type { Write } from "./scripts.ts";
+import { type Write, writeAll } from "./scripts.ts";
 
 export function saveNote(note: Note): Write[] {
   return [["SET", keys.note(note.id), JSON.stringify(note)], ...reindex("notes", undefined, note)];
@@ -29,9 +29,6 @@ export class Memory {
   }
 
   async erase(notes: Note[]): Promise<void> {
-    if (notes.length > 0)
-      await this.#redis
-        .multi(notes.flatMap(eraseNote).map(([name, ...args]) => [String(name).toLowerCase(), ...args]))
-        .exec();
+    await writeAll(this.#redis, notes.flatMap(eraseNote));
   }
 }

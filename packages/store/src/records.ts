@@ -1,7 +1,16 @@
-import { type ApprovalRecord, type EffectRecord, type Json, type TaskEvent, taskIdOf } from "@rienda/core";
+import { type Json, type TaskEvent, taskIdOf } from "@rienda/core";
 import type { Redis } from "ioredis";
 import { decode } from "./format.ts";
-import { type Collection, facetsOf, idOfMember, indexKey, type Listed, memberOf } from "./indexes.ts";
+import {
+  type Collection,
+  facetsOf,
+  idOfMember,
+  indexKey,
+  type Listed,
+  memberOf,
+  OF_TASK,
+  type TaskRecords,
+} from "./indexes.ts";
 import { keys } from "./keys.ts";
 
 export interface Page<Item> {
@@ -12,14 +21,24 @@ export interface Page<Item> {
 export interface Query<Item> {
   /** Values that a record must have. The first one given chooses the index. */
   where: Record<string, string | undefined>;
-  /** For approvals and effects: only those of this task. */
+  /** For approvals, questions and effects: only those of this task. */
   taskId?: string | undefined;
   visible?: (item: Item) => boolean;
   limit: number;
   cursor?: string | undefined;
 }
 
-const ID_PREFIX: Record<Collection, string> = { tasks: "task_", approvals: "apr_", effects: "eff_", notes: "mem_" };
+const ID_PREFIX: Record<Collection, string> = {
+  tasks: "task_",
+  approvals: "apr_",
+  effects: "eff_",
+  questions: "ask_",
+  notes: "mem_",
+  deliveries: "msg_",
+};
+
+/** These outlive their task, so they are not fields of its hash. */
+const OWN_KEY: Partial<Record<Collection, (id: string) => string>> = { notes: keys.note, deliveries: keys.delivery };
 
 /** A filter that matches little ends its page here, with a cursor, instead of scanning everything. */
 const MAX_SCANNED = 2000;
@@ -35,10 +54,8 @@ export class Records {
   async get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
     const taskId = id.startsWith(ID_PREFIX[collection]) ? taskIdOf(id) : undefined;
     if (!taskId) return undefined;
-    // A note outlives its task, so it is the one record that is not a field of the task's hash.
-    const text = await (collection === "notes"
-      ? this.#redis.get(keys.note(id))
-      : this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
+    const key = OWN_KEY[collection]?.(id);
+    const text = await (key ? this.#redis.get(key) : this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
     return text ? decode<Listed[C]>(text, id) : undefined;
   }
 
@@ -49,14 +66,14 @@ export class Records {
     return event?.type === "task.created" ? event.data.input : null;
   }
 
-  async ofTask(taskId: string): Promise<{ approvals: ApprovalRecord[]; effects: EffectRecord[] }> {
+  async ofTask(taskId: string): Promise<TaskRecords> {
     const fields = Object.entries(await this.#redis.hgetall(keys.task(taskId)));
     const pick = <C extends Collection>(collection: C): Listed[C][] =>
       fields
         .filter(([id]) => id.startsWith(ID_PREFIX[collection]))
         .map(([id, text]) => decode<Listed[C]>(text, id))
         .sort((a, b) => (memberOf(a) < memberOf(b) ? 1 : -1));
-    return { approvals: pick("approvals"), effects: pick("effects") };
+    return { approvals: pick("approvals"), questions: pick("questions"), effects: pick("effects") };
   }
 
   /** Newest first. */
@@ -66,9 +83,10 @@ export class Records {
       const facets = facetsOf(collection, record);
       return where.every(([name, value]) => facets[name] === value) && (query.visible?.(record) ?? true);
     };
+    const ofTask = OF_TASK.find((name) => name === collection);
     const candidates =
-      query.taskId !== undefined && (collection === "approvals" || collection === "effects")
-        ? this.#withinTask(collection, query.taskId, query.cursor)
+      query.taskId !== undefined && ofTask
+        ? this.#withinTask(ofTask, query.taskId, query.cursor)
         : this.#withinIndex(collection, indexKey(collection, where[0]), query);
 
     const data: Listed[C][] = [];
@@ -84,11 +102,11 @@ export class Records {
   }
 
   async *#withinTask(
-    collection: "approvals" | "effects",
+    collection: keyof TaskRecords,
     taskId: string,
     cursor: string | undefined,
   ): AsyncGenerator<unknown> {
-    const records: (ApprovalRecord | EffectRecord)[] = (await this.ofTask(taskId))[collection];
+    const records: Listed[keyof TaskRecords][] = (await this.ofTask(taskId))[collection];
     yield* records.filter((record) => cursor === undefined || memberOf(record) < cursor);
   }
 

@@ -12,11 +12,22 @@ export interface Commit {
   expectedSeq: number;
   /** Keys that must still hold these values; `null` if they must not exist. */
   guards: Map<string, string | null>;
+  /** Limits that must not have grown past these sums, counting reservations after `since`. */
+  ceilings?: { key: string; since: number; units: number }[];
   writes: Write[];
 }
 
+const USED = `
+local function used(key, since)
+  local units = 0
+  for _, entry in ipairs(redis.call('ZRANGEBYSCORE', key, '(' .. since, '+inf')) do
+    units = units + tonumber(string.match(entry, '^%S+'))
+  end
+  return units
+end`;
+
 // Every check comes before the first write, so a mismatch leaves nothing behind. Payloads are opaque here.
-const COMMIT = `
+const COMMIT = `${USED}
 local task = redis.call('HMGET', KEYS[1], 'seq', 'commit')
 if task[2] == ARGV[1] then return 1 end
 if (task[1] or '0') ~= ARGV[2] then return 0 end
@@ -25,6 +36,11 @@ for _ = 1, tonumber(ARGV[3]) do
   if (redis.call('GET', ARGV[at]) or '') ~= ARGV[at + 1] then return 0 end
   at = at + 2
 end
+for _ = 1, tonumber(ARGV[at]) do
+  if used(ARGV[at + 1], ARGV[at + 2]) > tonumber(ARGV[at + 3]) then return 0 end
+  at = at + 3
+end
+at = at + 1
 while at <= #ARGV do
   local last = at + tonumber(ARGV[at])
   if ARGV[at + 1] == 'WAKE' then
@@ -46,13 +62,23 @@ return { now, redis.call('HGET', KEYS[1], 'state') or '', redis.call('GET', KEYS
 const OLDER_THAN = `${NOW}
 return redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now - tonumber(ARGV[1]), 'LIMIT', ARGV[2], ARGV[3])`;
 
+const USED_OF = `${USED}
+return string.format('%.0f', used(KEYS[1], ARGV[1]))`;
+
+const TAKE_DUE = `${NOW}
+local ids = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, ARGV[1])
+for _, id in ipairs(ids) do redis.call('ZADD', KEYS[1], now + tonumber(ARGV[2]), id) end
+return ids`;
+
 interface Defined {
+  riendaUsed(key: string, since: number): Promise<string>;
+  riendaTakeDue(key: string, count: number, forMs: number): Promise<string[]>;
   riendaCommit(key: string, args: (string | number)[]): Promise<number>;
   riendaRead(task: string, catalogVersion: string): Promise<[number, string, string]>;
   riendaOlderThan(key: string, ageMs: number, offset: number, count: number): Promise<string[]>;
 }
 
-/** The Lua that Rienda runs. Only `commit` writes. */
+/** The Lua that Rienda runs. Only `commit` changes a task. */
 export class Scripts {
   readonly #redis: Defined;
 
@@ -60,13 +86,16 @@ export class Scripts {
     redis.defineCommand("riendaCommit", { numberOfKeys: 1, lua: COMMIT });
     redis.defineCommand("riendaRead", { numberOfKeys: 2, lua: READ });
     redis.defineCommand("riendaOlderThan", { numberOfKeys: 1, lua: OLDER_THAN });
+    redis.defineCommand("riendaUsed", { numberOfKeys: 1, lua: USED_OF });
+    redis.defineCommand("riendaTakeDue", { numberOfKeys: 1, lua: TAKE_DUE });
     this.#redis = redis as unknown as Defined;
   }
 
   /** Returns `false`, having written nothing, if anything that the commit relied on has changed. */
-  async commit({ taskId, id, expectedSeq, guards, writes }: Commit): Promise<boolean> {
+  async commit({ taskId, id, expectedSeq, guards, ceilings = [], writes }: Commit): Promise<boolean> {
     const args: (string | number)[] = [id, expectedSeq, guards.size];
     for (const [key, value] of guards) args.push(key, value ?? "");
+    args.push(ceilings.length, ...ceilings.flatMap(({ key, since, units }) => [key, since, units]));
     for (const write of writes) args.push(write.length, ...write);
     return (await this.#redis.riendaCommit(keys.task(taskId), args)) === 1;
   }
@@ -77,8 +106,25 @@ export class Scripts {
     return { now, state, catalogVersion };
   }
 
+  /** The units reserved in a limit's bucket after `since`. */
+  async used(bucket: string, since: number): Promise<number> {
+    return Number(await this.#redis.riendaUsed(keys.limit(bucket), since));
+  }
+
+  /** Members whose time has come. Each is put off by `forMs`, so that nobody else takes it unless its taker dies. */
+  takeDue(key: string, count: number, forMs: number): Promise<string[]> {
+    return this.#redis.riendaTakeDue(key, count, forMs);
+  }
+
   /** Members of a set scored by time that are at least `ageMs` old by Redis's clock. */
   olderThan(key: string, ageMs: number, offset: number, count: number): Promise<string[]> {
     return this.#redis.riendaOlderThan(key, ageMs, offset, count);
   }
+}
+
+/** Writes that concern no task's state, all or none. */
+export async function writeAll(redis: Redis, writes: Write[]): Promise<void> {
+  if (writes.length === 0) return;
+  const results = await redis.multi(writes.map(([name, ...args]) => [String(name).toLowerCase(), ...args])).exec();
+  for (const [error] of results ?? []) if (error) throw error;
 }

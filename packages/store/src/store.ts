@@ -2,6 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { Catalog } from "./catalog.ts";
 import { connect, isUnavailable, type StoreLog, untilConnected, type WhenAway } from "./connection.ts";
+import { Credentials } from "./credentials.ts";
+import { Deliveries } from "./deliveries.ts";
 import { Drafts } from "./drafts.ts";
 import { checkFormat } from "./format.ts";
 import { Hints } from "./hints.ts";
@@ -30,6 +32,8 @@ export class Store implements Disposable {
   readonly catalog: Catalog;
   readonly memory: Memory;
   readonly drafts: Drafts;
+  readonly credentials: Credentials;
+  readonly deliveries: Deliveries;
   readonly hints: Hints;
   readonly upkeep: Upkeep;
   readonly server: Server;
@@ -47,6 +51,8 @@ export class Store implements Disposable {
     this.records = new Records(redis);
     this.memory = new Memory(redis, this.records);
     this.drafts = new Drafts(redis);
+    this.credentials = new Credentials(redis);
+    this.deliveries = new Deliveries(redis, scripts, this.records);
     this.catalog = new Catalog(redis);
     this.hints = new Hints(() => connect(url, "wait"));
     this.upkeep = new Upkeep(scripts, this.records);

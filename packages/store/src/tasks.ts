@@ -20,6 +20,7 @@ import type { Redis } from "ioredis";
 import { isUnavailable, type StoreLog, type WhenAway } from "./connection.ts";
 import { decode } from "./format.ts";
 import { keys } from "./keys.ts";
+import { ceilingsOf, readTallies } from "./limits.ts";
 import type { Queues } from "./queues.ts";
 import type { Scripts } from "./scripts.ts";
 import { type Clock, type Snapshot, timeOf } from "./snapshot.ts";
@@ -162,10 +163,10 @@ export class Tasks {
 
     const now = timeOf(basis);
     const events: TaskEvent[] = [];
-    let [after, holders] = [before, holdersBefore];
+    let [after, holders, tallies] = [before, holdersBefore, await readTallies(scripts, commands, now)];
     const refusals = commands.map((command) => {
-      const decision = decide(after, command, { now, holders });
-      [after, holders] = [decision.state, decision.holders];
+      const decision = decide(after, command, { now, holders, tallies });
+      ({ state: after, holders, tallies } = decision);
       for (const event of decision.events) events.push(event);
       return decision.refusal;
     });
@@ -184,8 +185,8 @@ export class Tasks {
         ...(events.length > 0 ? writesFor(change, id) : []),
         dueWrite(after.id, dueAt(after, now, leaseMs)),
       ];
-      if (!(await scripts.commit({ taskId: after.id, id, expectedSeq: before?.seq ?? 0, guards, writes })))
-        return undefined;
+      const checks = { expectedSeq: before?.seq ?? 0, guards, ceilings: ceilingsOf(tallies, now) };
+      if (!(await scripts.commit({ taskId: after.id, id, ...checks, writes }))) return undefined;
       onCommit(change);
     }
     const storedAfter = new Map([...holders].map(([key, holder]) => [key, holder && JSON.stringify(holder)]));

@@ -33,8 +33,7 @@ export class Upkeep {
     const state = await this.#records.get("tasks", taskId);
     if (!state) return this.forget(taskId);
     if (!isRetirable(state)) return;
-    const { approvals, effects } = await this.#records.ofTask(taskId);
-    const writes = erasureOf(state, approvals, effects);
+    const writes = erasureOf(state, await this.#records.ofTask(taskId));
     await this.#scripts.commit({ taskId, id: mintToken(), expectedSeq: state.seq, guards: new Map(), writes });
   }
 }

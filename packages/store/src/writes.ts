@@ -1,18 +1,8 @@
-import {
-  type ApprovalRecord,
-  type EffectRecord,
-  findCall,
-  findEffect,
-  type Holders,
-  isFinal,
-  isOpen,
-  noteHome,
-  type TaskState,
-  type Transition,
-  watchedKeys,
-} from "@rienda/core";
-import { reindex } from "./indexes.ts";
+import { type Holders, isFinal, isOpen, noteHome, type TaskState, type Transition, watchedKeys } from "@rienda/core";
+import { outboxWrites } from "./deliveries.ts";
+import { type Listed, OF_TASK, reindex, type TaskRecords } from "./indexes.ts";
 import { channels, keys } from "./keys.ts";
+import { limitWrites } from "./limits.ts";
 import { eraseNote, saveNote } from "./memory.ts";
 import type { Write } from "./scripts.ts";
 
@@ -39,7 +29,11 @@ export function writesFor(change: Change, commitId: string): Write[] {
     ["HSET", keys.task(after.id), "seq", after.seq, "state", JSON.stringify(after), "commit", commitId],
     ...recordWrites(change),
     ...ledgerWrites(change),
-    ...transitions.flatMap(noteWrites),
+    ...transitions.flatMap((transition) => [
+      ...noteWrites(transition),
+      ...limitWrites(transition),
+      ...outboxWrites(transition),
+    ]),
   );
   if (before?.status !== after.status) writes.push(...reindex("tasks", before, after));
   if (!before && after.idempotency) writes.push(["SET", keys.idempotency(after.idempotency.key), after.id]);
@@ -61,24 +55,39 @@ export function isRetirable(state: TaskState): boolean {
   return isFinal(state) && !state.effects.some(isOpen);
 }
 
+/** Each record is written once, as the commit leaves it, and moved from the indexes of what it was before. */
 function recordWrites({ before, after, transitions }: Change): Write[] {
-  const approvals = new Map(
-    transitions.flatMap(({ approval }) => (approval ? [[approval.id, approval] as const] : [])),
-  );
-  const effects = new Map(transitions.flatMap(({ effect }) => (effect ? [[effect.id, effect] as const] : [])));
-  const save = (record: { id: string }): Write => ["HSET", keys.task(after.id), record.id, JSON.stringify(record)];
-  return [
-    ...[...approvals.values()].flatMap((record) => {
-      const earlier = before && findCall(before, record.toolCallId)?.approval;
+  function save<C extends keyof TaskRecords>(
+    collection: C,
+    touched: (Listed[C] | undefined)[],
+    open: ({ id: string } | null | undefined)[],
+  ): Write[] {
+    const latest = new Map(touched.flatMap((record) => (record ? [[record.id, record] as const] : [])));
+    return [...latest.values()].flatMap((record) => {
+      const earlier = open.find((candidate) => candidate?.id === record.id);
       return [
-        save(record),
-        ...reindex("approvals", earlier?.id === record.id ? { ...record, ...earlier } : undefined, record),
+        ["HSET", keys.task(after.id), record.id, JSON.stringify(record)],
+        ...reindex(collection, earlier ? { ...record, ...earlier } : undefined, record),
       ];
-    }),
-    ...[...effects.values()].flatMap((record) => {
-      const earlier = before && findEffect(before, record.id);
-      return [save(record), ...reindex("effects", earlier && { ...record, ...earlier }, record)];
-    }),
+    });
+  }
+  const calls = before?.calls ?? [];
+  return [
+    ...save(
+      "approvals",
+      transitions.map(({ approval }) => approval),
+      calls.map(({ approval }) => approval),
+    ),
+    ...save(
+      "questions",
+      transitions.map(({ question }) => question),
+      calls.map(({ question }) => question),
+    ),
+    ...save(
+      "effects",
+      transitions.map(({ effect }) => effect),
+      before?.effects ?? [],
+    ),
   ];
 }
 
@@ -107,14 +116,13 @@ function ledgerWrites({ before, after, holders }: Change): Write[] {
 }
 
 /** Deletes a task. The holders of its keys stay: they are what stops its effects from being repeated. */
-export function erasureOf(state: TaskState, approvals: ApprovalRecord[], effects: EffectRecord[]): Write[] {
+export function erasureOf(state: TaskState, records: TaskRecords): Write[] {
   return [
     ["UNLINK", keys.task(state.id), keys.journal(state.id)],
     ...(state.idempotency ? [["DEL", keys.idempotency(state.idempotency.key)]] : []),
     ["ZREM", keys.finished, state.id],
     dueWrite(state.id, null),
     ...reindex("tasks", state, undefined),
-    ...approvals.flatMap((record) => reindex("approvals", record, undefined)),
-    ...effects.flatMap((record) => reindex("effects", record, undefined)),
+    ...OF_TASK.flatMap((collection) => records[collection].flatMap((record) => reindex(collection, record, undefined))),
   ];
 }

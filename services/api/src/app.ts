@@ -1,8 +1,12 @@
 import type { HttpBindings } from "@hono/node-server";
+import { DECISION_PATH } from "@rienda/core";
 import { Hono } from "hono";
-import { authenticate } from "./access.ts";
+import { authenticate, requireRole } from "./access/authentication.ts";
+import { RateLimit } from "./access/rate-limit.ts";
 import type { Api } from "./context.ts";
 import { problem, problemResponse, storeUnavailable } from "./http/problems.ts";
+import { handleDecisionLink } from "./keyless/decision-link.ts";
+import { handleSlackInteraction, SLACK_PATH } from "./keyless/slack.ts";
 import { routes } from "./routes/index.ts";
 
 export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
@@ -26,9 +30,21 @@ export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
     return http.json(await document);
   });
 
+  // These two take no key: one has its secret in the path, and the other a signature.
+  app.on(["GET", "POST"], `${DECISION_PATH}/:token`, (http) => handleDecisionLink(api, http));
+  app.post(SLACK_PATH, (http) => handleSlackInteraction(api, http));
+
+  const rateLimit = new RateLimit(api.settings.RIENDA_RATE_LIMIT);
   for (const [path, siblings] of Map.groupBy(routes, ({ path }) => path.replace(/\{(\w+)\}/, ":$1"))) {
     app.all(path, async (http) => {
-      const caller = authenticate(api, http.req.header("authorization"));
+      const caller = await authenticate(api, http.req.header("authorization"));
+      if (!rateLimit.allows(caller.id, performance.now())) {
+        throw problem(
+          "rate_limited",
+          `The key ${caller.name} may make ${api.settings.RIENDA_RATE_LIMIT} requests a second.`,
+          "Try again in a second.",
+        );
+      }
       const method = http.req.method === "HEAD" ? "get" : http.req.method.toLowerCase();
       const route = siblings.find((sibling) => sibling.method === method);
       if (!route) {
@@ -40,7 +56,7 @@ export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
         response.headers.set("allow", allowed);
         return response;
       }
-      if (!api.store.isReady) throw storeUnavailable();
+      requireRole(caller, route.roles);
       return route.run(api, caller, http);
     });
   }

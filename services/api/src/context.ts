@@ -1,5 +1,5 @@
 import type { Prices } from "@rienda/models";
-import type { Agents, Environment } from "@rienda/project";
+import type { Agents, Environment, SlackConfig } from "@rienda/project";
 import type { Store } from "@rienda/store";
 import type { Logger } from "@rienda/telemetry";
 import type { Settings } from "./settings.ts";
@@ -10,7 +10,7 @@ export interface Api {
   log: Logger;
   settings: Settings;
   /** Replaced as a whole on a reload. */
-  project: Agents & { folder: string; prices: Prices };
+  project: Agents & { folder: string; prices: Prices; slack: SlackConfig | undefined };
   env: Environment;
   /** Fires at shutdown, to end long polls and streams. */
   stopping: AbortSignal;

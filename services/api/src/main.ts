@@ -3,7 +3,7 @@ import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { describeFinding } from "@rienda/core";
 import { Prices } from "@rienda/models";
-import { readAgents, readConfig, readEnvironment } from "@rienda/project";
+import { invalidProject, readAgents, readConfig, readEnvironment, resolveReceivers } from "@rienda/project";
 import { listen, readSettings, runService, type Service, type ServiceContext } from "@rienda/service";
 import { createApp } from "./app.ts";
 import type { Api } from "./context.ts";
@@ -38,10 +38,13 @@ async function create(context: ServiceContext): Promise<Service> {
 }
 
 function readProject({ project, log }: ServiceContext): Api["project"] {
-  const { prices } = readConfig(project, readEnvironment(project, process.env));
+  const env = readEnvironment(project, process.env);
+  const config = readConfig(project, env);
+  const { slack, errors } = resolveReceivers({ ...config, webhooks: [] }, env);
+  if (errors.length > 0) throw invalidProject(errors);
   const agents = readAgents(project);
   for (const error of agents.errors) log.error({ reason: describeFinding(error) }, "An agent was not loaded.");
-  return { ...agents, folder: project, prices: new Prices(prices) };
+  return { ...agents, folder: project, prices: new Prices(config.prices), slack };
 }
 
 /** Requests under way are answered; each connection is closed as soon as it is idle. */

@@ -16,6 +16,11 @@ export const settingsSchema = z.object({
     )
     .optional(),
   RIENDA_AUTHORING: switchSchema.default(false),
+  RIENDA_RATE_LIMIT: wholeNumber(1).default(1000),
+  RIENDA_TRACE_URL: z
+    .string()
+    .regex(/^https?:\/\/.*\{traceId\}/, "must be an http or https URL with {traceId} in it")
+    .optional(),
   RIENDA_MODEL: z.string().optional(),
   RIENDA_MAX_BODY_BYTES: wholeNumber(1024).default(1024 * 1024),
   RIENDA_MAX_JSON_DEPTH: wholeNumber(4, 512).default(MAX_JSON_DEPTH),

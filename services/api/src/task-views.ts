@@ -1,6 +1,8 @@
 import { type Json, type Notice, type TaskState, taskIdOf, taskView } from "@rienda/core";
 import type { TaskView } from "@rienda/core/api";
 import { type Snapshot, timeOf } from "@rienda/store";
+import { authenticate } from "./access/authentication.ts";
+import { seesTask } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
@@ -8,9 +10,10 @@ import { watchTask } from "./watching.ts";
 
 type Asking = Pick<Handling<unknown, unknown>, "api" | "caller">;
 
-export async function findTask({ api }: Asking, id: string): Promise<Snapshot> {
+/** A task that the key may not read does not exist for it. */
+export async function findTask({ api, caller }: Asking, id: string): Promise<Snapshot> {
   const snapshot = taskIdOf(id) === id ? await api.store.tasks.read(id) : undefined;
-  if (!snapshot) throw notFound("task", id);
+  if (!snapshot || !(await seesTask(api, caller, snapshot.state))) throw notFound("task", id);
   return snapshot;
 }
 
@@ -64,6 +67,8 @@ export async function answerWithTask(
       const left = deadline - performance.now();
       if (!isBusy(snapshot.state.status) || left <= 0 || watcher.hasEnded) break;
       await watcher.next(left);
+      // The key may have been revoked while its answer was held.
+      await authenticate(api, http.req.header("authorization"));
     }
   }
   return viewOf(api, snapshot.state, timeOf(snapshot), input);

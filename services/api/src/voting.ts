@@ -1,16 +1,42 @@
 import { type ApprovalRecord, isRepeat, type JsonObject, type Vote } from "@rienda/core";
+import type { VoteRequest } from "@rienda/core/api";
 import { compileSchema } from "@rienda/core/json-schema";
+import { parseTraceparent } from "@rienda/telemetry";
+import type { Person } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
 
+export async function findApproval({ store }: Api, id: string): Promise<ApprovalRecord> {
+  const approval = await store.records.get("approvals", id);
+  if (!approval) throw notFound("approval", id);
+  return approval;
+}
+
 /** Commits one vote, and returns the approval as it then stands. The same person's same vote again changes nothing. */
-export async function castVote(api: Api, approval: ApprovalRecord, vote: Vote): Promise<ApprovalRecord> {
-  const { tasks, records } = api.store;
-  if (vote.args && approval.status === "pending") await checkEdit(api, approval, vote, vote.args);
-  const executed = await tasks.execute(approval.taskId, { type: "vote", approvalId: approval.id, vote });
-  const current = await records.get("approvals", approval.id);
-  if (!executed || !current) throw notFound("approval", approval.id);
-  const { refusal } = executed;
+export async function castVote(
+  api: Api,
+  approval: ApprovalRecord,
+  person: Person,
+  request: VoteRequest,
+  traceparent?: string,
+): Promise<ApprovalRecord> {
+  const { decision, note, args, revision } = request;
+  const vote: Vote = {
+    ...person,
+    decision,
+    note: note?.toWellFormed() || null,
+    ...(args && { args }),
+    ...(parseTraceparent(traceparent) && { traceparent }),
+  };
+  if (args && approval.status === "pending") await checkEdit(api, approval, vote, args);
+  const executed = await api.store.tasks.execute(approval.taskId, {
+    type: "vote",
+    approvalId: approval.id,
+    vote,
+    revision,
+  });
+  const current = await findApproval(api, approval.id);
+  const refusal = executed?.refusal;
   if (!refusal || isRepeat(current, vote)) return current;
   if (refusal.code !== "approval_settled") throw refused(refusal);
   const decider =

@@ -1,25 +1,67 @@
 import { APPROVALS_QUEUE } from "@rienda/core";
-import { runService } from "@rienda/service";
+import { invalidProject, readConfig, readEnvironment, resolveReceivers } from "@rienda/project";
+import {
+  portSchema,
+  readSettings,
+  runService,
+  type Service,
+  type ServiceContext,
+  startDuty,
+  wholeNumber,
+} from "@rienda/service";
+import { z } from "zod";
+import { Courier } from "./courier.ts";
+import { type Endpoint, endpointsOf } from "./endpoints.ts";
+import { fanOut } from "./fan-out.ts";
 
 const DEFAULT_CONCURRENCY = 64;
+const POLL_MS = 200;
+const LOG_KEPT_MS = 7 * 86_400_000;
+const ERASED_AT_ONCE = 500;
 
-/** Parks gated calls. Once one is parked, nothing is held for it until a person decides or a timer fires. */
+const settingsSchema = z.object({
+  PORT: portSchema.default(7420),
+  RIENDA_PUBLIC_URL: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
+  RIENDA_WEBHOOK_TIMEOUT_MS: wholeNumber(1).default(15_000),
+});
+
+/** Parks gated calls, and tells receivers of them. Nothing is held for a parked call until a person decides or a timer fires. */
 export function main({ project }: { project: string }): Promise<never> {
-  return runService({
-    name: "approvals",
-    project,
-    whenAway: "wait",
-    create: ({ store, settings, resources }) => ({
-      async start() {
-        const consumer = store.queues.consume(
-          APPROVALS_QUEUE,
-          settings.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY,
-          async (job) => {
-            await store.tasks.execute(job.taskId, { type: "park", toolCallId: job.subject, seq: job.seq });
-          },
-        );
-        await resources.use(consumer).ready;
-      },
-    }),
-  });
+  return runService({ name: "approvals", project, whenAway: "wait", create });
+}
+
+function create({ project, env, store, settings: common, resources, log }: ServiceContext): Service {
+  const settings = readSettings(settingsSchema, env);
+  const timeoutMs = settings.RIENDA_WEBHOOK_TIMEOUT_MS;
+  const publicUrl = settings.RIENDA_PUBLIC_URL?.replace(/\/+$/, "") ?? `http://127.0.0.1:${settings.PORT}`;
+  function readEndpoints(): Endpoint[] {
+    const current = readEnvironment(project, process.env);
+    const receivers = resolveReceivers(readConfig(project, current), current);
+    if (receivers.errors.length > 0) throw invalidProject(receivers.errors);
+    return endpointsOf(receivers, { store, publicUrl, timeoutMs });
+  }
+  let endpoints = readEndpoints();
+  const courier = resources.use(new Courier(store, timeoutMs + common.RIENDA_LEASE_MS, log));
+
+  async function notify(): Promise<void> {
+    await fanOut(store, endpoints, common.RIENDA_LEASE_MS);
+    await Promise.all(endpoints.map((endpoint) => courier.dispatch(endpoint)));
+  }
+  async function trimLog(): Promise<void> {
+    while ((await store.deliveries.eraseBefore(Date.now() - LOG_KEPT_MS, ERASED_AT_ONCE)) === ERASED_AT_ONCE);
+  }
+
+  return {
+    async start() {
+      const parking = store.queues.consume(APPROVALS_QUEUE, common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY, (job) =>
+        store.tasks.execute(job.taskId, { type: "park", toolCallId: job.subject, seq: job.seq }),
+      );
+      await resources.use(parking).ready;
+      resources.use(startDuty({ name: "notifications", everyMs: POLL_MS, runOnce: notify }, log));
+      resources.use(startDuty({ name: "delivery log", everyMs: 60_000, runOnce: trimLog }, log));
+    },
+    reload() {
+      endpoints = readEndpoints();
+    },
+  };
 }

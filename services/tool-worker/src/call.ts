@@ -1,18 +1,20 @@
 import {
+  applyPolicy,
   type Call,
   type ClaimTerms,
   type Command,
+  canonicalJson,
   effectOfCall,
+  type Failure,
   failure,
   findCall,
   type Judgement,
   mintToken,
   type RunOutcome,
-  reachVerdict,
   readAuthority,
   runsUntil,
 } from "@rienda/core";
-import { type HostedTool, Session } from "@rienda/runner";
+import { type HostedTool, type Prepared, Session } from "@rienda/runner";
 import { type Delivery, LATER, msUntil, type Snapshot } from "@rienda/store";
 import { contextOf, type Worker } from "./workshop.ts";
 
@@ -79,7 +81,7 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   const owed = { toolCallId: call.id, seq: call.seq };
   const commit = (command: Command): Promise<Snapshot | undefined> =>
     worker.store.tasks.execute(state.id, command, snapshot);
-  const { effect, contract, timeoutMs } = tool.listing;
+  const { contract, timeoutMs } = tool.listing;
   const terms: ClaimTerms = {
     token: mintToken(),
     timeoutMs,
@@ -95,20 +97,54 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   if ("lost" in prepared) return void (await commit({ type: "loseRunner", ...owed, reason: prepared.lost }));
   if ("isError" in prepared) return void (await commit({ type: "refuseCall", ...owed, failure: prepared }));
 
-  const { facts, opinion } = prepared;
-  const key = effect === "read" ? null : prepared.key;
-  const judgement: Judgement = { verdict: reachVerdict(effect, opinion), contract, effect, key, facts };
-  const approvedBy = readAuthority(state, call, judgement);
-  if (approvedBy) return runRead(attempt, judgement, approvedBy);
-  return runIfClaimed(attempt, await commit({ type: "judge", ...owed, judgement, terms }), terms.token);
+  const judgement = judgementOf(attempt, prepared);
+  if ("isError" in judgement) return void (await commit({ type: "refuseCall", ...owed, failure: judgement }));
+  if (readAuthority(state, call, judgement)) return runRead(attempt, judgement);
+
+  const judged = await commit({ type: "judge", ...owed, judgement, terms });
+  const after = judged && findCall(judged.state, call.id);
+  // A read under a limit is still owed to this job once its share is reserved.
+  if (judged && after?.phase === "ready" && after.seq === call.seq)
+    return runRead({ ...attempt, snapshot: judged, call: after }, judgement);
+  return runIfClaimed(attempt, judged, terms.token);
 }
 
-async function runRead(
-  { worker, snapshot, call, tool, session }: Attempt,
-  judgement: Judgement,
-  approvedBy: string,
-): Promise<void> {
+function judgementOf(
+  { worker: { workshop }, snapshot: { state }, call, tool }: Attempt,
+  prepared: Prepared,
+): Judgement | Failure {
+  const { effect, contract } = tool.listing;
+  const { args, facts, opinion } = prepared;
+  const { policy, env } = workshop;
+  const applied = applyPolicy(policy, {
+    tool: call.tool,
+    effect,
+    opinion,
+    args,
+    facts,
+    metadata: state.metadata,
+    agent: state.agent?.name ?? null,
+    env,
+  });
+  if ("error" in applied)
+    return failure("policy_error", `Nothing was run, because the call could not be judged. ${applied.error}`);
+  const { verdict, charges } = applied;
+  const basis = { env, opinion, ...(canonicalJson(args) !== canonicalJson(call.args) && { args }) };
+  return {
+    verdict,
+    contract,
+    effect,
+    key: effect === "read" ? null : prepared.key,
+    facts,
+    basis,
+    ...(charges.length > 0 && { charges }),
+  };
+}
+
+async function runRead({ worker, snapshot, call, tool, session }: Attempt, judgement: Judgement): Promise<void> {
   const { state } = snapshot;
+  const approvedBy = readAuthority(state, call, judgement);
+  if (!approvedBy) return;
   using halt = worker.halts.watch(state.id);
   const context = { ...contextOf(state, call.id), facts: judgement.facts, approvedBy };
   const startedAt = performance.now();

@@ -1,7 +1,16 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { DEFAULT_POOL, describeFinding, digest, EVERY_POOL, iso, printable, type TaskState } from "@rienda/core";
-import { readConfig, readEnvironment } from "@rienda/project";
+import {
+  DEFAULT_POOL,
+  describeFinding,
+  digest,
+  EVERY_POOL,
+  iso,
+  type Policy,
+  printable,
+  type TaskState,
+} from "@rienda/core";
+import { invalidProject, loadPolicy, readConfig, readEnvironment } from "@rienda/project";
 import { type CallContext, type HostedTool, type LoadOptions, Toolbox } from "@rienda/runner";
 import type { Halts, ServiceContext } from "@rienda/service";
 import type { Publication, Store } from "@rienda/store";
@@ -13,20 +22,25 @@ export interface Worker {
   leaseMs: number;
 }
 
-/** The tools that this worker serves now. A reload replaces them all at once, or not at all. */
+/** The tools and the policy that this worker has now. A reload that fails leaves the last good ones. */
 export class Workshop implements Disposable {
   readonly #context: ServiceContext;
   readonly #pool: string;
+  /** The name that policy rules see as `env`. */
+  readonly env: string;
+  policy: Policy;
   #toolbox: Toolbox;
 
-  private constructor(context: ServiceContext, pool: string, toolbox: Toolbox) {
+  private constructor(context: ServiceContext, pool: string, policy: Policy, toolbox: Toolbox) {
+    this.env = context.env.RIENDA_ENV || "production";
+    this.policy = policy;
     this.#context = context;
     this.#pool = pool;
     this.#toolbox = toolbox;
   }
 
   static async open(context: ServiceContext, pool: string): Promise<Workshop> {
-    return new Workshop(context, pool, await loadToolbox(context, pool));
+    return new Workshop(context, pool, readPolicy(context.project), await loadToolbox(context, pool));
   }
 
   get publication(): Publication {
@@ -49,6 +63,8 @@ export class Workshop implements Disposable {
   }
 
   async reload(): Promise<void> {
+    // The policy applies at once, even if the tools then fail to reload.
+    this.policy = readPolicy(this.#context.project);
     const fresh = await loadToolbox(this.#context, this.#pool, this.#toolbox);
     this.#toolbox.handOverTo(fresh);
     this.#toolbox = fresh;
@@ -57,6 +73,12 @@ export class Workshop implements Disposable {
   [Symbol.dispose](): void {
     this.#toolbox[Symbol.dispose]();
   }
+}
+
+function readPolicy(project: string): Policy {
+  const policy = loadPolicy(project);
+  if (Array.isArray(policy)) throw invalidProject(policy);
+  return policy;
 }
 
 async function loadToolbox(

@@ -26,18 +26,18 @@ export async function show(id: string, options: JsonOption): Promise<void> {
   const client = connect();
   showValue(await client.get<ApprovalView>(path`/v1/approvals/${id}`), options, (approval) => [
     ...reviewPanel(approval, widthOf(process.stdout)).slice(1),
-    ...(approval.status === "pending" ? decisionCommands(client.connection, approval.id) : []),
+    ...(approval.status === "pending" ? decisionCommands(client.connection, approval) : []),
   ]);
 }
 
 export async function decide(
   id: string,
   decision: DecisionRequest["decision"],
-  options: JsonOption & { note?: string; args?: unknown },
+  options: JsonOption & { note?: string; args?: unknown; revision?: number },
 ): Promise<void> {
-  const { note, args } = options;
+  const { note, args, revision } = options;
   showValue(
-    await connect().post<ApprovalView>(path`/v1/approvals/${id}/decision`, { decision, note, args }),
+    await connect().post<ApprovalView>(path`/v1/approvals/${id}/decision`, { decision, note, args, revision }),
     options,
     ({ tool, status, quorum }) =>
       inline(

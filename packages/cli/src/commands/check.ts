@@ -1,5 +1,14 @@
 import { counted, describeFinding, type Finding } from "@rienda/core";
-import { lintAgent, lintEnvFile, parseConfig, readAgents, readEnvironment } from "@rienda/project";
+import {
+  lintAgent,
+  lintEnvFile,
+  lintPolicy,
+  loadPolicy,
+  parseConfig,
+  readAgents,
+  readEnvironment,
+  resolveReceivers,
+} from "@rienda/project";
 import { Toolbox } from "@rienda/runner";
 import { projectFolder } from "../project-folder.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -17,8 +26,15 @@ async function inspect(project: string): Promise<Checked> {
   const env = readEnvironment(project, process.env);
   const { agents, errors: agentErrors } = readAgents(project);
   const config = parseConfig(project, env);
+  const policy = loadPolicy(project);
+  const policyErrors = Array.isArray(policy) ? policy : [];
   if (Array.isArray(config))
-    return { agents: [...agents.keys()], tools: [], errors: [...config, ...agentErrors], warnings: [] };
+    return {
+      agents: [...agents.keys()],
+      tools: [],
+      errors: [...config, ...policyErrors, ...agentErrors],
+      warnings: [],
+    };
 
   using toolbox = await Toolbox.load({
     project,
@@ -28,12 +44,24 @@ async function inspect(project: string): Promise<Checked> {
     onOutput: () => {},
     onStale: () => {},
   });
+  const tools = toolbox.listings.map(({ name }) => name);
   const linted = [...agents.values()].map((agent) => lintAgent(agent, toolbox.listings, toolbox.errors));
   return {
     agents: [...agents.keys()],
-    tools: toolbox.listings.map(({ name }) => name),
-    errors: [...agentErrors, ...toolbox.errors, ...linted.flatMap(({ errors }) => errors)],
-    warnings: [...linted.flatMap(({ warnings }) => warnings), ...toolbox.warnings, ...lintEnvFile(project)],
+    tools,
+    errors: [
+      ...policyErrors,
+      ...resolveReceivers(config, env).errors,
+      ...agentErrors,
+      ...toolbox.errors,
+      ...linted.flatMap(({ errors }) => errors),
+    ],
+    warnings: [
+      ...linted.flatMap(({ warnings }) => warnings),
+      ...toolbox.warnings,
+      ...lintEnvFile(project),
+      ...(Array.isArray(policy) ? [] : lintPolicy(policy, { tool: tools, agent: [...agents.keys()] })),
+    ],
   };
 }
 

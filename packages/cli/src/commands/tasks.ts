@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { type EventView, parseDuration, RiendaError } from "@rienda/core";
+import type { EventView } from "@rienda/core";
 import type { TaskView } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
+import { ignoreDeleted, type Page, path } from "../client.ts";
 import { connect } from "../connection.ts";
 import { accountOf } from "../follow.ts";
+import { readDuration } from "../input.ts";
 import { closingReport } from "../terminal/closing-report.ts";
 import { type JsonOption, type ListOptions, shortTime, showPage, show as showValue } from "../terminal/listing.ts";
 import { inline, jsonLine, print, printJson, widthOf } from "../terminal/text.ts";
@@ -68,9 +69,7 @@ export async function exportTasks({
   agent?: string;
   olderThan?: string;
 }): Promise<void> {
-  const ageMs = olderThan === undefined ? undefined : parseDuration(olderThan);
-  if (olderThan !== undefined && ageMs === undefined)
-    throw new RiendaError("invalid_input", `"${olderThan}" is not a duration.`, "Write it like 24h or 7d.");
+  const ageMs = olderThan === undefined ? undefined : readDuration(olderThan);
   const client = connect();
   for await (const task of client.each<TaskView>("/v1/tasks", { status, agent })) {
     if (ageMs !== undefined && !(task.finishedAt && Date.parse(task.finishedAt) <= Date.now() - ageMs)) continue;
@@ -85,7 +84,7 @@ export async function exportTasks({
       if (!process.stdout.write(`${jsonLine({ ...task, events, approvals, effects })}\n`))
         await once(process.stdout, "drain");
     } catch (error) {
-      if (!(error instanceof RiendaError && error.code === "not_found")) throw error;
+      ignoreDeleted(error);
       print(`${inline(taskId)} was deleted by retention before it could be exported.`, process.stderr);
     }
   }

@@ -1,16 +1,9 @@
 import { realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { EffectClass } from "@rienda/core";
-import type { ApprovalView, EffectView } from "@rienda/core/api";
+import { CONSEQUENCES } from "@rienda/core";
+import type { ApprovalView, EffectView, QuestionView } from "@rienda/core/api";
 import type { Connection } from "../connection.ts";
 import { block, fields, indented, inline, paint, shellQuote } from "./text.ts";
-
-const CONSEQUENCES: Record<EffectClass, string> = {
-  irreversible: "not reversible",
-  unknown: "its effect is not declared, so treat it as not reversible",
-  idempotent: "changes things; safe to repeat",
-  read: "only reads",
-};
 
 export function panel(title: string, sections: [heading: string, lines: string[]][], width: number): string[] {
   const edge = (text: string): string => paint("yellow", text);
@@ -85,15 +78,17 @@ export function cliCommand(): string {
 }
 
 /** The key is named, never printed, because this output ends up in logs. */
-export function decisionCommands({ url, keyFile }: Connection, approvalId: string): string[] {
-  const id = inline(approvalId);
+export function decisionCommands({ url, keyFile }: Connection, approval: ApprovalView): string[] {
+  const id = inline(approval.id);
+  // Only where several people decide can the arguments be edited between reading and approving.
+  const revision = approval.quorum > 1 ? approval.revision : undefined;
   const key = keyFile ? `$(cat ${shellQuote(keyFile)})` : "$RIENDA_API_KEY";
   const curl = (decision: string): string =>
-    `curl -X POST ${shellQuote(`${url}/v1/approvals/${id}/decision`)} -H "Authorization: Bearer ${key}" -H "Content-Type: application/json" -d '{"decision":"${decision}"}'`;
+    `curl -X POST ${shellQuote(`${url}/v1/approvals/${id}/decision`)} -H "Authorization: Bearer ${key}" -H "Content-Type: application/json" -d '${JSON.stringify({ decision, revision })}'`;
   return [
     "To decide, run one of these:",
     ...indented([
-      `${cliCommand()} approvals approve ${id}`,
+      `${cliCommand()} approvals approve ${id}${revision === undefined ? "" : ` --revision ${revision}`}`,
       `${cliCommand()} approvals reject ${id} --note "why not"`,
       curl("approve"),
       curl("reject"),
@@ -107,4 +102,19 @@ export function resolutionCommands(effectId: string): string[] {
     "Check the outside system, then run one of these:",
     ...indented([`${resolve} happened`, `${resolve} did_not_happen`]),
   ];
+}
+
+export function questionPanel({ id, question }: QuestionView, width: number): string[] {
+  return panel(
+    "The agent has a question",
+    [
+      ["In its own words", block(question, width - 4)],
+      ["Request", fields({ question: id }, width - 4)],
+    ],
+    width,
+  );
+}
+
+export function answerCommands(questionId: string): string[] {
+  return ["To answer:", ...indented([`${cliCommand()} questions answer ${inline(questionId)} "your answer"`])];
 }

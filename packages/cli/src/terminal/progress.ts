@@ -38,6 +38,8 @@ export function progressOf(event: EventView, width: number): string[] {
     }
     case "approval.escalated":
       return line(wait, `escalated to ${event.data.to.join(", ")}`);
+    case "question.answered":
+      return line(good, `answered by ${event.data.by}`);
     case "effect.claimed":
       return line(paint("dim", "·"), `${event.data.tool} is running, approved by ${event.data.approvedBy}`);
     case "effect.in_doubt":

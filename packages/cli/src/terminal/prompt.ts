@@ -12,12 +12,33 @@ const ANSWERS = new Map<string, DecisionRequest["decision"] | "later">([
   ["later", "later"],
 ]);
 
-export function canAsk(output: Output): boolean {
-  return Boolean(process.stdin.isTTY && output.isTTY);
+type Ask = (question: string) => Promise<string>;
+
+/** There is no default answer. */
+export function askForDecision(output: Output, settled: AbortSignal): Promise<DecisionRequest | undefined> {
+  return converse(output, settled, async (ask) => {
+    for (;;) {
+      const decision = ANSWERS.get((await ask("[a]pprove, [r]eject, or decide [l]ater? ")).toLowerCase());
+      if (decision === "later") return undefined;
+      if (decision) return { decision, note: (await ask("Note (optional): ")) || null };
+    }
+  });
 }
 
-/** There is no default answer. `undefined` if the person puts it off, closes the input, or `settled` fires. */
-export async function askForDecision(output: Output, settled: AbortSignal): Promise<DecisionRequest | undefined> {
+export function askForAnswer(output: Output, settled: AbortSignal): Promise<{ answer: string } | undefined> {
+  return converse(output, settled, async (ask) => {
+    const answer = await ask("Your answer (empty to answer later): ");
+    return answer ? { answer } : undefined;
+  });
+}
+
+/** `undefined` if there is no terminal, the person puts it off or closes the input, or `settled` fires. */
+async function converse<Answer>(
+  output: Output,
+  settled: AbortSignal,
+  talk: (ask: Ask) => Promise<Answer | undefined>,
+): Promise<Answer | undefined> {
+  if (!process.stdin.isTTY || !output.isTTY) return undefined;
   await discardTypeAhead();
   const terminal = createInterface({ input: process.stdin, output });
   const closed = new AbortController();
@@ -30,11 +51,7 @@ export async function askForDecision(output: Output, settled: AbortSignal): Prom
   const ask = async (question: string): Promise<string> =>
     (await terminal.question(question, { signal: AbortSignal.any([settled, closed.signal]) })).trim();
   try {
-    for (;;) {
-      const decision = ANSWERS.get((await ask("[a]pprove, [r]eject, or decide [l]ater? ")).toLowerCase());
-      if (decision === "later") return undefined;
-      if (decision) return { decision, note: (await ask("Note (optional): ")) || null };
-    }
+    return await talk(ask);
   } catch (error) {
     if (settled.aborted || closed.signal.aborted || (error as Error).name === "AbortError") return undefined;
     throw error;

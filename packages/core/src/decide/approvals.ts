@@ -1,7 +1,7 @@
 import { approvalId } from "../ids.ts";
 import { digest } from "../json.ts";
 import { failure } from "../observation.ts";
-import { type Approval, isEligible, standingVotes, type Vote } from "../task/approval.ts";
+import { type Approval, isEligible, revisionOf, standingVotes, type Vote } from "../task/approval.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
 import { findCall } from "../task/state.ts";
 import { DEFAULT_GATE } from "../verdict.ts";
@@ -30,6 +30,11 @@ export function vote(draft: Draft, command: CommandOf<"vote">): Refusal | undefi
   if (!isEligible(command.vote.groups, approval.approvers)) {
     const message = `Approval ${approval.id} is for the groups ${approval.approvers.join(", ")}.`;
     return { code: "not_eligible", message, remedy: "Ask someone in one of them to decide." };
+  }
+
+  if (command.vote.decision === "approve" && (command.revision ?? revisionOf(approval)) !== revisionOf(approval)) {
+    const message = `The arguments of ${approval.id} were edited after you read them.`;
+    return { code: "approval_changed", message, remedy: "Read it again before you approve." };
   }
 
   const { toolCallId } = approval;

@@ -1,11 +1,12 @@
-import { effectId } from "../ids.ts";
+import { effectId, questionId } from "../ids.ts";
 import { type Failure, failure, type Observed, success } from "../observation.ts";
 import { approversUnder, authorityFor } from "../task/approval.ts";
 import type { CommandOf } from "../task/commands.ts";
 import { fingerprints, type KeyHolder, ledgerKey } from "../task/ledger.ts";
+import { usedOf } from "../task/limits.ts";
 import { type Call, effectOfCall, findCall, type Intent, isFinal, type TaskState } from "../task/state.ts";
 import { backOffMs } from "../time.ts";
-import { DEFAULT_GATE, type Judgement } from "../verdict.ts";
+import { DEFAULT_GATE, type Judgement, underLimits } from "../verdict.ts";
 import { doubt } from "./doubts.ts";
 import type { Draft } from "./draft.ts";
 import { retryOrDoubt } from "./effects.ts";
@@ -31,6 +32,8 @@ export function request(draft: Draft, intent: Intent): void {
   const { pool, postprocess } = route.to === "pool" ? route : { pool: null, postprocess: true };
   draft.emit("call.requested", { toolCallId, step: usage.steps, tool, args, pool, postprocess, counted });
   if (route.to === "nowhere") draft.observe(toolCallId, route.failure);
+  if (route.to === "person")
+    draft.emit("question.asked", { questionId: questionId(toolCallId), toolCallId, question: route.question });
   if (route.to !== "rienda") return;
   if (route.change) draft.emit(route.change.type, route.change.data);
   draft.observe(toolCallId, route.observed);
@@ -56,19 +59,24 @@ export function wasRejected(state: TaskState, call: Call, key: string | null): b
 /** Who lets a read run. Reads take no claim, so the worker asks this first and commits once, afterwards. */
 export function readAuthority(state: TaskState, call: Call, judgement: Judgement): string | undefined {
   if (judgement.effect !== "read" || wasRejected(state, call, null)) return undefined;
-  return authorityFor(call, judgement);
+  // Except under a limit, which is reserved first.
+  return judgement.charges && !call.hasReserved ? undefined : authorityFor(call, judgement);
 }
 
 export function judge(draft: Draft, command: CommandOf<"judge">): void {
   const call = draft.owedCall(command, "ready");
   if (!call || effectOfCall(draft.state, call.id)?.status === "running") return;
-  const { judgement, terms } = command;
-  if (readAuthority(draft.state, call, judgement)) return;
-  const { verdict, key } = judgement;
+  if (readAuthority(draft.state, call, command.judgement)) return;
+  const { key, charges = [], effect } = command.judgement;
   const { id: toolCallId, tool } = call;
+  const holder = key === null ? null : draft.holder(ledgerKey(tool, key));
+  // A call whose key is held will not run now, so it is not weighed against limits that its twin has used.
+  const verdict = underLimits(command.judgement.verdict, holder ? [] : charges, (charge) =>
+    usedOf(draft.tallies, charge),
+  );
+  const judgement = { ...command.judgement, verdict };
   draft.emit("call.judged", { toolCallId, tool, ...judgement });
 
-  const holder = key === null ? null : draft.holder(ledgerKey(tool, key));
   const approvedBy = authorityFor(call, judgement);
   if (verdict.decision === "deny") {
     draft.observe(toolCallId, failure("denied", `Policy denied this call, so it was not run. ${verdict.reason}`));
@@ -81,7 +89,16 @@ export function judge(draft: Draft, command: CommandOf<"judge">): void {
     draft.emit("call.watching", { toolCallId, effectId: holder.effectId, inDoubt: holder.status === "in_doubt" });
   } else if (approvedBy) {
     draft.cancelApproval(toolCallId, "The edited arguments need no approval.");
-    draft.emit("effect.claimed", { effectId: effectId(toolCallId), toolCallId, tool, key, approvedBy, ...terms });
+    if (charges.length > 0) draft.emit("limit.reserved", { toolCallId, charges });
+    if (effect === "read") return;
+    draft.emit("effect.claimed", {
+      effectId: effectId(toolCallId),
+      toolCallId,
+      tool,
+      key,
+      approvedBy,
+      ...command.terms,
+    });
   } else {
     ask(draft, call, judgement);
   }
@@ -108,7 +125,7 @@ export function reportRead(draft: Draft, command: CommandOf<"reportRead">): void
   const call = draft.owedCall(command, "ready");
   if (!call) return;
   const { judgement, outcome, durationMs } = command;
-  draft.emit("call.judged", { toolCallId: call.id, tool: call.tool, ...judgement });
+  if (!call.hasReserved) draft.emit("call.judged", { toolCallId: call.id, tool: call.tool, ...judgement });
 
   if (outcome.kind === "returned" && outcome.flaw) {
     draft.observe(

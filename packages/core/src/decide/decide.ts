@@ -1,6 +1,7 @@
 import type { Command, Refusal } from "../task/commands.ts";
 import type { TaskEvent } from "../task/events.ts";
 import type { Holders } from "../task/ledger.ts";
+import type { Tallies } from "../task/limits.ts";
 import type { TaskState } from "../task/state.ts";
 import { park, vote } from "./approvals.ts";
 import { judge, loseRunner, redeliver, refuseCall, reportRead } from "./calls.ts";
@@ -9,6 +10,7 @@ import { reportCheck, resolve } from "./doubts.ts";
 import { Draft, type World } from "./draft.ts";
 import { reclaim, reportEffect } from "./effects.ts";
 import { cancel, create, resume } from "./lifecycle.ts";
+import { answer } from "./questions.ts";
 import { takeTurn } from "./turns.ts";
 
 export interface Decision {
@@ -16,6 +18,7 @@ export interface Decision {
   /** The state and the holders with those events folded in. */
   state: TaskState;
   holders: Holders;
+  tallies: Tallies;
   refusal: Refusal | undefined;
 }
 
@@ -29,7 +32,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   const refusal = carryOut(draft, command) ?? undefined;
   passTime(draft);
   followUp(draft);
-  return { events: draft.events, state: draft.state, holders: draft.holders, refusal };
+  return { events: draft.events, state: draft.state, holders: draft.holders, tallies: draft.tallies, refusal };
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: only a person's command can be refused; the others return nothing
@@ -63,6 +66,8 @@ function carryOut(draft: Draft, command: Command): Refusal | void {
       return park(draft, command);
     case "vote":
       return vote(draft, command);
+    case "answer":
+      return answer(draft, command);
     case "reclaim":
       return reclaim(draft, command);
     case "reportEffect":

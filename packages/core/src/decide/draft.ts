@@ -3,6 +3,7 @@ import { evolveEffect, isEffectEvent } from "../task/effect.ts";
 import { chainHash, type EventData, type EventType, type TaskEvent } from "../task/events.ts";
 import { evolve } from "../task/evolve.ts";
 import { evolveHolders, type Holders, holderOf, type KeyHolder } from "../task/ledger.ts";
+import { type Tallies, withReservation } from "../task/limits.ts";
 import { type Call, findCall, type TaskState } from "../task/state.ts";
 import { iso } from "../time.ts";
 
@@ -10,6 +11,8 @@ import { iso } from "../time.ts";
 export interface World {
   now: number;
   holders: Holders;
+  /** Needed only for calls under a limit. */
+  tallies?: Tallies;
 }
 
 /** A decision in the making. Each event is folded in at once, so later rules see what earlier ones did. */
@@ -17,12 +20,14 @@ export class Draft {
   readonly now: number;
   readonly events: TaskEvent[] = [];
   holders: Holders;
+  tallies: Tallies;
   #state: TaskState | undefined;
 
-  constructor(state: TaskState | undefined, { now, holders }: World) {
+  constructor(state: TaskState | undefined, { now, holders, tallies = new Map() }: World) {
     this.#state = state;
     this.now = now;
     this.holders = holders;
+    this.tallies = tallies;
   }
 
   get exists(): boolean {
@@ -38,6 +43,7 @@ export class Draft {
     const unsealed = { seq: (this.#state?.seq ?? 0) + 1, type, at: iso(this.now), data };
     const event = { ...unsealed, hash: chainHash(this.#state?.head ?? "", unsealed) } as TaskEvent;
     if (isEffectEvent(event)) this.holders = evolveHolders(this.holders, evolveEffect(this.state, event), this.now);
+    if (event.type === "limit.reserved") this.tallies = event.data.charges.reduce(withReservation, this.tallies);
     this.#state = evolve(this.#state, event);
     this.events.push(event);
   }
@@ -57,6 +63,8 @@ export class Draft {
     const call = findCall(this.state, toolCallId);
     if (!call) return;
     this.cancelApproval(toolCallId, "The call ended without it.");
+    if (call.question?.status === "pending")
+      this.emit("question.cancelled", { questionId: call.question.id, toolCallId });
     const timing = durationMs === undefined ? {} : { durationMs };
     this.emit("call.observed", { toolCallId, tool: call.tool, ...observed, ...timing });
   }

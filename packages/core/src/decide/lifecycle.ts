@@ -44,6 +44,13 @@ export function fail(draft: Draft, error: Notice): void {
   doubtIdleEffects(draft);
   for (const call of draft.state.calls) {
     if (call.phase === "claimed" || call.phase === "deferred") continue;
+    if (call.phase === "questioning") {
+      draft.observe(
+        call.id,
+        failure("cancelled", "The task was stopped before anyone answered. Ask again if you still need to."),
+      );
+      continue;
+    }
     draft.cancelApproval(call.id, "The task failed.");
     draft.emit("call.deferred", { toolCallId: call.id });
   }

@@ -55,6 +55,11 @@ export function standingVotes({ decisions }: Pick<Approval, "decisions">): Appro
   return decisions.slice(Math.max(0, lastEdit));
 }
 
+/** How many times its arguments have been edited. */
+export function revisionOf({ decisions }: Pick<Approval, "decisions">): number {
+  return decisions.filter((vote) => vote.args !== undefined).length;
+}
+
 function peopleInFavour(approval: Approval, approvers: string[]): string[] {
   const votes = standingVotes(approval).filter(
     (vote) => vote.decision === "approve" && isEligible(vote.groups, approvers),
@@ -136,7 +141,10 @@ export function evolveApproval(call: Call, event: ApprovalEvent): Approval {
         args: vote.args ?? approval.args,
         decisions: [...approval.decisions, { ...vote, at }],
       };
-      return vote.decision === "reject" ? { ...voted, status: "rejected", settledAt: at } : tallied(voted, at);
+      if (vote.decision === "reject") return { ...voted, status: "rejected", settledAt: at };
+      const counted = tallied(voted, at);
+      // Until the edit has been judged, the next approver must not be shown the facts of the old arguments.
+      return vote.args && counted.status === "pending" ? { ...counted, facts: null } : counted;
     }
     case "approval.expired":
       return { ...approval, status: "expired", settledAt: at };

@@ -36,7 +36,9 @@ export interface CommandData {
   loseRunner: ForCall & { reason: string };
 
   park: ForCall;
-  vote: { approvalId: string; vote: Vote };
+  /** `revision` is the one that the person saw, so that they never approve an edit unseen. */
+  vote: { approvalId: string; vote: Vote; revision?: number | undefined };
+  answer: { questionId: string; answer: string; by: string };
 
   /** Another try of an idempotent effect, under the verdict of the first. */
   reclaim: ForCall & { contract: string; terms: ClaimTerms };
@@ -67,7 +69,14 @@ export type Command = CommandOf<keyof CommandData>;
 
 /** Why a person's command was not carried out. */
 export interface Refusal {
-  code: "task_finished" | "not_resumable" | "approval_settled" | "not_eligible" | "effect_settled";
+  code:
+    | "task_finished"
+    | "not_resumable"
+    | "approval_settled"
+    | "approval_changed"
+    | "question_settled"
+    | "not_eligible"
+    | "effect_settled";
   message: string;
   remedy: string;
 }

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../json.ts";
 import type { EffectClass } from "../tool.ts";
+import type { Charge } from "../verdict.ts";
 import type { EventOf, EventType, TaskEvent } from "./events.ts";
 import { type Debt, findCall, findEffect, type TaskState } from "./state.ts";
 
@@ -46,6 +47,8 @@ export interface Effect {
   args: JsonObject;
   facts: Json;
   key: string | null;
+  /** Its share of the limits, which it gives back only if nothing happened. */
+  charges?: Charge[];
   class: EffectClass;
   contract: string;
   pool: string;
@@ -149,6 +152,7 @@ function claimed(state: TaskState, earlier: Effect | undefined, event: EventOf<"
     args: call.args,
     facts: call.judgement.facts,
     key,
+    ...(call.judgement.charges && { charges: call.judgement.charges }),
     class: call.judgement.effect,
     contract: call.judgement.contract,
     pool: call.pool,

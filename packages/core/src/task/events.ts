@@ -3,7 +3,7 @@ import type { ModelSettings } from "../agent.ts";
 import type { Budget, Dimension, Spend } from "../budget.ts";
 import { canonicalJson, type Json, type JsonObject } from "../json.ts";
 import type { Observed } from "../observation.ts";
-import type { Gate, Judgement } from "../verdict.ts";
+import type { Charge, Gate, Judgement } from "../verdict.ts";
 import type { Vote } from "./approval.ts";
 import type { ClaimTerms, Outcome, RunOutcome } from "./effect.ts";
 import type { Answer, Intent, Notice, PlanStep, TaskState } from "./state.ts";
@@ -92,6 +92,11 @@ export interface EventData {
   "approval.expired": OfApproval;
   "approval.cancelled": OfApproval & { reason: string };
 
+  "question.asked": OfCall & { questionId: string; question: string };
+  "question.answered": OfCall & { questionId: string; answer: string; by: string };
+  "question.cancelled": OfCall & { questionId: string };
+
+  "limit.reserved": OfCall & { charges: Charge[] };
   "effect.claimed": OfEffect & ClaimTerms & { tool: string; key: string | null; approvedBy: string };
   "effect.settled": OfEffect & { token: string; outcome: Outcome; result: Json };
   "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"] };

@@ -4,6 +4,7 @@ import { type ApprovalEvent, evolveApproval, isApprovalEvent } from "./approval.
 import { type EffectEvent, evolveEffect, isEffectEvent, isOpen } from "./effect.ts";
 import type { EventOf, TaskEvent } from "./events.ts";
 import { fingerprints } from "./ledger.ts";
+import { evolveQuestion, isQuestionEvent } from "./question.ts";
 import { activeMs, type Call, findCall, isFinal, type TaskState, type TaskStatus, waitOf } from "./state.ts";
 
 /** A task's state after one more event. The state is nothing but this fold. */
@@ -51,6 +52,12 @@ function created(event: EventOf<"task.created">): TaskState {
 function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created" }>): TaskState {
   if (isApprovalEvent(event)) return applyToApproval(state, event);
   if (isEffectEvent(event)) return applyToEffect(state, event);
+  if (isQuestionEvent(event)) {
+    return changeCall(state, event.data.toolCallId, {
+      phase: "questioning",
+      question: evolveQuestion(openCall(state, event), event),
+    });
+  }
   const at = Date.parse(event.at);
   const ready = (delayMs = 0): Partial<Call> => ({
     phase: "ready",
@@ -119,6 +126,8 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
       const { toolCallId, tool: _tool, ...judgement } = event.data;
       return changeCall(state, toolCallId, { judgement });
     }
+    case "limit.reserved":
+      return changeCall(state, event.data.toolCallId, { hasReserved: true });
     case "call.gated":
       return changeCall(state, event.data.toolCallId, { phase: "asking", seq: event.seq, notBefore: at });
     case "call.watching": {

@@ -3,12 +3,14 @@ import { type Approval, evolveApproval, isApprovalEvent } from "./approval.ts";
 import { type Effect, evolveEffect, isEffectEvent } from "./effect.ts";
 import type { TaskEvent } from "./events.ts";
 import { evolve, openCall } from "./evolve.ts";
+import { evolveQuestion, isQuestionEvent, type Question } from "./question.ts";
 import type { TaskState } from "./state.ts";
 
 type OfTask = { format: number; taskId: string; owner: string; agent: string | null };
 
-/** Approvals and effects leave the task's state when they end. These records of them stay. */
+/** Approvals, questions and effects leave the task's state when they end. These records of them stay. */
 export type ApprovalRecord = Approval & OfTask & { metadata: JsonObject };
+export type QuestionRecord = Question & OfTask & { metadata: JsonObject };
 export type EffectRecord = Effect & OfTask;
 
 /** One event with everything that it changed. */
@@ -17,6 +19,7 @@ export interface Transition {
   before: TaskState | undefined;
   after: TaskState;
   approval?: ApprovalRecord;
+  question?: QuestionRecord;
   effect?: EffectRecord;
 }
 
@@ -28,6 +31,9 @@ export function transitions(state: TaskState | undefined, events: readonly TaskE
     const ofTask = { format: after.format, taskId: after.id, owner: after.owner, agent: after.agent?.name ?? null };
     if (before && isApprovalEvent(event)) {
       transition.approval = { ...ofTask, metadata: after.metadata, ...evolveApproval(openCall(before, event), event) };
+    }
+    if (before && isQuestionEvent(event)) {
+      transition.question = { ...ofTask, metadata: after.metadata, ...evolveQuestion(openCall(before, event), event) };
     }
     if (before && isEffectEvent(event)) transition.effect = { ...ofTask, ...evolveEffect(before, event) };
     before = after;

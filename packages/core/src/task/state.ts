@@ -5,6 +5,7 @@ import type { Judgement } from "../verdict.ts";
 import type { Approval } from "./approval.ts";
 import type { Effect } from "./effect.ts";
 import type { EventData } from "./events.ts";
+import type { Question } from "./question.ts";
 
 /** The version of everything stored. Raising it needs a migration and a new fixture. */
 export const FORMAT = 1;
@@ -47,6 +48,7 @@ export type Route =
   | { to: "pool"; pool: string; postprocess: boolean }
   /** A built-in tool, answered at once. */
   | { to: "rienda"; observed: Observed; change?: BuiltInChange }
+  | { to: "person"; question: string }
   /** A mistake that reaches no tool, such as an unknown name. */
   | { to: "nowhere"; failure: Failure };
 
@@ -54,11 +56,12 @@ export type Route =
  * - `ready`: its pool owes it a verdict or a run.
  * - `asking`: the approval service owes it a parking place.
  * - `parked`: it waits for a decision.
+ * - `questioning`: it waits for a person's answer.
  * - `watching`: it waits for another call's effect under the same key.
  * - `claimed`: its own effect is running or in doubt.
  * - `deferred`: it waits for the task to be resumed.
  */
-export type CallPhase = "ready" | "asking" | "parked" | "watching" | "claimed" | "deferred";
+export type CallPhase = "ready" | "asking" | "parked" | "questioning" | "watching" | "claimed" | "deferred";
 
 /** Work that is owed. `seq` is the event that made it so; a job with another `seq` is stale. */
 export interface Debt {
@@ -78,6 +81,9 @@ export interface Call extends Debt {
   judgement: Judgement | null;
   approval: Approval | null;
   approvalRounds: number;
+  question?: Question;
+  /** It has taken its share of the limits. An effect takes it anew with each claim. */
+  hasReserved?: true;
   twin: { effectId: string; inDoubt: boolean } | null;
 }
 
@@ -174,6 +180,7 @@ export interface Wait {
 /** The person's decision that a call needs, if it needs one. */
 export function waitOf(state: TaskState, call: Call): Wait | undefined {
   if (call.phase === "parked" && call.approval) return { type: "approval", id: call.approval.id };
+  if (call.question) return { type: "question", id: call.question.id };
   if (call.phase === "watching" && call.twin?.inDoubt) return { type: "effect", id: call.twin.effectId };
   const effect = call.phase === "claimed" ? effectOfCall(state, call.id) : undefined;
   return effect?.doubt?.needsPerson ? { type: "effect", id: effect.id } : undefined;

@@ -28,15 +28,17 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<Bu
   });
 }
 
-/** No body reads as `{}`. Any body that is JSON is taken, because `curl -d` labels it as a form. */
 export async function readJson(request: IncomingMessage, settings: Settings): Promise<unknown> {
-  const bytes = await readBody(request, settings.RIENDA_MAX_BODY_BYTES);
+  return parseBody(await readBody(request, settings.RIENDA_MAX_BODY_BYTES), request.headers["content-type"], settings);
+}
+
+/** No body reads as `{}`. Any body that is JSON is taken, because `curl -d` labels it as a form. */
+export function parseBody(bytes: Buffer, type: string | undefined, settings: Settings): unknown {
   if (bytes.length === 0) return {};
   let value: unknown;
   try {
     value = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch (error) {
-    const type = request.headers["content-type"];
     if (type && !type.includes("json"))
       throw problem("unsupported_media_type", `The body is ${type}, not JSON.`, "Send application/json.");
     throw problem(

@@ -1,7 +1,10 @@
 import { OpenAPIRegistry, OpenApiGeneratorV31 } from "@asteasolutions/zod-to-openapi";
-import { problemSchema } from "@rienda/core/api";
+import { DECISION_PATH } from "@rienda/core";
+import { approvalSchema, problemSchema, voteSchema } from "@rienda/core/api";
 import { z } from "zod";
 import type { Route } from "./route.ts";
+
+const ERROR = { description: "An error.", content: { "application/problem+json": { schema: problemSchema } } };
 
 export function openApiDocument(routes: readonly Route[]): object {
   const registry = new OpenAPIRegistry();
@@ -40,10 +43,26 @@ export function openApiDocument(routes: readonly Route[]): object {
           description: summary,
           content: { "application/json": { schema: response }, ...(streams && stream) },
         },
-        default: { description: "An error.", content: { "application/problem+json": { schema: problemSchema } } },
+        default: ERROR,
       },
     });
   }
+  registry.registerPath({
+    method: "post",
+    path: `${DECISION_PATH}/{token}`,
+    operationId: "decideByLink",
+    summary: "Cast the one vote of an approval's decisionUrl",
+    tags: ["approvals"],
+    security: [],
+    request: {
+      params: z.object({ token: z.string() }),
+      body: { required: true, content: { "application/json": { schema: voteSchema } } },
+    },
+    responses: {
+      200: { description: "The approval.", content: { "application/json": { schema: approvalSchema } } },
+      default: ERROR,
+    },
+  });
   const info = {
     title: "Rienda",
     version: "1",

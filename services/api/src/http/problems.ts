@@ -11,12 +11,15 @@ const STATUSES = {
   too_deep: 400,
   missing_key: 401,
   invalid_key: 401,
+  invalid_signature: 401,
   forbidden: 403,
   not_eligible: 403,
   authoring_off: 403,
   not_found: 404,
   method_not_allowed: 405,
   approval_settled: 409,
+  approval_changed: 409,
+  question_settled: 409,
   effect_settled: 409,
   idempotency_conflict: 409,
   not_resumable: 409,
@@ -33,6 +36,7 @@ const STATUSES = {
   unpriced_model: 422,
   invalid_draft: 422,
   model_not_configured: 422,
+  rate_limited: 429,
   internal_error: 500,
   model_error: 502,
   store_unavailable: 503,
@@ -88,7 +92,7 @@ export function problemResponse(error: unknown, log: Logger): Response {
   const headers = {
     "content-type": "application/problem+json",
     ...(status === 401 && { "www-authenticate": "Bearer" }),
-    ...(status === 503 && { "retry-after": "1" }),
+    ...((status === 429 || status === 503) && { "retry-after": "1" }),
   };
   return new Response(JSON.stringify(body), { status, headers });
 }

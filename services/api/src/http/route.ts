@@ -1,7 +1,8 @@
 import type { HttpBindings } from "@hono/node-server";
+import type { Role } from "@rienda/core";
 import type { Context } from "hono";
 import { z } from "zod";
-import type { Caller, Role } from "../access.ts";
+import type { Caller } from "../access/authentication.ts";
 import type { Api } from "../context.ts";
 import { readJson, validated } from "./body.ts";
 
@@ -55,17 +56,18 @@ export function route<
         validated(description.body, await readJson(http.env.incoming, api.settings), "body")) as z.output<Body>;
       const [id = ""] = Object.values(http.req.param());
       const answer = await handle({ api, caller, id, query, body, http });
-      if (answer instanceof Response) return answer;
-      return new Response(JSON.stringify(answer), {
-        status: description.status ?? 200,
-        headers: {
-          "content-type": "application/json",
-          "cache-control": "no-store",
-          "x-content-type-options": "nosniff",
-        },
-      });
+      return answer instanceof Response ? answer : jsonResponse(answer, description.status);
     },
   };
+}
+
+export function jsonResponse(body: unknown, status = 200): Response {
+  const headers = {
+    "content-type": "application/json",
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+  };
+  return new Response(JSON.stringify(body), { status, headers });
 }
 
 export const pageQuery = z.object({

@@ -1,16 +1,10 @@
-import { APPROVAL_STATUSES, type ApprovalRecord, approvalView, type Vote } from "@rienda/core";
+import { APPROVAL_STATUSES, approvalView } from "@rienda/core";
 import { approvalSchema, decisionSchema, pageOf } from "@rienda/core/api";
-import { parseTraceparent } from "@rienda/telemetry";
 import { z } from "zod";
+import { personDeciding, seesRequest } from "../access/reach.ts";
 import { notFound } from "../http/problems.ts";
-import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
-import { castVote } from "../voting.ts";
-
-async function findApproval({ api, id }: Handling<unknown, unknown>): Promise<ApprovalRecord> {
-  const approval = await api.store.records.get("approvals", id);
-  if (!approval) throw notFound("approval", id);
-  return approval;
-}
+import { pageQuery, type Route, route } from "../http/route.ts";
+import { castVote, findApproval } from "../voting.ts";
 
 export const approvalRoutes: Route[] = [
   route(
@@ -27,8 +21,12 @@ export const approvalRoutes: Route[] = [
       }),
       response: pageOf(approvalSchema),
     },
-    async ({ api, query: { status, tool, ...query } }) => {
-      const { data, nextCursor } = await api.store.records.list("approvals", { ...query, where: { status, tool } });
+    async ({ api, caller, query: { status, tool, ...query } }) => {
+      const { data, nextCursor } = await api.store.records.list("approvals", {
+        ...query,
+        where: { status, tool },
+        visible: (approval) => seesRequest(caller, approval),
+      });
       return { data: data.map(approvalView), nextCursor };
     },
   ),
@@ -42,7 +40,11 @@ export const approvalRoutes: Route[] = [
       roles: ["approver", "delegate"],
       response: approvalSchema,
     },
-    async (handling) => approvalView(await findApproval(handling)),
+    async ({ api, caller, id }) => {
+      const approval = await findApproval(api, id);
+      if (!seesRequest(caller, approval)) throw notFound("approval", id);
+      return approvalView(approval);
+    },
   ),
 
   route(
@@ -55,19 +57,10 @@ export const approvalRoutes: Route[] = [
       body: decisionSchema,
       response: approvalSchema,
     },
-    async (handling) => {
-      const { api, caller, body, http } = handling;
-      const traceparent = http.req.header("traceparent");
-      const vote: Vote = {
-        by: caller.name,
-        via: "api",
-        groups: "all",
-        decision: body.decision,
-        note: body.note?.toWellFormed() || null,
-        ...(body.args && { args: body.args }),
-        ...(parseTraceparent(traceparent) && { traceparent }),
-      };
-      return approvalView(await castVote(api, await findApproval(handling), vote));
+    async ({ api, caller, id, body, http }) => {
+      const approval = await findApproval(api, id);
+      const person = personDeciding(caller, approval, body.onBehalfOf);
+      return approvalView(await castVote(api, approval, person, body, http.req.header("traceparent")));
     },
   ),
 ];

@@ -1,4 +1,4 @@
-import { type KeyObject, randomBytes } from "node:crypto";
+import type { KeyObject } from "node:crypto";
 import { issueReceipt, publicPem, readPrivateKey, receiptSchema } from "@rienda/core/receipt";
 import { z } from "zod";
 import type { Api } from "../context.ts";
@@ -6,9 +6,7 @@ import { type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
 
 async function signingKey({ settings, store }: Api): Promise<KeyObject> {
-  const key = readPrivateKey(
-    settings.RIENDA_SIGNING_KEY ?? (await store.catalog.signingKey(randomBytes(32).toString("base64"))),
-  );
+  const key = readPrivateKey(settings.RIENDA_SIGNING_KEY ?? (await store.credentials.sharedSecret("signing")));
   if (!key) throw new Error("The signing key stored in Redis is not an Ed25519 key.");
   return key;
 }

@@ -10,6 +10,7 @@ import {
 } from "@rienda/core/api";
 import { suggestion } from "@rienda/project";
 import { z } from "zod";
+import { reachesAgent, reachesTool } from "../access/reach.ts";
 import { admissionHeaders, admit } from "../admission.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
@@ -31,12 +32,25 @@ function pageByName<Item extends { name: string }>(
   return { data: rest.slice(0, limit), nextCursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
 }
 
-async function findTool({ api, id: name }: Handling<unknown, unknown>): Promise<CatalogTool> {
+async function findTool({ api, caller, id: name }: Handling<unknown, unknown>): Promise<CatalogTool> {
+  if (!reachesTool(caller, name))
+    throw problem(
+      "forbidden",
+      `The key ${caller.name} is not for that tool.`,
+      `It is for: ${caller.tools?.join(", ")}.`,
+    );
   const { tools } = await api.store.catalog.tools();
   const tool = tools.get(name);
   if (tool) return tool;
   const typed = name.slice(0, 200);
-  throw problem("not_found", `There is no tool named ${JSON.stringify(typed)}.`, suggestion(typed, [...tools.keys()]));
+  throw problem(
+    "not_found",
+    `There is no tool named ${JSON.stringify(typed)}.`,
+    suggestion(
+      typed,
+      [...tools.keys()].filter((other) => reachesTool(caller, other)),
+    ),
+  );
 }
 
 export const catalogRoutes: Route[] = [
@@ -50,9 +64,11 @@ export const catalogRoutes: Route[] = [
       query: namePage,
       response: pageOf(agentSchema).extend({ errors }),
     },
-    async ({ api: { project }, query }) => {
-      const agents = [...project.agents.values()].map(({ agent }) => agentSchema.parse(agent));
-      return { ...pageByName(agents, query), errors: project.errors };
+    async ({ api: { project }, caller, query }) => {
+      const agents = [...project.agents.values()]
+        .filter(({ agent }) => reachesAgent(caller, agent.name))
+        .map(({ agent }) => agentSchema.parse(agent));
+      return { ...pageByName(agents, query), errors: caller.agents ? [] : project.errors };
     },
   ),
 
@@ -66,10 +82,12 @@ export const catalogRoutes: Route[] = [
       query: namePage,
       response: pageOf(toolSchema).extend({ errors }),
     },
-    async ({ api, query }) => {
+    async ({ api, caller, query }) => {
       const catalog = await api.store.catalog.tools();
-      const tools = [...catalog.tools.values()].map((tool) => toolSchema.parse(tool));
-      return { ...pageByName(tools, query), errors: catalog.errors };
+      const tools = [...catalog.tools.values()]
+        .filter(({ name }) => reachesTool(caller, name))
+        .map((tool) => toolSchema.parse(tool));
+      return { ...pageByName(tools, query), errors: caller.tools ? [] : catalog.errors };
     },
   ),
 

@@ -1,10 +1,11 @@
-import { type EventView, eventView, isFinal } from "@rienda/core";
+import { type EventView, eventView, isFinal, RiendaError } from "@rienda/core";
 import { eventSchema, pageOf } from "@rienda/core/api";
 import { isUnavailable } from "@rienda/store";
 import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
+import { authenticate } from "../access/authentication.ts";
 import type { Api } from "../context.ts";
-import { type Route, route } from "../http/route.ts";
+import { type Handling, type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
 import { watchTask } from "../watching.ts";
 
@@ -26,16 +27,16 @@ async function listEvents({ store }: Api, taskId: string, afterSeq: number, unti
 }
 
 async function streamEvents(
-  api: Api,
-  taskId: string,
+  { api, id: taskId, http }: Handling<unknown, unknown>,
   afterSeq: number,
   stream: SSEStreamingApi,
-  gone: AbortSignal,
 ): Promise<void> {
-  using watcher = await watchTask(api, taskId, gone);
+  using watcher = await watchTask(api, taskId, http.req.raw.signal);
   let seq = afterSeq;
   while (!watcher.hasEnded) {
     try {
+      // A revoked key loses its open streams too.
+      await authenticate(api, http.req.header("authorization"));
       const state = await api.store.records.get("tasks", taskId);
       if (!state) return;
       const events = await listEvents(api, taskId, seq, Math.min(state.seq, seq + EVENTS_PER_READ));
@@ -48,7 +49,9 @@ async function streamEvents(
       await watcher.next();
     } catch (error) {
       // The stream outlasts an outage of Redis, and carries on from where it was.
-      if (!isUnavailable(error)) throw error;
+      const code = error instanceof RiendaError ? error.code : undefined;
+      if (code === "invalid_key") return;
+      if (code !== "store_unavailable" && !isUnavailable(error)) throw error;
       await watcher.next(250);
     }
   }
@@ -85,7 +88,7 @@ export const eventRoutes: Route[] = [
       // An EventSource reconnects whenever a stream closes, and only 204 tells it to stop.
       if (isFinal(state) && afterSeq >= state.seq) return new Response(null, { status: 204 });
       http.header("x-accel-buffering", "no");
-      return streamSSE(http, (stream) => streamEvents(api, id, afterSeq, stream, http.req.raw.signal));
+      return streamSSE(http, (stream) => streamEvents(handling, afterSeq, stream));
     },
   ),
 ];

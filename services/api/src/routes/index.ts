@@ -2,10 +2,13 @@ import type { Route } from "../http/route.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { catalogRoutes } from "./catalog.ts";
+import { deliveryRoutes } from "./deliveries.ts";
 import { draftRoutes } from "./drafts.ts";
 import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
+import { keyRoutes } from "./keys.ts";
 import { memoryRoutes } from "./memory.ts";
+import { questionRoutes } from "./questions.ts";
 import { taskRoutes } from "./tasks.ts";
 import { variableRoutes } from "./variables.ts";
 
@@ -14,7 +17,10 @@ export const routes: Route[] = [
   ...eventRoutes,
   ...auditRoutes,
   ...approvalRoutes,
+  ...questionRoutes,
   ...effectRoutes,
+  ...keyRoutes,
+  ...deliveryRoutes,
   ...catalogRoutes,
   ...variableRoutes,
   ...draftRoutes,

@@ -2,6 +2,7 @@ import { iso, type Note } from "@rienda/core";
 import { type NoteView, noteSchema, pageOf } from "@rienda/core/api";
 import type { Page } from "@rienda/store";
 import { z } from "zod";
+import { confinedTo, owns } from "../access/reach.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
 
@@ -17,14 +18,15 @@ function noteView({ format: _format, createdAt, ...note }: Note): NoteView {
 }
 
 function findNotes(
-  { api, query }: Handling<z.output<typeof filters>, unknown>,
+  { api, caller, query }: Handling<z.output<typeof filters>, unknown>,
   page: z.output<typeof pageQuery>,
 ): Promise<Page<Note>> {
-  const { memoryScope, agent, owner } = query;
+  const { memoryScope, agent, owner = confinedTo(caller) } = query;
   return api.store.records.list("notes", {
     limit: page.limit,
     cursor: page.cursor,
     where: { memoryScope, owner, agent },
+    visible: (note) => owns(caller, note),
   });
 }
 
@@ -79,9 +81,9 @@ export const memoryRoutes: Route[] = [
       roles: ["submitter"],
       response: erased,
     },
-    async ({ api, id }) => {
+    async ({ api, caller, id }) => {
       const note = await api.store.records.get("notes", id);
-      if (!note)
+      if (!note || !owns(caller, note))
         throw problem(
           "not_found",
           `There is no note ${JSON.stringify(id.slice(0, 200))}.`,

@@ -3,13 +3,21 @@ import { pageOf, reportSchema, resumptionSchema, submissionSchema, type TaskView
 import { agentFileOf, suggestion } from "@rienda/project";
 import type { Snapshot } from "@rienda/store";
 import { z } from "zod";
+import type { Caller } from "../access/authentication.ts";
+import { checkBudgetRaise, confinedTo, owns, reachesAgent } from "../access/reach.ts";
 import { admissionHeaders, admit, checkCostCap } from "../admission.ts";
 import type { Api } from "../context.ts";
 import { notFound, problem, refused } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route, waitQuery } from "../http/route.ts";
 import { answerWithTask, findTask, viewOf } from "../task-views.ts";
 
-function findAgent({ project }: Api, name: string): Agent {
+function findAgent({ project }: Api, caller: Caller, name: string): Agent {
+  if (!reachesAgent(caller, name))
+    throw problem(
+      "forbidden",
+      `The key ${caller.name} is not for the agent ${name}.`,
+      `It is for: ${caller.agents?.join(", ")}.`,
+    );
   const found = project.agents.get(name);
   if (found) return found.agent;
   const errors = project.errors.filter(({ file }) => file === agentFileOf(name));
@@ -18,7 +26,10 @@ function findAgent({ project }: Api, name: string): Agent {
   throw problem(
     "unknown_agent",
     `There is no agent named ${JSON.stringify(name)}.`,
-    suggestion(name, [...project.agents.keys()]),
+    suggestion(
+      name,
+      [...project.agents.keys()].filter((other) => reachesAgent(caller, other)),
+    ),
   );
 }
 
@@ -27,6 +38,8 @@ async function command(
   snapshot: Snapshot,
   toRun: Command,
 ): Promise<TaskView> {
+  if (!owns(handling.caller, snapshot.state))
+    throw problem("forbidden", `Task ${handling.id} is ${snapshot.state.owner}'s.`, "Ask them, or an administrator.");
   const executed = await handling.api.store.tasks.execute(handling.id, toRun, snapshot);
   if (!executed) throw notFound("task", handling.id);
   if (executed.refusal) throw refused(executed.refusal);
@@ -48,9 +61,10 @@ export const taskRoutes: Route[] = [
       response: taskSchema,
     },
     async (handling) => {
-      const { api, body } = handling;
+      const { api, caller, body } = handling;
       const snapshot = await admit(handling, async () => {
-        const agent = findAgent(api, body.agent);
+        const agent = findAgent(api, caller, body.agent);
+        checkBudgetRaise(caller, agent.budget, body.budget);
         const budget = { ...agent.budget, ...body.budget };
         await Promise.all([checkCostCap(api, agent, budget), api.store.catalog.saveAgent(agent)]);
         return {
@@ -82,10 +96,10 @@ export const taskRoutes: Route[] = [
       }),
       response: pageOf(taskSchema),
     },
-    async ({ api, query: { status, agent, threadId, ...page } }) => {
+    async ({ api, caller, query: { status, agent, threadId, ...page } }) => {
       const { data, nextCursor } = await api.store.records.list("tasks", {
         ...page,
-        where: { threadId, status, agent },
+        where: { threadId, owner: confinedTo(caller), status, agent },
       });
       return { data: await Promise.all(data.map((state) => viewOf(api, state, Date.now()))), nextCursor };
     },
@@ -149,7 +163,9 @@ export const taskRoutes: Route[] = [
       const { api, caller, body } = handling;
       const snapshot = await findTask(handling, handling.id);
       const { agent, budget } = snapshot.state;
-      if (agent) await checkCostCap(api, await api.store.catalog.agent(agent.version), { ...budget, ...body.budget });
+      const pinned = agent && (await api.store.catalog.agent(agent.version));
+      checkBudgetRaise(caller, pinned?.budget ?? budget, body.budget);
+      if (pinned) await checkCostCap(api, pinned, { ...budget, ...body.budget });
       return command(handling, snapshot, { type: "resume", by: caller.name, budget: body.budget ?? {} });
     },
   ),

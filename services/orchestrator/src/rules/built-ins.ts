@@ -68,6 +68,13 @@ export const BUILT_INS: BuiltIn[] = [
     },
   },
   {
+    name: "rienda_ask_human",
+    enabledBy: "askHuman",
+    description: "Asks a person a question, and waits for the answer. Use it only when you cannot go on without them.",
+    inputSchema: takes({ question: text(4000) }),
+    route: ({ args }) => ({ to: "person", question: String(args.question) }),
+  },
+  {
     name: "rienda_recall",
     enabledBy: "memory",
     description:

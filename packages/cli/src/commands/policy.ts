@@ -1,0 +1,90 @@
+import {
+  type Backtest,
+  backtest,
+  counted,
+  type EventView,
+  formatDuration,
+  type RecordedCall,
+  type RuleStats,
+  recordedCalls,
+  ruleStats,
+} from "@rienda/core";
+import type { TaskView } from "@rienda/core/api";
+import { invalidProject, parsePolicy } from "@rienda/project";
+import { ignoreDeleted, path } from "../client.ts";
+import { connect } from "../connection.ts";
+import { readDuration, readGivenFile } from "../input.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { inline, paint, table } from "../terminal/text.ts";
+
+type PolicyOptions = JsonOption & { since: string; agent?: string };
+
+const READ_AT_ONCE = 16;
+const CHANGES_SHOWN = 50;
+/** Fewer decisions than this say little about a rule. */
+const ENOUGH_DECISIONS = 5;
+
+async function history({ since, agent }: PolicyOptions): Promise<RecordedCall[]> {
+  const oldest = Date.now() - readDuration(since);
+  const client = connect();
+  const ids: string[] = [];
+  for await (const task of client.each<TaskView>("/v1/tasks", { agent, limit: 500 })) {
+    if (Date.parse(task.createdAt) < oldest) break;
+    if (task.usage.toolCalls > 0) ids.push(task.id);
+  }
+  const queue = ids.values();
+  const calls: RecordedCall[] = [];
+  const readers = Array.from({ length: READ_AT_ONCE }, async () => {
+    for (const id of queue)
+      calls.push(
+        ...recordedCalls((await client.all<EventView>(path`/v1/tasks/${id}/events`).catch(ignoreDeleted)) ?? []),
+      );
+  });
+  await Promise.all(readers);
+  return calls;
+}
+
+function describeBacktest({ calls, changes, reviews }: Backtest): string[] {
+  const rows = changes
+    .slice(0, CHANGES_SHOWN)
+    .map(({ toolCallId, tool, args, was, now, rule, reason }) => [
+      toolCallId,
+      `${tool} ${inline(args, 30)}`,
+      was,
+      now,
+      rule ?? reason,
+    ]);
+  return [
+    ...(rows.length > 0 ? [...table(["CALL", "TOOL", "WAS", "WOULD BE", "BY"], rows), ""] : []),
+    ...(changes.length > rows.length ? [`${changes.length - rows.length} more; --json has them all.`] : []),
+    `${counted(changes.length, "verdict")} of ${counted(calls, "recorded call")} would change.`,
+    `Reviews: ${reviews.before} before, ${reviews.after} after (${reviews.added} added, ${reviews.saved} saved).`,
+  ];
+}
+
+export async function test(file: string, options: PolicyOptions): Promise<void> {
+  const policy = parsePolicy(file, readGivenFile(file));
+  if (Array.isArray(policy)) throw invalidProject(policy);
+  show(backtest(policy, await history(options)), options, describeBacktest);
+}
+
+function describeStats(rules: RuleStats[]): string[] {
+  if (rules.length === 0) return ["No call was judged in that time."];
+  const wait = (ms: number | null): string => (ms === null ? "-" : formatDuration(ms));
+  const rows = rules.map((row) => [
+    ...[row.rule, row.tool, row.allow, row.deny, row.ask],
+    row.approvalRate === null ? "-" : `${Math.floor(row.approvalRate * 100)}% of ${row.approved + row.rejected}`,
+    ...[row.expired, wait(row.medianWaitMs), wait(row.slowestWaitMs)],
+  ]);
+  const idle = rules.filter(({ approved, rejected }) => approved >= ENOUGH_DECISIONS && rejected === 0);
+  return [
+    ...table(["RULE", "TOOL", "ALLOWED", "DENIED", "ASKED", "APPROVED", "EXPIRED", "MEDIAN WAIT", "SLOWEST"], rows),
+    ...idle.map(({ rule, tool, approved }) =>
+      paint("yellow", inline(`${rule} on ${tool} was approved all ${approved} times. Does it still need a person?`)),
+    ),
+  ];
+}
+
+export async function stats(options: PolicyOptions): Promise<void> {
+  show({ data: ruleStats(await history(options)) }, options, ({ data }) => describeStats(data));
+}

@@ -1,0 +1,161 @@
+import type { Json } from "./json.ts";
+import { applyPolicy, type Case, type Policy } from "./policy.ts";
+import type { ApprovalStatus } from "./task/approval.ts";
+import { type Charge, type Ruling, toUnits, underLimits, type Verdict } from "./verdict.ts";
+import type { EventView } from "./views.ts";
+
+/** A call as it was first judged, and what came of it. */
+export interface RecordedCall {
+  toolCallId: string;
+  at: number;
+  case: Case;
+  verdict: Verdict;
+  /** A duplicate or a repeated rejection asks nobody and uses no limit, whatever its verdict. */
+  wasMoot: boolean;
+  didNotHappen: boolean;
+  review: { status: ApprovalStatus; requestedAt: number; waitedMs: number | null } | null;
+}
+
+export function recordedCalls(events: readonly EventView[]): RecordedCall[] {
+  const [first] = events;
+  if (first?.type !== "task.created") return [];
+  const { metadata, agent } = first.data;
+  const args = new Map<string, Json>();
+  const calls = new Map<string, RecordedCall>();
+  for (const event of events) {
+    if (!("toolCallId" in event.data)) continue;
+    const { toolCallId } = event.data;
+    const at = Date.parse(event.at);
+    const call = calls.get(toolCallId);
+    if (event.type === "call.requested") args.set(toolCallId, event.data.args);
+    if (call) follow(call, event, at);
+    if (call || event.type !== "call.judged") continue;
+    const { tool, effect, facts, basis, verdict } = event.data;
+    const seen = {
+      args: basis?.args ?? args.get(toolCallId) ?? null,
+      opinion: basis?.opinion ?? null,
+      env: basis?.env ?? "",
+    };
+    const given = { tool, effect, facts, metadata, agent: agent?.name ?? null, ...seen };
+    calls.set(toolCallId, { toolCallId, at, case: given, verdict, wasMoot: false, didNotHappen: false, review: null });
+  }
+  return [...calls.values()];
+}
+
+function follow(call: RecordedCall, event: EventView, at: number): void {
+  const settle = (status: ApprovalStatus): void => {
+    if (call.review)
+      Object.assign(call.review, {
+        status,
+        waitedMs: status === "approved" || status === "rejected" ? at - call.review.requestedAt : null,
+      });
+  };
+  if (event.type === "approval.requested") call.review = { status: "pending", requestedAt: at, waitedMs: null };
+  else if (event.type === "approval.decided" && event.data.decision === "reject") settle("rejected");
+  // Only a vote that ends the wait, or an edit, wakes a parked call; after an edit it may be parked again.
+  else if (event.type === "call.woken" && call.review?.status === "pending") settle("approved");
+  else if (event.type === "approval.updated") settle("pending");
+  else if (event.type === "approval.expired") settle("expired");
+  else if (event.type === "approval.cancelled") settle("cancelled");
+  else if (event.type === "effect.settled" || event.type === "effect.resolved")
+    call.didNotHappen = event.data.outcome === "did_not_happen";
+  else if (event.type === "call.observed" && !call.review) {
+    const { observation, isError, durationMs } = event.data;
+    call.wasMoot = isError
+      ? observation.error.code === "rejected"
+      : durationMs === undefined && Object(observation).duplicate === true;
+  }
+}
+
+export interface VerdictChange {
+  toolCallId: string;
+  tool: string;
+  args: Json;
+  was: Ruling;
+  now: Ruling | "policy_error";
+  rule: string | null;
+  reason: string;
+}
+
+export interface Backtest {
+  calls: number;
+  changes: VerdictChange[];
+  reviews: { before: number; after: number; added: number; saved: number };
+}
+
+/** Judges recorded calls again, in their order. A call that would be asked about uses its limits unless it was really refused. */
+export function backtest(policy: Policy, calls: readonly RecordedCall[]): Backtest {
+  const reserved = new Map<string, { at: number; units: number }[]>();
+  const result: Backtest = { calls: calls.length, changes: [], reviews: { before: 0, after: 0, added: 0, saved: 0 } };
+  for (const call of calls.toSorted((a, b) => a.at - b.at)) {
+    const used = ({ bucket, windowMs }: Charge): number => {
+      const recent = (reserved.get(bucket) ?? []).filter(({ at }) => at > call.at - windowMs);
+      reserved.set(bucket, recent);
+      return recent.reduce((sum, { units }) => sum + units, 0);
+    };
+    const applied = applyPolicy(policy, call.case);
+    const verdict =
+      "error" in applied
+        ? { decision: "policy_error" as const, rule: null, reason: applied.error }
+        : underLimits(applied.verdict, applied.charges, used);
+    const [was, now] = [call.verdict.decision, verdict.decision];
+    if (was !== now)
+      result.changes.push({
+        toolCallId: call.toolCallId,
+        tool: call.case.tool,
+        args: call.case.args,
+        was,
+        now,
+        rule: verdict.rule,
+        reason: verdict.reason,
+      });
+    if (call.wasMoot) continue;
+
+    const { reviews } = result;
+    reviews.before += Number(was === "ask");
+    reviews.after += Number(now === "ask");
+    reviews.added += Number(now === "ask" && was !== "ask");
+    reviews.saved += Number(was === "ask" && now !== "ask");
+    const runs = now === "allow" || (now === "ask" && (call.review?.status ?? "approved") === "approved");
+    if (!runs || call.didNotHappen || "error" in applied) continue;
+    for (const { bucket, amount } of applied.charges)
+      reserved.get(bucket)?.push({ at: call.at, units: toUnits(amount) });
+  }
+  return result;
+}
+
+export interface RuleStats extends Record<Ruling | ApprovalStatus, number> {
+  rule: string;
+  tool: string;
+  reason: string;
+  /** Of the reviews that a person decided. */
+  approvalRate: number | null;
+  medianWaitMs: number | null;
+  slowestWaitMs: number | null;
+}
+
+/** One row for each rule and tool, those that cost most reviews first. */
+export function ruleStats(calls: readonly RecordedCall[]): RuleStats[] {
+  // A rule with no name is known by its place, which means another rule in another version of the policy.
+  const identityOf = ({ verdict, case: { tool } }: RecordedCall): string =>
+    JSON.stringify([verdict.rule, tool, verdict.rule.endsWith("]") && verdict.policyVersion]);
+  const rows = [...Map.groupBy(calls, identityOf).values()].flatMap((group): RuleStats[] => {
+    const [first] = group;
+    if (!first) return [];
+    const ruled = (decision: Ruling): number => group.filter(({ verdict }) => verdict.decision === decision).length;
+    const ended = (status: ApprovalStatus): number => group.filter(({ review }) => review?.status === status).length;
+    const waits = group.flatMap(({ review }) => review?.waitedMs ?? []).sort((a, b) => a - b);
+    const [approved, rejected] = [ended("approved"), ended("rejected")];
+    return [
+      {
+        ...{ rule: first.verdict.rule, tool: first.case.tool, reason: first.verdict.reason },
+        ...{ allow: ruled("allow"), ask: ruled("ask"), deny: ruled("deny") },
+        ...{ approved, rejected, pending: ended("pending"), expired: ended("expired"), cancelled: ended("cancelled") },
+        approvalRate: approved + rejected === 0 ? null : approved / (approved + rejected),
+        medianWaitMs: waits[Math.floor((waits.length - 1) / 2)] ?? null,
+        slowestWaitMs: waits.at(-1) ?? null,
+      },
+    ];
+  });
+  return rows.sort((a, b) => b.ask - a.ask || a.rule.localeCompare(b.rule, "en"));
+}

@@ -1,0 +1,72 @@
+import type { Json } from "./json.ts";
+import type { EventType } from "./task/events.ts";
+
+export const NOTIFIED_EVENTS = [
+  "approval.requested",
+  "approval.updated",
+  "approval.escalated",
+  "approval.decided",
+  "approval.expired",
+  "approval.cancelled",
+  "question.asked",
+  "question.answered",
+  "question.cancelled",
+  "effect.in_doubt",
+  "task.succeeded",
+  "task.failed",
+  "task.cancelled",
+] as const satisfies EventType[];
+
+export const DELIVERY_STATUSES = ["pending", "delivered", "failed"] as const;
+
+/** One event on its way to one receiver. */
+export interface WebhookDelivery {
+  format: number;
+  id: string;
+  /** Names a configured receiver. Its URL may hold a secret, so only the origin is kept. */
+  endpoint: string;
+  target: string;
+  type: string;
+  taskId: string;
+  /** The id of the approval, question, effect or task. */
+  subject: string;
+  timestamp: string;
+  data: Json;
+  status: (typeof DELIVERY_STATUSES)[number];
+  /** The latest ones. */
+  attempts: { at: number; status: number | null; error: string | null }[];
+  /** Failures since `since`, when it was created or last redelivered. */
+  failures: number;
+  since: number;
+  nextAttemptAt: number | null;
+  createdAt: number;
+}
+
+const RETRY_FOR_MS = 24 * 3_600_000;
+const LONGEST_WAIT_MS = 3_600_000;
+const ATTEMPTS_KEPT = 20;
+
+export interface DeliveryAttempt {
+  status: number | null;
+  error: string | null;
+  retryAfterMs?: number | undefined;
+}
+
+/** Retries start after 2 s, treble each time up to an hour, and end with the first one after a day. */
+export function afterAttempt(
+  delivery: WebhookDelivery,
+  { status, error, retryAfterMs = 0 }: DeliveryAttempt,
+  now: number,
+): WebhookDelivery {
+  const attempts = [...delivery.attempts, { at: now, status, error }].slice(-ATTEMPTS_KEPT);
+  if (error === null) return { ...delivery, attempts, status: "delivered", nextAttemptAt: null };
+  const failures = delivery.failures + 1;
+  if (now - delivery.since >= RETRY_FOR_MS)
+    return { ...delivery, attempts, failures, status: "failed", nextAttemptAt: null };
+  const wait = Math.min(Math.max(2000 * 3 ** (failures - 1), retryAfterMs), LONGEST_WAIT_MS);
+  return { ...delivery, attempts, failures, status: "pending", nextAttemptAt: now + wait };
+}
+
+export function redelivered(delivery: WebhookDelivery, now: number): WebhookDelivery {
+  return { ...delivery, status: "pending", failures: 0, since: now, nextAttemptAt: now };
+}

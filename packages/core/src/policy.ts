@@ -1,0 +1,134 @@
+import { messageOf } from "./errors.ts";
+import { matchesAny } from "./glob.ts";
+import { digest, type Json, type JsonObject } from "./json.ts";
+import { clip } from "./text.ts";
+import { formatDuration } from "./time.ts";
+import type { EffectClass } from "./tool.ts";
+import { type Charge, type Gate, type Ruling, stricter, type ToolOpinion, toUnits, type Verdict } from "./verdict.ts";
+
+export const POLICY_VARIABLES = ["args", "facts", "metadata", "agent", "env"] as const;
+
+/** What policy may look at. `agent` is null in a direct call. */
+export interface Case {
+  tool: string;
+  effect: EffectClass;
+  opinion: ToolOpinion | null;
+  args: Json;
+  facts: Json;
+  metadata: JsonObject;
+  agent: string | null;
+  env: string;
+}
+
+type Compiled<Result> = (variables: Record<string, Json>) => Result;
+
+interface Clause {
+  /** Its `name`, or its place in the file. */
+  label: string;
+  tool: string[];
+  agent?: string[] | undefined;
+  env?: string[] | undefined;
+  when?: Compiled<boolean> | undefined;
+  reason?: string | undefined;
+}
+
+export interface Rule extends Clause {
+  decision: Ruling;
+  gate?: Gate | undefined;
+}
+
+export interface Limit extends Clause {
+  /** Names what is counted. It leaves out `max`, so that changing that keeps what has been used. */
+  identity: string;
+  per?: Compiled<unknown> | undefined;
+  sum?: Compiled<unknown> | undefined;
+  max: number;
+  windowMs: number;
+  decision: "ask" | "deny";
+}
+
+export interface Policy {
+  version: string;
+  rules: Rule[];
+  limits: Limit[];
+}
+
+export const NO_POLICY: Policy = { version: "none", rules: [], limits: [] };
+
+const OPINION_REASONS: Record<Ruling, string> = {
+  allow: "The tool's own rule allows this call.",
+  ask: "The tool's own rule asks for a person's decision.",
+  deny: "The tool's own rule forbids this call.",
+};
+
+const RULE_VERBS: Record<Ruling, string> = {
+  allow: "allows this call",
+  ask: "asks for a person's decision",
+  deny: "forbids this call",
+};
+
+const DEFAULT_REASONS: Record<EffectClass, string> = {
+  read: "Reads run without approval.",
+  idempotent: "The tool changes things, and no rule allows it to run alone.",
+  irreversible: "The tool's effect cannot be undone, and no rule allows it to run alone.",
+  unknown: "The tool does not declare its effect, and no rule allows it to run alone.",
+};
+
+/**
+ * The verdict of the first matching rule and the tool's own opinion, and what the call would use of each limit.
+ * Limits are weighed later, in the commit. An expression that fails gives an error, never a verdict.
+ */
+export function applyPolicy(policy: Policy, given: Case): { verdict: Verdict; charges: Charge[] } | { error: string } {
+  const { tool, effect, opinion, args, facts, metadata, agent, env } = given;
+  const variables = { args, facts, metadata, agent, env };
+  let current = "";
+  const applies = (clause: Clause): boolean => {
+    current = clause.label;
+    const isInScope =
+      matchesAny(clause.tool, tool) &&
+      (!clause.agent || (agent !== null && matchesAny(clause.agent, agent))) &&
+      (!clause.env || matchesAny(clause.env, env));
+    return isInScope && (clause.when?.(variables) ?? true);
+  };
+  try {
+    const rule = policy.rules.find(applies);
+    const charges = policy.limits.flatMap((limit) => (applies(limit) ? chargeOf(limit, variables) : []));
+    const policyVersion = policy.version;
+    const ofRule: Verdict | undefined = rule && {
+      decision: rule.decision,
+      reason: rule.reason ?? `The policy's ${rule.label} ${RULE_VERBS[rule.decision]}.`,
+      rule: rule.label,
+      policyVersion,
+      ...(rule.gate && { gate: rule.gate }),
+    };
+    const ofTool = opinion && {
+      decision: opinion.decision,
+      reason: opinion.reason ?? OPINION_REASONS[opinion.decision],
+      rule: "approval",
+      policyVersion,
+    };
+    const byDefault: Verdict = {
+      decision: effect === "read" ? "allow" : "ask",
+      reason: DEFAULT_REASONS[effect],
+      rule: "default",
+      policyVersion,
+    };
+    return { verdict: ofRule && ofTool ? stricter(ofRule, ofTool) : (ofRule ?? ofTool ?? byDefault), charges };
+  } catch (error) {
+    return { error: `The policy's ${current} could not be evaluated: ${clip(messageOf(error), 300)}` };
+  }
+}
+
+function chargeOf(limit: Limit, variables: Record<string, Json>): Charge {
+  const per = limit.per ? limit.per(variables) : "";
+  if (!["string", "number", "bigint"].includes(typeof per)) throw new Error("`per` gave neither text nor a number.");
+  const sum = limit.sum ? limit.sum(variables) : 1;
+  const amount = typeof sum === "number" || typeof sum === "bigint" ? Number(sum) : Number.NaN;
+  // A negative amount would give the limit room.
+  if (!(amount >= 0 && Number.isFinite(toUnits(amount))))
+    throw new Error("`sum` gave something other than a number of 0 or more.");
+  const { label: rule, max, windowMs, decision } = limit;
+  const reason =
+    limit.reason ?? `It would pass the limit of ${max}${limit.sum ? "" : " calls"} in ${formatDuration(windowMs)}.`;
+  return { bucket: digest([limit.identity, String(per)]), amount, max, windowMs, decision, reason, rule };
+}

@@ -1,0 +1,42 @@
+import type { EventOf, EventType, TaskEvent } from "./events.ts";
+import type { Call } from "./state.ts";
+
+export const QUESTION_STATUSES = ["pending", "answered", "cancelled"] as const;
+
+export interface Question {
+  id: string;
+  toolCallId: string;
+  question: string;
+  status: (typeof QUESTION_STATUSES)[number];
+  answer: string | null;
+  answeredBy: string | null;
+  createdAt: number;
+  settledAt: number | null;
+}
+
+export type QuestionEvent = EventOf<Extract<EventType, `question.${string}`>>;
+
+export function isQuestionEvent(event: TaskEvent): event is QuestionEvent {
+  return event.type.startsWith("question.");
+}
+
+/** The call's question as it stands after the event. */
+export function evolveQuestion({ question }: Call, event: QuestionEvent): Question {
+  const at = Date.parse(event.at);
+  if (event.type === "question.asked") {
+    const { questionId: id, toolCallId, question: text } = event.data;
+    return {
+      id,
+      toolCallId,
+      question: text,
+      status: "pending",
+      answer: null,
+      answeredBy: null,
+      createdAt: at,
+      settledAt: null,
+    };
+  }
+  if (!question) throw new Error(`Event ${event.seq} (${event.type}) is about a question that was not asked.`);
+  if (event.type === "question.cancelled") return { ...question, status: "cancelled", settledAt: at };
+  return { ...question, status: "answered", answer: event.data.answer, answeredBy: event.data.by, settledAt: at };
+}

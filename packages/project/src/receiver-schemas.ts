@@ -1,0 +1,27 @@
+import { matchesGlob, NOTIFIED_EVENTS } from "@rienda/core";
+import { personSchema } from "@rienda/core/api";
+import { z } from "zod";
+import { namesSchema, urlSchema } from "./fields.ts";
+import { suggestion } from "./nearest.ts";
+
+const eventPattern = z.string().refine((pattern) => NOTIFIED_EVENTS.some((type) => matchesGlob(pattern, type)), {
+  error: ({ input }) => `"${input}" matches no event. ${suggestion(String(input), NOTIFIED_EVENTS)}`,
+});
+
+export const webhookSchema = z.strictObject({
+  url: urlSchema,
+  secret: z.string().trim(),
+  events: namesSchema.pipe(z.array(eventPattern).min(1)).default(["*"]),
+  canDecide: z.boolean().default(false),
+});
+
+export const slackSchema = z.strictObject({
+  token: z.string().trim(),
+  signingSecret: z.string().trim(),
+  channel: z.string().trim().min(1),
+  users: z.record(z.string(), z.strictObject({ name: personSchema, groups: namesSchema.default([]) })).default({}),
+  apiUrl: urlSchema.default("https://slack.com/api"),
+});
+
+export type WebhookConfig = z.output<typeof webhookSchema>;
+export type SlackConfig = z.output<typeof slackSchema>;

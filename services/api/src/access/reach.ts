@@ -1,0 +1,97 @@
+import {
+  type ApprovalRecord,
+  type Budget,
+  DIMENSIONS,
+  isEligible,
+  matchesAny,
+  type QuestionRecord,
+  type TaskState,
+  type Vote,
+} from "@rienda/core";
+import type { DecisionRequest } from "@rienda/core/api";
+import type { Api } from "../context.ts";
+import { problem } from "../http/problems.ts";
+import { type Caller, hasRole } from "./authentication.ts";
+
+// Which records a key reaches. Its roles have already let it through to the route.
+
+/** Something that waits for a person. */
+type Request = ApprovalRecord | QuestionRecord;
+
+export function reachesAgent({ agents }: Caller, agent: string | null): boolean {
+  return agents === null || (agent !== null && matchesAny(agents, agent));
+}
+
+export function reachesTool({ tools }: Caller, tool: string): boolean {
+  return tools === null || matchesAny(tools, tool);
+}
+
+/** The owner to whom a key's lists and changes are confined; none for an administrator. */
+export function confinedTo(caller: Caller): string | undefined {
+  return hasRole(caller) ? undefined : caller.name;
+}
+
+export function owns(caller: Caller, { owner }: { owner: string }): boolean {
+  return hasRole(caller) || owner === caller.name;
+}
+
+function isInScope(caller: Caller, request: Request): boolean {
+  return reachesAgent(caller, request.agent) && (!("tool" in request) || reachesTool(caller, request.tool));
+}
+
+export function seesRequest(caller: Caller, request: Request): boolean {
+  if (!isInScope(caller, request)) return false;
+  if (hasRole(caller, "delegate")) return true;
+  if (!hasRole(caller, "approver") || request.owner === caller.name) return false;
+  return (
+    !("approvers" in request) ||
+    isEligible(caller.groups, request.approvers) ||
+    request.decisions.some(({ by }) => by === caller.name)
+  );
+}
+
+export async function seesTask({ store }: Api, caller: Caller, state: TaskState): Promise<boolean> {
+  if (hasRole(caller) || (hasRole(caller, "submitter", "caller") && owns(caller, state))) return true;
+  if (!hasRole(caller, "approver", "delegate")) return false;
+  const { approvals, questions } = await store.records.ofTask(state.id);
+  return [...approvals, ...questions].some((request) => seesRequest(caller, request));
+}
+
+export type Person = Pick<Vote, "by" | "via" | "groups">;
+
+export function refuseOwnTask({ by, groups }: Person, { owner }: Request): void {
+  if (groups !== "all" && by === owner)
+    throw problem("forbidden", `${by} submitted this task, and cannot decide on it.`, "Ask another approver.");
+}
+
+/** Who is deciding: the key's holder, or the person that a delegate speaks for. */
+export function personDeciding(caller: Caller, request: Request, onBehalfOf: DecisionRequest["onBehalfOf"]): Person {
+  if (!isInScope(caller, request))
+    throw problem("forbidden", `The key ${caller.name} is for other agents or tools.`, "Ask another approver.");
+  if (!hasRole(caller, onBehalfOf ? "delegate" : "approver")) {
+    throw onBehalfOf
+      ? problem("forbidden", "Only a delegate may decide on behalf of someone.", "Leave onBehalfOf out.")
+      : problem("forbidden", "A delegate decides only on behalf of a person.", "Add onBehalfOf: { id, groups }.");
+  }
+  // A delegate that has groups of its own can speak for no others.
+  const mayClaim = (group: string): boolean => caller.groups.length === 0 || caller.groups.includes(group);
+  const person: Person = onBehalfOf
+    ? { by: onBehalfOf.id, via: `delegate:${caller.name}`, groups: onBehalfOf.groups.filter(mayClaim) }
+    : { by: caller.name, via: "api", groups: hasRole(caller) ? "all" : caller.groups };
+  refuseOwnTask(person, request);
+  return person;
+}
+
+/** Only an administrator may go beyond the budget that the agent's author set. */
+export function checkBudgetRaise(caller: Caller, allowed: Budget, asked: Partial<Budget> = {}): void {
+  const raised = DIMENSIONS.find(
+    (dimension) => (asked[dimension] ?? 0) > (allowed[dimension] ?? Number.POSITIVE_INFINITY),
+  );
+  if (raised && !hasRole(caller)) {
+    throw problem(
+      "forbidden",
+      `The agent's budget allows ${allowed[raised]} ${raised}, and a submitter may only lower it.`,
+      "Ask an administrator.",
+    );
+  }
+}

@@ -1,0 +1,62 @@
+import {
+  type ApprovalRecord,
+  approvalOfToken,
+  approvalView,
+  messageOf,
+  parseJson,
+  RiendaError,
+  standingVotes,
+} from "@rienda/core";
+import { voteSchema } from "@rienda/core/api";
+import type { Api } from "../context.ts";
+import { parseBody, readBody, validated } from "../http/body.ts";
+import { problem, problemResponse } from "../http/problems.ts";
+import { type HttpContext, jsonResponse } from "../http/route.ts";
+import { castVote, findApproval } from "../voting.ts";
+import { decisionPage } from "./decision-page.ts";
+
+/** Everyone who holds the link is this one voter. */
+const LINK = "link";
+
+async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> {
+  const id = approvalOfToken(await api.store.credentials.sharedSecret("links"), http.req.param("token") ?? "");
+  if (!id) throw problem("not_found", "This link is not valid.", "Check that all of it was copied.");
+  return findApproval(api, id);
+}
+
+function pageOf(approval: ApprovalRecord | undefined, status = 200, problem?: string): Promise<Response> {
+  const hasVoted = approval && standingVotes(approval).some(({ by }) => by === LINK);
+  return decisionPage(status, { approval: approval && approvalView(approval), hasVoted, problem });
+}
+
+/** A GET decides nothing, so a mail scanner or a link preview is harmless. */
+export async function handleDecisionLink(api: Api, http: HttpContext): Promise<Response> {
+  const isPost = http.req.method === "POST";
+  const accept = http.req.header("accept") ?? "";
+  const wantsPage = isPost ? accept.includes("text/html") : !accept.includes("json");
+  try {
+    const approval = await approvalOf(api, http);
+    if (!isPost) return wantsPage ? await pageOf(approval) : jsonResponse(approvalView(approval));
+    const request = validated(voteSchema, await readVote(api, http), "body");
+    const person = { by: LINK, via: "webhook", groups: approval.approvers };
+    const voted = await castVote(api, approval, person, request, http.req.header("traceparent"));
+    return wantsPage ? await pageOf(voted) : jsonResponse(approvalView(voted));
+  } catch (error) {
+    if (!wantsPage || !(error instanceof RiendaError)) throw error;
+    return pageOf(
+      await approvalOf(api, http).catch(() => undefined),
+      problemResponse(error, api.log).status,
+      messageOf(error),
+    );
+  }
+}
+
+/** JSON, or the page's own form. */
+async function readVote({ settings }: Api, http: HttpContext): Promise<unknown> {
+  const bytes = await readBody(http.env.incoming, settings.RIENDA_MAX_BODY_BYTES);
+  const type = http.req.header("content-type");
+  if (!type?.includes("x-www-form-urlencoded") || parseJson(bytes.toString()) !== undefined)
+    return parseBody(bytes, type, settings);
+  const { revision, ...fields } = Object.fromEntries(new URLSearchParams(bytes.toString()));
+  return { ...fields, ...(revision !== undefined && { revision: Number(revision) }) };
+}

@@ -1,0 +1,98 @@
+import { randomBytes } from "node:crypto";
+import { type ApiKey, iso, ROLES } from "@rienda/core";
+import { callerSchema, keySchema, newKeySchema, pageOf } from "@rienda/core/api";
+import { z } from "zod";
+import { problem } from "../http/problems.ts";
+import { type Route, route } from "../http/route.ts";
+
+export const keyRoutes: Route[] = [
+  route(
+    {
+      method: "get",
+      path: "/v1/me",
+      operationId: "getCaller",
+      summary: "Read what the calling key is and may do",
+      roles: [...ROLES.filter((role) => role !== "admin")],
+      response: callerSchema,
+    },
+    async ({ caller, api: { settings } }) =>
+      callerSchema.parse({
+        ...caller,
+        authoring: settings.RIENDA_AUTHORING,
+        traceUrl: settings.RIENDA_TRACE_URL ?? null,
+      }),
+  ),
+
+  route(
+    {
+      method: "post",
+      path: "/v1/keys",
+      operationId: "createKey",
+      summary: "Create a key; its secret is shown only here",
+      roles: [],
+      status: 201,
+      body: newKeySchema,
+      response: keySchema.extend({ secret: z.string() }),
+    },
+    async ({ api, caller, body: { agents = null, tools = null, ...rest } }) => {
+      if (rest.roles.includes("admin") && (agents || tools)) {
+        throw problem(
+          "invalid_request",
+          "An administrator can make any key, so agents and tools cannot confine one.",
+          "Give the key other roles.",
+        );
+      }
+      const now = Date.now();
+      const key: ApiKey = {
+        id: `key_${now.toString(36)}${randomBytes(6).toString("hex")}`,
+        ...rest,
+        agents,
+        tools,
+        createdAt: iso(now),
+      };
+      const secret = await api.store.credentials.createKey(key);
+      api.log.info({ keyId: key.id, keyName: key.name, roles: key.roles, by: caller.name }, "A key was created.");
+      return { ...key, secret };
+    },
+  ),
+
+  route(
+    {
+      method: "get",
+      path: "/v1/keys",
+      operationId: "listKeys",
+      summary: "List keys, newest first",
+      roles: [],
+      query: z.object({ limit: z.coerce.number().int().min(1).max(1000).default(1000), cursor: z.string().optional() }),
+      response: pageOf(keySchema),
+    },
+    async ({ api, query: { limit, cursor } }) => {
+      const rest = (await api.store.credentials.listKeys())
+        .filter(({ id }) => !cursor || id < cursor)
+        .sort((a, b) => (a.id < b.id ? 1 : -1));
+      return { data: rest.slice(0, limit), nextCursor: rest.length > limit ? (rest[limit - 1]?.id ?? null) : null };
+    },
+  ),
+
+  route(
+    {
+      method: "delete",
+      path: "/v1/keys/{id}",
+      operationId: "revokeKey",
+      summary: "Revoke a key, at once on every replica",
+      roles: [],
+      response: keySchema,
+    },
+    async ({ api, caller, id }) => {
+      const key = await api.store.credentials.revokeKey(id);
+      if (!key)
+        throw problem(
+          "not_found",
+          `There is no key with the id ${JSON.stringify(id.slice(0, 32))}.`,
+          "GET /v1/keys lists them.",
+        );
+      api.log.info({ keyId: key.id, keyName: key.name, by: caller.name }, "A key was revoked.");
+      return key;
+    },
+  ),
+];

@@ -1,0 +1,66 @@
+import { afterAttempt, messageOf, type WebhookDelivery } from "@rienda/core";
+import type { Store } from "@rienda/store";
+import type { Logger } from "@rienda/telemetry";
+import type { Endpoint } from "./endpoints.ts";
+
+/** Sends what is due. Each endpoint has its own lane and its own slots, so a slow one delays no other. */
+export class Courier implements AsyncDisposable {
+  readonly #store: Store;
+  readonly #log: Logger;
+  readonly #holdMs: number;
+  readonly #busy = new Map<string, number>();
+  readonly #sending = new Set<Promise<void>>();
+  #isStopping = false;
+
+  /** `holdMs` is how long a delivery stays with this replica before another may take it. */
+  constructor(store: Store, holdMs: number, log: Logger) {
+    this.#store = store;
+    this.#holdMs = holdMs;
+    this.#log = log;
+  }
+
+  /** Fills the endpoint's free slots. Each slot then goes on until nothing is due. */
+  async dispatch(endpoint: Endpoint): Promise<void> {
+    const change = (by: number): void => void this.#busy.set(endpoint.id, (this.#busy.get(endpoint.id) ?? 0) + by);
+    for (const delivery of await this.#take(endpoint, endpoint.concurrency - (this.#busy.get(endpoint.id) ?? 0))) {
+      change(1);
+      const sending = this.#workThrough(endpoint, delivery)
+        .catch((error: unknown) =>
+          this.#log.error(
+            { target: endpoint.target, reason: messageOf(error) },
+            "A delivery broke off; it will be tried again.",
+          ),
+        )
+        .finally(() => {
+          change(-1);
+          this.#sending.delete(sending);
+        });
+      this.#sending.add(sending);
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isStopping = true;
+    await Promise.all(this.#sending);
+  }
+
+  async #take(endpoint: Endpoint, count: number): Promise<WebhookDelivery[]> {
+    return this.#isStopping || count <= 0 ? [] : this.#store.deliveries.takeDue(endpoint.id, count, this.#holdMs);
+  }
+
+  async #workThrough(endpoint: Endpoint, first: WebhookDelivery): Promise<void> {
+    for (let delivery: WebhookDelivery | undefined = first; delivery; [delivery] = await this.#take(endpoint, 1)) {
+      const attempt = await endpoint.send(delivery);
+      const after = afterAttempt(delivery, attempt, Date.now());
+      await this.#store.deliveries.save(after);
+      if (!attempt.error) continue;
+      const { id: deliveryId, taskId, target } = delivery;
+      this.#log.warn(
+        { deliveryId, taskId, target, reason: attempt.error },
+        after.status === "failed" ? "A delivery was given up." : "A delivery failed; it will be retried.",
+      );
+      // A receiver that is failing gets its next delivery on the next round, not at once.
+      return;
+    }
+  }
+}

@@ -1,0 +1,109 @@
+import {
+  approvalView,
+  DECISION_PATH,
+  type DeliveryAttempt,
+  decisionToken,
+  digest,
+  type JsonObject,
+  matchesAny,
+  type WebhookDelivery,
+} from "@rienda/core";
+import { callSlack, messageFor, sendWebhook } from "@rienda/notify";
+import type { Receivers, SlackConfig, WebhookConfig } from "@rienda/project";
+import type { Store } from "@rienda/store";
+
+/** A configured receiver. */
+export interface Endpoint {
+  /** Digits, which stay the same while its address does. */
+  id: string;
+  target: string;
+  /** Deliveries at once, in each replica. */
+  concurrency: number;
+  wants(type: string): boolean;
+  send(delivery: WebhookDelivery): Promise<DeliveryAttempt>;
+}
+
+export interface Sending {
+  store: Store;
+  publicUrl: string;
+  timeoutMs: number;
+}
+
+function idOf(...identity: unknown[]): string {
+  return String(Number.parseInt(digest(identity).slice(0, 10), 16));
+}
+
+export function endpointsOf({ webhooks, slack }: Receivers, sending: Sending): Endpoint[] {
+  const ofWebhooks = webhooks.map((webhook, index) => {
+    const twinsBefore = webhooks.slice(0, index).filter(({ url }) => url === webhook.url).length;
+    return webhookEndpoint(webhook, idOf(webhook.url, twinsBefore), sending);
+  });
+  return [...ofWebhooks, ...(slack ? [slackEndpoint(slack, sending)] : [])];
+}
+
+function webhookEndpoint(webhook: WebhookConfig, id: string, { store, publicUrl, timeoutMs }: Sending): Endpoint {
+  return {
+    id,
+    target: new URL(webhook.url).origin,
+    concurrency: 16,
+    wants: (type) => matchesAny(webhook.events, type),
+    async send({ id: messageId, type, timestamp, subject, data }) {
+      // The link is added only here, so that the stored delivery never holds it.
+      const token =
+        webhook.canDecide &&
+        type === "approval.requested" &&
+        decisionToken(await store.credentials.sharedSecret("links"), subject);
+      const link = token && { decisionUrl: `${publicUrl}${DECISION_PATH}/${token}` };
+      return sendWebhook(
+        webhook,
+        messageId,
+        { type, timestamp, data: { ...(data as JsonObject), ...link } },
+        timeoutMs,
+      );
+    },
+  };
+}
+
+const NOTHING_TO_DO: DeliveryAttempt = { status: null, error: null };
+
+function slackEndpoint(slack: SlackConfig, { store, timeoutMs }: Sending): Endpoint {
+  const current = async (approvalId: string): Promise<object | undefined> => {
+    const approval = await store.records.get("approvals", approvalId);
+    return approval && messageFor(approvalView(approval));
+  };
+  return {
+    id: idOf("slack"),
+    target: "slack",
+    // Slack allows about one message a second in a channel.
+    concurrency: 1,
+    wants: (type) => type.startsWith("approval."),
+    // Only the request posts. Every delivery then shows the approval as it stands, and looks again afterwards,
+    // so the message ends up right in whatever order replicas send them.
+    async send({ type, subject }) {
+      let attempt = NOTHING_TO_DO;
+      let shown: object | undefined;
+      for (
+        let message = await current(subject);
+        message && digest(message) !== digest(shown);
+        message = await current(subject)
+      ) {
+        const [channel, ts] = (await store.deliveries.slackMessageOf(subject))?.split(" ") ?? [];
+        if (!ts && type !== "approval.requested") break;
+        const place = ts
+          ? { channel, ts, parse: "none" }
+          : { channel: slack.channel, mrkdwn: false, unfurl_links: false, unfurl_media: false };
+        const { answer, ...result } = await callSlack(
+          slack,
+          ts ? "chat.update" : "chat.postMessage",
+          { ...place, ...message },
+          timeoutMs,
+        );
+        attempt = result;
+        if (attempt.error) break;
+        if (!ts) await store.deliveries.rememberSlackMessage(subject, `${answer.channel} ${answer.ts}`);
+        shown = message;
+      }
+      return attempt;
+    },
+  };
+}
