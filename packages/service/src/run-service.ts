@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf, RiendaError } from "@rienda/core";
+import { messageOf, mintToken, RiendaError } from "@rienda/core";
 import { type Environment, readEnvironment } from "@rienda/project";
 import { Store, type WhenAway } from "@rienda/store";
 import { createLogger, type Logger, logTransitions, startTracing } from "@rienda/telemetry";
+import { startDuty } from "./duty.ts";
 import { healthServer, listen } from "./http.ts";
 import { type CommonSettings, commonSettingsSchema, readSettings } from "./settings.ts";
 
@@ -83,6 +84,10 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
     const service = await create({ project, env, settings, store, log, resources, requestReload });
     await store.open();
     await service.start();
+    const [replica, leaseMs] = [mintToken(), settings.RIENDA_LEASE_MS];
+    // A missed beat only makes the overview count one replica less.
+    const beat = (): Promise<void> => store.figures.markLive(name, replica, leaseMs * 1.5).catch(() => {});
+    resources.use(startDuty({ name: "heartbeat", everyMs: leaseMs / 2, runOnce: beat }, log));
     starting.resolve(service);
     takesWork = true;
     log.info("Ready.");

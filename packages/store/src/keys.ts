@@ -35,6 +35,8 @@ export const keys = {
   /** A hash of what operators have set, by `<switch>:<tool>`. */
   switches: `${PREFIX}:switches`,
   draft: (id: string): string => `${PREFIX}:draft:${id}`,
+  day: (date: string): string => `${PREFIX}:day:${date}`,
+  replicas: (service: string): string => `${PREFIX}:presence:service:${service}`,
   catalogVersion: `${PREFIX}:catalog-version`,
   presence: (pool: string): string => `${PREFIX}:presence:${pool}`,
 };

@@ -52,6 +52,15 @@ export class Queues {
     );
   }
 
+  async depth(queue: string): Promise<{ waiting: number; active: number; delayed: number }> {
+    const {
+      waiting = 0,
+      active = 0,
+      delayed = 0,
+    } = await this.#queue(queue).getJobCounts("waiting", "active", "delayed");
+    return { waiting, active, delayed };
+  }
+
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
   consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
     let inFlight = 0;

@@ -5,6 +5,7 @@ import { connect, isUnavailable, type StoreLog, untilConnected, type WhenAway } 
 import { Credentials } from "./credentials.ts";
 import { Deliveries } from "./deliveries.ts";
 import { Drafts } from "./drafts.ts";
+import { Figures } from "./figures.ts";
 import { checkFormat } from "./format.ts";
 import { Hints } from "./hints.ts";
 import { Memory } from "./memory.ts";
@@ -34,6 +35,7 @@ export class Store implements Disposable {
   readonly drafts: Drafts;
   readonly credentials: Credentials;
   readonly deliveries: Deliveries;
+  readonly figures: Figures;
   readonly hints: Hints;
   readonly upkeep: Upkeep;
   readonly server: Server;
@@ -53,6 +55,7 @@ export class Store implements Disposable {
     this.drafts = new Drafts(redis);
     this.credentials = new Credentials(redis);
     this.deliveries = new Deliveries(redis, scripts, this.records);
+    this.figures = new Figures(redis);
     this.catalog = new Catalog(redis);
     this.hints = new Hints(() => connect(url, "wait"));
     this.upkeep = new Upkeep(scripts, this.records);

@@ -1,5 +1,6 @@
 import { type Holders, isFinal, isOpen, noteHome, type TaskState, type Transition, watchedKeys } from "@rienda/core";
 import { outboxWrites } from "./deliveries.ts";
+import { figureWrites } from "./figures.ts";
 import { type Listed, OF_TASK, reindex, type TaskRecords } from "./indexes.ts";
 import { channels, keys } from "./keys.ts";
 import { limitWrites } from "./limits.ts";
@@ -33,6 +34,7 @@ export function writesFor(change: Change, commitId: string): Write[] {
       ...noteWrites(transition),
       ...limitWrites(transition),
       ...outboxWrites(transition),
+      ...figureWrites(transition),
     ]),
   );
   if (before?.status !== after.status) writes.push(...reindex("tasks", before, after));

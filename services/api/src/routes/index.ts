@@ -8,6 +8,7 @@ import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
 import { keyRoutes } from "./keys.ts";
 import { memoryRoutes } from "./memory.ts";
+import { overviewRoutes } from "./overview.ts";
 import { questionRoutes } from "./questions.ts";
 import { taskRoutes } from "./tasks.ts";
 import { variableRoutes } from "./variables.ts";
@@ -21,6 +22,7 @@ export const routes: Route[] = [
   ...effectRoutes,
   ...keyRoutes,
   ...deliveryRoutes,
+  ...overviewRoutes,
   ...catalogRoutes,
   ...variableRoutes,
   ...draftRoutes,
