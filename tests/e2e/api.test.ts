@@ -282,3 +282,23 @@ test("health and the OpenAPI document need no key", async () => {
     expect.arrayContaining(["/v1/approvals/{id}/decision", "/v1/effects/{id}/resolution"]),
   );
 });
+
+test("the overview adds up what the tasks above did, and counts who is running", async () => {
+  const tasks = await rig.api.list("/v1/tasks?limit=1000");
+  await expect
+    .poll(async () => (await rig.api.get("/v1/overview")).services.map(({ replicas }) => replicas))
+    .toEqual([1, 1, 1, 1]);
+  const { days, open, queues, pools } = await rig.api.get("/v1/overview?days=2");
+  const total = (items, figure) => items.reduce((sum, item) => sum + figure(item), 0);
+  expect(total(days, (day) => day.tasks.succeeded)).toBe(tasks.filter(({ status }) => status === "succeeded").length);
+  expect(total(days, (day) => day.tokens)).toBe(total(tasks, ({ usage }) => usage.tokens));
+  expect(total(days, (day) => day.costUsd)).toBeCloseTo(
+    total(tasks, ({ usage }) => usage.costUsd),
+    8,
+  );
+  expect([total(days, (day) => day.approvals.approved), open.approvals]).toEqual([2, 0]);
+  expect([queues.map(({ name }) => name), pools]).toEqual([
+    ["steps", "approvals", "tools-default"],
+    [{ name: "default", tools: 3, hasWorker: true }],
+  ]);
+});

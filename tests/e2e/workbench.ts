@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Rig } from "@rienda/testing";
+import { ApiClient, Rig } from "@rienda/testing";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 
 /** A tool's source. Its `record` notes each run in runs.jsonl, and `released` waits for a file of that name. */
@@ -86,4 +86,9 @@ export function useRig(
 /** Calls a tool directly, and waits until the call has ended or needs a person. */
 export async function callTool(rig: Rig, name: string, args = {}, metadata = {}) {
   return rig.api.settled((await rig.api.post(`/v1/tools/${name}/calls`, { args, metadata })).id);
+}
+
+/** A client with a new key of its own. */
+export async function keyFor(rig: Rig, name: string, roles: string[], more = {}) {
+  return new ApiClient(rig.api.url, (await rig.api.post("/v1/keys", { name, roles, ...more })).secret);
 }

@@ -13,6 +13,7 @@ const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
   "-": (left, right) => left - right,
   "*": (left, right) => left * right,
   "/": (left, right) => left / right,
+  "%": (left, right) => left % right,
 };
 
 function environmentWith(variables: readonly string[]): Environment {

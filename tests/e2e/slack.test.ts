@@ -1,0 +1,162 @@
+import { createHmac } from "node:crypto";
+import { type Rig, serve, until } from "@rienda/testing";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { BASIC_PROJECT, callTool, keyFor, tool, useRig } from "./workbench.ts";
+
+const [TOKEN, SIGNING_SECRET] = ["xoxb-test-token", "slack-signing-secret"];
+const messages = [];
+const notices = [];
+const refusals = [];
+let limited = 0;
+
+/** Why Slack would refuse these blocks, by its published limits. */
+function faultIn(blocks) {
+  const texts = blocks.flatMap(({ type, text, elements = [] }) =>
+    text
+      ? [[text, type === "header" ? 150 : 3000]]
+      : elements.map((item) => (item.type === "button" ? [item.text, 75] : [item, 3000])),
+  );
+  if (blocks.length > 50) return "too many blocks";
+  if (texts.some(([{ text }, limit]) => text.length === 0 || text.length > limit)) return "a text is empty or too long";
+  return blocks.some(({ type, text }) => type === "header" && text.type !== "plain_text") && "a header is not plain";
+}
+
+const slack = await serve(({ path, headers, body }) => {
+  const request = JSON.parse(body);
+  const existing = messages.find(({ ts }) => ts === request.ts);
+  const error =
+    (headers.authorization !== `Bearer ${TOKEN}` && "invalid_auth") ||
+    (!["#refunds", "C1"].includes(request.channel) && "channel_not_found") ||
+    (path === "/api/chat.update" && (!existing || request.channel !== "C1") && "message_not_found") ||
+    faultIn(request.blocks ?? []);
+  if (error) refusals.push(error);
+  if (error) return { status: 200, body: { ok: false, error } };
+  if (limited-- > 0) return { status: 429, headers: { "retry-after": "1" }, body: { ok: false, error: "ratelimited" } };
+  if (path === "/api/chat.postEphemeral") notices.push(request);
+  else if (existing) Object.assign(existing, request);
+  else messages.push({ ...request, ts: `1.${messages.length}` });
+  return { status: 200, body: { ok: true, channel: "C1", ts: existing?.ts ?? messages.at(-1)?.ts } };
+});
+afterAll(async () => {
+  await slack[Symbol.asyncDispose]();
+  expect(refusals).toEqual([]);
+});
+
+let rig: Rig;
+useRig(
+  {
+    env: {
+      SLACK_TOKEN: TOKEN,
+      SLACK_SECRET: SIGNING_SECRET,
+      RIENDA_WEBHOOK_TIMEOUT_MS: "5000",
+      RIENDA_LEASE_MS: "3000",
+    },
+    files: {
+      ...BASIC_PROJECT,
+      "tools/note.ts": tool(
+        `effect: "irreversible", inputSchema: z.looseObject({}), facts: ({ text }) => ({ ticket: text.slice(0, 100) }), execute: () => 1`,
+      ),
+      "policy.yaml": "rules:\n  - { tool: note, decision: ask, approvers: [finance] }",
+      "rienda.yaml": `slack:
+  token: \${SLACK_TOKEN}
+  signingSecret: \${SLACK_SECRET}
+  apiUrl: ${slack.url}/api
+  channel: "#refunds"
+  users: { U1: { name: ana, groups: [finance] }, U2: { name: olga } }`,
+    },
+  },
+  (started) => {
+    rig = started;
+  },
+);
+let second: Awaited<ReturnType<Rig["add"]>>;
+beforeAll(async () => {
+  [second] = await Promise.all([rig.add("api"), rig.add("approvals")]);
+});
+
+const buttonsOf = (message) => message.blocks.find(({ type }) => type === "actions")?.elements ?? [];
+const messagesOf = (task) => messages.filter((message) => JSON.stringify(message).includes(task.waitingOn[0].id));
+const messageOf = (task) => until("the message", () => messagesOf(task)[0]);
+
+async function click(button, user: string, { age = 0, secret = SIGNING_SECRET, tamper = (body: string) => body } = {}) {
+  const payload = { type: "block_actions", user: { id: user }, channel: { id: "C1" }, actions: [button] };
+  const body = String(new URLSearchParams({ payload: JSON.stringify(payload) }));
+  const timestamp = String(Math.floor(Date.now() / 1000) - age);
+  const signature = `v0=${createHmac("sha256", secret).update(`v0:${timestamp}:${body}`).digest("hex")}`;
+  const headers = {
+    "content-type": "application/x-www-form-urlencoded",
+    "x-slack-request-timestamp": timestamp,
+    "x-slack-signature": signature,
+  };
+  return (await fetch(`${second.api.url}/v1/slack/interactions`, { method: "POST", headers, body: tamper(body) }))
+    .status;
+}
+
+test("a mapped user's click decides after a restart; a forged, stale or unmapped one does not", async () => {
+  const task = await callTool(rig, "note", { text: "Quiero el reembolso" });
+  const message = await messageOf(task);
+  expect(JSON.stringify(message)).toMatch(
+    /not reversible.*Looked up by the tool.*ticket: Quiero el reembolso.*Proposed by the agent/,
+  );
+  const [approve, reject] = buttonsOf(message);
+  expect([approve.text.text, reject.text.text]).toEqual(["Approve", "Reject"]);
+  await until(
+    "the delivery",
+    async () => (await rig.api.list(`/v1/deliveries?taskId=${task.id}`))[0].status === "delivered",
+  );
+  await rig.crashEverything();
+
+  const forgeries = [
+    { secret: "wrong" },
+    { age: 400 },
+    { age: -400 },
+    { tamper: (body: string) => body.replace("reject", "approve") },
+  ];
+  for (const forgery of forgeries) expect(await click(reject, "U1", forgery)).toBe(401);
+  for (const user of ["U2", "U9", "constructor"]) expect(await click(approve, user)).toBe(200);
+  await expect
+    .poll(() => Object.fromEntries(notices.map(({ user, text }) => [user, text])))
+    .toMatchObject({ U2: expect.stringContaining("finance"), U9: expect.stringContaining("slack.users") });
+  expect((await rig.api.pendingApproval(task.id)).decisions).toEqual([]);
+
+  expect([await click(approve, "U1"), await click(approve, "U1")]).toEqual([200, 200]);
+  await rig.api.finished(task.id);
+  expect(await rig.api.list(`/v1/approvals?taskId=${task.id}`)).toMatchObject([
+    { status: "approved", decisions: [{ by: "ana", via: "slack" }] },
+  ]);
+  await expect.poll(() => [message.text, buttonsOf(message)]).toEqual(["note: approved", []]);
+  expect(rig.logs).not.toMatch(new RegExp(`${TOKEN}|${SIGNING_SECRET}`));
+});
+
+test("a decision made elsewhere updates the one message, even if it comes before a rate-limited post", async () => {
+  limited = 1;
+  const task = await callTool(rig, "note", { text: "x" });
+  await rig.api.decide(task.waitingOn[0].id, "reject", { note: "Out of time" });
+  await expect
+    .poll(async () => (await rig.api.list(`/v1/deliveries?taskId=${task.id}`)).map(({ status }) => status))
+    .toEqual(["delivered", "delivered"]);
+  expect(messagesOf(task)).toMatchObject([{ text: "note: rejected" }]);
+  expect(JSON.stringify(messagesOf(task))).toContain("admin: reject (Out of time)");
+});
+
+test("nobody approves their own task in Slack", async () => {
+  const ana = await keyFor(rig, "ana", ["caller"]);
+  const task = await ana.settled((await ana.post("/v1/tools/note/calls", { args: { text: "mine" } })).id);
+  await click(buttonsOf(await messageOf(task))[0], "U1");
+  await expect.poll(() => notices.at(-1).text).toContain("submitted this task");
+  expect((await rig.api.pendingApproval(task.id)).decisions).toEqual([]);
+});
+
+test("foreign text stays text, and what is too long to show cannot be approved there", async () => {
+  const evil = "<!channel> <https://example.com|click> *bold* &amp;\napproved: yes";
+  const message = await messageOf(await callTool(rig, "note", { text: evil }));
+  const foreign = message.blocks.filter(({ text }) => text?.text.includes("channel"));
+  const escaped = "&lt;!channel&gt; &lt;https://example.com|click&gt; *bold* &amp;amp;\\napproved: yes";
+  expect(foreign.map(({ text }) => text)).toEqual(
+    ["ticket", "text"].map((name) => ({ type: "plain_text", emoji: false, text: `${name}: ${escaped}` })),
+  );
+
+  const long = await messageOf(await callTool(rig, "note", { text: "<🙂".repeat(50_000) }));
+  expect(buttonsOf(long).map(({ action_id }) => action_id)).toEqual(["reject"]);
+  expect(JSON.stringify(long)).toContain("too long to show");
+});
