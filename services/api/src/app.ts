@@ -3,6 +3,7 @@ import { DECISION_PATH } from "@rienda/core";
 import { Hono } from "hono";
 import { authenticate, requireRole } from "./access/authentication.ts";
 import { RateLimit } from "./access/rate-limit.ts";
+import { consoleFiles } from "./console.ts";
 import type { Api } from "./context.ts";
 import { problem, problemResponse, storeUnavailable } from "./http/problems.ts";
 import { handleDecisionLink } from "./keyless/decision-link.ts";
@@ -29,6 +30,7 @@ export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
     document ??= import("./http/openapi.ts").then(({ openApiDocument }) => openApiDocument(routes));
     return http.json(await document);
   });
+  app.route("/", consoleFiles());
 
   // These two take no key: one has its secret in the path, and the other a signature.
   app.on(["GET", "POST"], `${DECISION_PATH}/:token`, (http) => handleDecisionLink(api, http));

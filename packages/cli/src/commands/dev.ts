@@ -85,10 +85,12 @@ function untilStopped(onImpatience: () => void): Promise<void> {
   });
 }
 
-function banner(project: string, { url, keyFile = "" }: Connection, { model, hasPrivateRedis }: Stack): string[] {
+function banner(project: string, { url, key, keyFile = "" }: Connection, { model, hasPrivateRedis }: Stack): string[] {
   const near = (path: string): string => (path.startsWith(process.cwd()) ? relative(process.cwd(), path) : path);
   const state = near(join(project, STATE_FOLDER));
   const facts = {
+    // Output that is not a terminal ends up in logs, where the key must not.
+    Console: process.stdout.isTTY ? `${url}/#${new URLSearchParams({ key })}` : `${url}/ (sign in with the admin key)`,
     API: url,
     "Admin key": `in ${near(keyFile)}`,
     Redis: hasPrivateRedis ? `private, stored in ${state}/redis` : "from REDIS_URL",

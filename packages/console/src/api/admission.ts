@@ -1,0 +1,22 @@
+import type { TaskView } from "@rienda/core/api";
+import type { UseMutationResult } from "@tanstack/react-query";
+import { useRef } from "react";
+import { request } from "./client.ts";
+import { useAction } from "./queries.ts";
+
+/** Starts a task. Sending the same body again after a lost answer finds the first task, and starts no twin. */
+export function useAdmission(
+  path: string,
+  onStarted?: (task: TaskView) => void,
+): UseMutationResult<TaskView, Error, object> {
+  const unanswered = useRef<{ text: string; key: string }>(null);
+  return useAction(async (body: object) => {
+    const text = JSON.stringify(body);
+    // randomUUID is missing over plain HTTP.
+    if (unanswered.current?.text !== text)
+      unanswered.current = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const task = await request<TaskView>(path, { body, headers: { "idempotency-key": unanswered.current.key } });
+    unanswered.current = null;
+    return task;
+  }, onStarted);
+}

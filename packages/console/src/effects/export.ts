@@ -1,0 +1,38 @@
+import type { EffectView } from "@rienda/core/api";
+import { type Filters, type Page, request, withQuery } from "../api/client.ts";
+import { download } from "../ui/download.ts";
+import { pretty } from "../ui/format.ts";
+import { toCsv } from "./csv.ts";
+
+const COLUMNS = [
+  "id",
+  "createdAt",
+  "settledAt",
+  "tool",
+  "status",
+  "approvedBy",
+  "key",
+  "taskId",
+  "tries",
+  "args",
+  "result",
+  "resolution",
+  "conflicts",
+] as const;
+
+/** Downloads every entry that matches, not only the page on screen. */
+export async function exportLedger(filters: Filters, format: "csv" | "json"): Promise<void> {
+  const effects: EffectView[] = [];
+  let cursor: string | null = null;
+  do {
+    const page: Page<EffectView> = await request(withQuery("/effects", { ...filters, limit: 1000, cursor }));
+    effects.push(...page.data);
+    cursor = page.nextCursor;
+  } while (cursor);
+  // Excel needs the byte order mark to read UTF-8.
+  const text =
+    format === "json"
+      ? pretty(effects)
+      : `\ufeff${toCsv([[...COLUMNS], ...effects.map((effect) => COLUMNS.map((column) => effect[column]))])}`;
+  download(`effects-${new Date().toISOString().slice(0, 10)}.${format}`, new Blob([text]));
+}

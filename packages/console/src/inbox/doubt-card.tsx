@@ -1,0 +1,107 @@
+import { Button, Checkbox, Group, Radio, SimpleGrid, TextInput } from "@mantine/core";
+import { useInputState } from "@mantine/hooks";
+import type { EffectView, ResolutionRequest } from "@rienda/core/api";
+import { type ReactNode, useState } from "react";
+import { useCaller } from "../api/caller.ts";
+import { request } from "../api/client.ts";
+import { useAction } from "../api/queries.ts";
+import { Form } from "../ui/form.tsx";
+import { parseJson, span } from "../ui/format.ts";
+import { Captioned } from "../ui/layout.tsx";
+import { Failure, Notice } from "../ui/states.tsx";
+import { StatusTag } from "../ui/tags.tsx";
+import { useNow } from "../ui/time.tsx";
+import { Fields, Foreign, Rows } from "../ui/values.tsx";
+import { Card } from "./card.tsx";
+
+function Resolution({ effect: { id, tries, doubt } }: { effect: EffectView }): ReactNode {
+  const [outcome, setOutcome] = useState("");
+  const [result, setResult] = useInputState("");
+  const [note, setNote] = useInputState("");
+  const [retry, setRetry] = useInputState(true);
+  const resolve = useAction((body: ResolutionRequest) => request(`/effects/${id}/resolution`, { body }));
+  const quietInMs = Date.parse(doubt?.quietAt ?? "") - useNow();
+  const finding: ResolutionRequest =
+    outcome === "happened"
+      ? { outcome, result: parseJson(result) ?? (result || null) }
+      : { outcome: "did_not_happen", retry };
+  return (
+    <Form onSubmit={() => resolve.mutate({ ...finding, note, tries })}>
+      {quietInMs > 0 && <Notice tone="warn" title={`The tool may still be running for another ${span(quietInMs)}.`} />}
+      <Radio.Group label="Check the outside system. Did it happen?" value={outcome} onChange={setOutcome}>
+        <Group mt={6}>
+          <Radio value="happened" label="It happened" data-shortcut="a" />
+          <Radio value="did_not_happen" label="It did not happen" />
+        </Group>
+      </Radio.Group>
+      {outcome === "happened" && (
+        <TextInput
+          label="Result"
+          description="Optional text or JSON, which the agent gets as the tool's result."
+          value={result}
+          onChange={setResult}
+        />
+      )}
+      {outcome === "did_not_happen" && <Checkbox label="Run the call again" checked={retry} onChange={setRetry} />}
+      {outcome && (
+        <TextInput
+          label="Note"
+          description="Optional. How you checked, for the ledger."
+          maxLength={2000}
+          value={note}
+          onChange={setNote}
+        />
+      )}
+      <Failure error={resolve.error} />
+      <Group>
+        <Button type="submit" loading={resolve.isPending} disabled={!outcome}>
+          Settle
+        </Button>
+      </Group>
+    </Form>
+  );
+}
+
+function Outcome({ effect: { resolution, status } }: { effect: EffectView }): ReactNode {
+  const { name } = useCaller();
+  if (!resolution) return <Notice tone="info" title={`This is no longer in doubt: it is ${status}.`} />;
+  const who = resolution.by === name ? "You" : `${resolution.by} already`;
+  return (
+    <Notice tone="info" title={`${who} settled this: it ${resolution.outcome.replaceAll("_", " ")}.`}>
+      {resolution.note}
+    </Notice>
+  );
+}
+
+export function DoubtCard({ effect }: { effect: EffectView }): ReactNode {
+  const { tool, status, doubt, key, approvedBy, tries, args } = effect;
+  const isInDoubt = status === "in_doubt";
+  // Keyed by the try, because a finding about one try says nothing about the next.
+  const footer = isInDoubt ? <Resolution key={tries} effect={effect} /> : <Outcome effect={effect} />;
+  return (
+    <Card request={effect} title={tool} tags={isInDoubt && <StatusTag status={status} />} footer={footer}>
+      <SimpleGrid type="container" cols={{ base: 1, "640px": 2 }} spacing="sm">
+        <Captioned className="facts" caption="From the ledger">
+          <Rows
+            rows={[
+              ["Why it is in doubt", doubt && <Foreign key="doubt">{doubt.reason}</Foreign>],
+              [
+                "Key",
+                key && (
+                  <Foreign key="key" mono>
+                    {key}
+                  </Foreign>
+                ),
+              ],
+              ["Approved by", approvedBy],
+              ["Tries", String(tries)],
+            ]}
+          />
+        </Captioned>
+        <Captioned className="claims" caption="Arguments that it ran with">
+          <Fields value={args} />
+        </Captioned>
+      </SimpleGrid>
+    </Card>
+  );
+}

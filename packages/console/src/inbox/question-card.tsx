@@ -1,0 +1,56 @@
+import { Button, Group, Text, Textarea } from "@mantine/core";
+import { useInputState } from "@mantine/hooks";
+import type { QuestionView } from "@rienda/core/api";
+import type { ReactNode } from "react";
+import { useCaller } from "../api/caller.ts";
+import { request } from "../api/client.ts";
+import { useAction } from "../api/queries.ts";
+import { Form } from "../ui/form.tsx";
+import { Captioned } from "../ui/layout.tsx";
+import { Failure, Notice } from "../ui/states.tsx";
+import { Foreign } from "../ui/values.tsx";
+import { Card } from "./card.tsx";
+
+function Reply({ question: { id, status, answer, answeredBy } }: { question: QuestionView }): ReactNode {
+  const { name, may } = useCaller();
+  const [text, setText] = useInputState("");
+  const reply = useAction(() => request(`/questions/${id}/answer`, { body: { answer: text } }));
+  if (status === "answered") {
+    return (
+      <Notice
+        tone={answeredBy === name ? "good" : "info"}
+        title={answeredBy === name ? "You answered this." : `${answeredBy} already answered this.`}
+      >
+        {answer}
+      </Notice>
+    );
+  }
+  if (status !== "pending") return <Notice tone="neutral" title="This question was withdrawn. It needs no answer." />;
+  if (!may("approver"))
+    return (
+      <Text size="sm" c="dimmed">
+        Answering here takes a key with the approver role.
+      </Text>
+    );
+  return (
+    <Form onSubmit={reply.mutate}>
+      <Textarea label="Your answer" data-shortcut="a" autosize value={text} onChange={setText} />
+      <Failure error={reply.error} />
+      <Group>
+        <Button type="submit" loading={reply.isPending} disabled={!text.trim()}>
+          Send answer
+        </Button>
+      </Group>
+    </Form>
+  );
+}
+
+export function QuestionCard({ question }: { question: QuestionView }): ReactNode {
+  return (
+    <Card request={question} title="The agent has a question" footer={<Reply question={question} />}>
+      <Captioned className="claims" caption="In the agent's own words (not verified)">
+        <Foreign>{question.question}</Foreign>
+      </Captioned>
+    </Card>
+  );
+}

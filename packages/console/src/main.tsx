@@ -1,0 +1,32 @@
+import "@mantine/core/styles.css";
+import "./styles.css";
+import { MantineProvider } from "@mantine/core";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { adoptLinkedKey, onKeyChange } from "./api/credential.ts";
+import { queryClient } from "./api/queries.ts";
+import { App } from "./shell/app.tsx";
+import { cssVariables, theme } from "./theme.ts";
+
+adoptLinkedKey();
+addEventListener("hashchange", adoptLinkedKey);
+// Nothing that one key has read may be shown to the next.
+onKeyChange(() => queryClient.clear());
+
+const nonce = document.querySelector<HTMLElement>("meta[name=style-nonce]")?.nonce ?? "";
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <StrictMode>
+    <MantineProvider
+      theme={theme}
+      cssVariablesResolver={cssVariables}
+      defaultColorScheme="auto"
+      getStyleNonce={() => nonce}
+    >
+      <QueryClientProvider client={queryClient}>
+        <App />
+      </QueryClientProvider>
+    </MantineProvider>
+  </StrictMode>,
+);

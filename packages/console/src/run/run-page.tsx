@@ -1,0 +1,96 @@
+import { Button, Group, NativeSelect, Paper, Text, Textarea } from "@mantine/core";
+import { useInputState } from "@mantine/hooks";
+import type { AgentView } from "@rienda/core/api";
+import { Bot } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link, useLocation, useSearchParams } from "wouter";
+import { useAdmission } from "../api/admission.ts";
+import { withQuery } from "../api/client.ts";
+import { useResource } from "../api/queries.ts";
+import { TaskDetail } from "../tasks/task-detail.tsx";
+import { Form } from "../ui/form.tsx";
+import { parseJson } from "../ui/format.ts";
+import { Screen } from "../ui/layout.tsx";
+import { type Catalog, LoadErrors } from "../ui/load-errors.tsx";
+import { Empty, Failure, Loaded } from "../ui/states.tsx";
+
+function Composer({ agents }: { agents: AgentView[] }): ReactNode {
+  const [, navigate] = useLocation();
+  const [params] = useSearchParams();
+  const [chosen, setChosen] = useInputState(params.get("agent") ?? "");
+  const [text, setText] = useInputState("");
+  const agent = agents.find(({ name }) => name === chosen) ?? agents[0];
+  const start = useAdmission("/tasks", (task) => navigate(withQuery(`/run/${task.id}`, { agent: task.agent?.name })));
+  if (!agent)
+    return (
+      <Empty icon={Bot} title="No agents">
+        Add a Markdown file to the project's agents folder.
+      </Empty>
+    );
+
+  const parsed = parseJson(text);
+  const input = parsed && typeof parsed === "object" ? parsed : text;
+  return (
+    <Paper p="md">
+      <Form onSubmit={() => start.mutate({ agent: agent.name, input })}>
+        <NativeSelect
+          label="Agent"
+          maw={320}
+          data={agents.map(({ name }) => name)}
+          value={agent.name}
+          onChange={setChosen}
+        />
+        <Text size="sm" c="dimmed">
+          {agent.description && (
+            <>
+              {agent.description}
+              <br />
+            </>
+          )}
+          Tools: {agent.tools.join(", ") || "none"}. Up to {agent.budget.steps} steps.
+        </Text>
+        <Textarea
+          label="Input"
+          description="Text or JSON. Ctrl-Enter runs it."
+          autosize
+          minRows={5}
+          maxRows={20}
+          value={text}
+          onChange={setText}
+        />
+        <Failure error={start.error} />
+        <Group>
+          <Button type="submit" loading={start.isPending} disabled={!text.trim()}>
+            Run
+          </Button>
+        </Group>
+      </Form>
+    </Paper>
+  );
+}
+
+export function RunPage({ taskId }: { taskId?: string }): ReactNode {
+  const [params] = useSearchParams();
+  const agents = useResource<Catalog<AgentView>>("/agents", { enabled: !taskId });
+  const again = taskId && (
+    <Button component={Link} href={withQuery("/run", { agent: params.get("agent") })} size="xs">
+      New run
+    </Button>
+  );
+  return (
+    <Screen title="Run" lead="A real task: tools act, and policy applies" actions={again}>
+      {taskId ? (
+        <TaskDetail key={taskId} id={taskId} />
+      ) : (
+        <Loaded query={agents}>
+          {({ data, errors }) => (
+            <>
+              <LoadErrors errors={errors} />
+              <Composer agents={data} />
+            </>
+          )}
+        </Loaded>
+      )}
+    </Screen>
+  );
+}

@@ -1,0 +1,77 @@
+import { Box } from "@mantine/core";
+import type { CallerView } from "@rienda/core/api";
+import { lazy, type ReactNode, Suspense } from "react";
+import { Redirect, Route, Switch, useLocation } from "wouter";
+import { CallerContext, useCaller } from "../api/caller.ts";
+import { useKey } from "../api/credential.ts";
+import { useResource } from "../api/queries.ts";
+import { EffectsPage } from "../effects/effects-page.tsx";
+import { InboxPage } from "../inbox/inbox-page.tsx";
+import { RunPage } from "../run/run-page.tsx";
+import { TaskPage } from "../tasks/task-page.tsx";
+import { TasksPage } from "../tasks/tasks-page.tsx";
+import { ToolsPage } from "../tools/tools-page.tsx";
+import { Loaded, Loading } from "../ui/states.tsx";
+import { CrashGuard } from "./crash-guard.tsx";
+import { Frame } from "./frame.tsx";
+import { SECTIONS } from "./sections.ts";
+import { SignIn } from "./sign-in.tsx";
+
+// Charts and syntax highlighting are large, and a reviewer needs neither.
+const OverviewPage = lazy(async () => ({ default: (await import("../overview/overview-page.tsx")).OverviewPage }));
+const ToolPage = lazy(async () => ({ default: (await import("../tools/tool-page.tsx")).ToolPage }));
+const DraftPage = lazy(async () => ({ default: (await import("../tools/draft-page.tsx")).DraftPage }));
+
+function Pages(): ReactNode {
+  const { may } = useCaller();
+  const [location] = useLocation();
+  const home = SECTIONS.find(({ roles }) => may(...roles))?.path ?? "/";
+  return (
+    <CrashGuard key={location}>
+      <Suspense fallback={<Loading />}>
+        <Switch>
+          <Route path="/">{home === "/" ? <InboxPage /> : <Redirect to={home} replace />}</Route>
+          <Route path="/tasks">
+            <TasksPage />
+          </Route>
+          <Route path="/tasks/:id">{({ id }) => <TaskPage id={id} />}</Route>
+          <Route path="/run/:id?">{({ id }) => <RunPage taskId={id} />}</Route>
+          <Route path="/tools">
+            <ToolsPage />
+          </Route>
+          <Route path="/tools/:name">{({ name }) => <ToolPage name={name} />}</Route>
+          <Route path="/drafts/:id?">{({ id }) => <DraftPage id={id} />}</Route>
+          <Route path="/effects">
+            <EffectsPage />
+          </Route>
+          <Route path="/overview">
+            <OverviewPage />
+          </Route>
+          <Redirect to={home} replace />
+        </Switch>
+      </Suspense>
+    </CrashGuard>
+  );
+}
+
+function SignedIn(): ReactNode {
+  const me = useResource<CallerView>("/me");
+  if (!me.data)
+    return (
+      <Box component="main" p="xl">
+        <Loaded query={me}>{() => null}</Loaded>
+      </Box>
+    );
+  return (
+    <CallerContext value={me.data}>
+      <Frame>
+        <Pages />
+      </Frame>
+    </CallerContext>
+  );
+}
+
+export function App(): ReactNode {
+  const key = useKey();
+  return key ? <SignedIn key={key} /> : <SignIn />;
+}

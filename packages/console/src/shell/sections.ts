@@ -1,0 +1,12 @@
+import { ChartColumn, Inbox, ListChecks, type LucideIcon, Play, ScrollText, Wrench } from "lucide-react";
+import type { Role } from "../api/caller.ts";
+
+/** The navigation. An administrator has every role. */
+export const SECTIONS: { path: string; label: string; icon: LucideIcon; roles: Role[] }[] = [
+  { path: "/", label: "Inbox", icon: Inbox, roles: ["approver", "delegate"] },
+  { path: "/tasks", label: "Tasks", icon: ListChecks, roles: ["submitter", "caller"] },
+  { path: "/run", label: "Run", icon: Play, roles: ["submitter"] },
+  { path: "/tools", label: "Tools", icon: Wrench, roles: ["caller"] },
+  { path: "/effects", label: "Effects", icon: ScrollText, roles: [] },
+  { path: "/overview", label: "Overview", icon: ChartColumn, roles: [] },
+];

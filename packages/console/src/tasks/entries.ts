@@ -1,0 +1,112 @@
+import type { EventView, Json } from "@rienda/core";
+import { counted } from "@rienda/core/text";
+import { formatDuration } from "@rienda/core/time";
+import { ArrowRight, Check, Flag, Hand, Info, type LucideIcon, Scale, Sparkle, TriangleAlert, X } from "lucide-react";
+import type { Tone } from "../ui/tags.tsx";
+
+export interface Entry {
+  tone: Tone;
+  icon: LucideIcon;
+  title: string;
+  text?: string | null;
+  value?: Json;
+}
+
+const good = { tone: "good", icon: Check } as const;
+const bad = { tone: "bad", icon: X } as const;
+const wait = { tone: "warn", icon: Hand } as const;
+const caution = { tone: "warn", icon: TriangleAlert } as const;
+const aside = { tone: "neutral", icon: Info } as const;
+
+const VERDICTS = {
+  allow: ["neutral", "is allowed"],
+  ask: ["warn", "needs approval"],
+  deny: ["bad", "is denied"],
+} as const;
+
+/** What an event says in the timeline. The journal's bookkeeping says nothing. */
+export function entryOf({ type, data }: EventView): Entry | undefined {
+  switch (type) {
+    case "task.created":
+      return { tone: "neutral", icon: Flag, title: `Submitted by ${data.owner}` };
+    case "step.completed": {
+      const { step, usage, reply, feedback, model } = data;
+      const isAnswer = !feedback && reply.every((part) => part.type !== "tool-call");
+      const said = reply.flatMap((part) => (part.type === "text" && !isAnswer ? part.text : []));
+      const title = `Step ${step} · ${counted(usage.inputTokens + usage.outputTokens, "token")} · ${model}`;
+      return { tone: "info", icon: Sparkle, title, text: [...said, feedback?.text ?? ""].join("\n").trim() };
+    }
+    case "call.requested":
+      return { tone: "neutral", icon: ArrowRight, title: `Call to ${data.tool}`, value: data.args };
+    case "call.judged": {
+      const [tone, words] = VERDICTS[data.verdict.decision];
+      return {
+        tone,
+        icon: Scale,
+        title: `${data.tool} ${words}`,
+        text: `${data.verdict.reason} (${data.verdict.rule})`,
+      };
+    }
+    case "call.observed":
+      return data.isError
+        ? { ...bad, title: `${data.tool}: ${data.observation.error.code}`, text: data.observation.error.message }
+        : { ...good, title: `${data.tool} returned`, value: data.observation };
+    case "call.retried":
+      return { ...caution, title: "Trying the call again", text: data.reason };
+    case "call.watching":
+      return { ...wait, title: `Waiting for ${data.effectId}, which has the same key` };
+    case "approval.requested":
+      return { ...wait, title: `${data.tool} is parked for a person` };
+    case "approval.decided": {
+      const verb = data.decision === "reject" ? "Rejected" : data.args ? "Edited and approved" : "Approved";
+      return {
+        ...(data.decision === "approve" ? good : bad),
+        title: `${verb} by ${data.by}`,
+        text: data.note,
+        value: data.args,
+      };
+    }
+    case "approval.escalated":
+      return { ...wait, title: `Escalated to ${data.to.join(", ")}` };
+    case "approval.expired":
+      return { ...bad, title: "The approval expired" };
+    case "approval.cancelled":
+      return { ...aside, title: "The approval was withdrawn", text: data.reason };
+    case "question.asked":
+      return { ...wait, title: "The agent asked", text: data.question };
+    case "question.answered":
+      return { ...good, title: `Answered by ${data.by}`, text: data.answer };
+    case "effect.claimed":
+      return { ...aside, title: `${data.tool} started, approved by ${data.approvedBy}` };
+    case "effect.in_doubt":
+      return { ...caution, title: "The effect is in doubt", text: data.reason };
+    case "effect.resolved":
+      return { ...aside, title: `It ${data.outcome.replaceAll("_", " ")}, according to ${data.by}`, text: data.note };
+    case "effect.conflict":
+      return {
+        ...bad,
+        title: `Conflict: the tool later reported that it ${data.outcome.replaceAll("_", " ")}`,
+        value: data.result,
+      };
+    case "model.failed":
+      return {
+        ...caution,
+        title: `${data.model} failed${data.delayMs > 0 ? `; retrying in ${formatDuration(data.delayMs)}` : ""}`,
+        text: data.message,
+      };
+    case "context.compacted":
+      return { ...aside, title: `Steps 1 to ${data.throughStep} were summarised`, value: data.summary };
+    case "budget.warning":
+      return { ...caution, title: `Budget: ${data.used} of ${data.limit} ${data.dimension} used` };
+    case "task.resumed":
+      return { ...aside, title: `Resumed by ${data.by}` };
+    case "task.succeeded":
+      return { ...good, title: "Succeeded" };
+    case "task.failed":
+      return { ...bad, title: `Failed: ${data.error.code}` };
+    case "task.cancelled":
+      return { ...bad, title: `Cancelled by ${data.by}` };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,65 @@
+import { Button, Group, Stack } from "@mantine/core";
+import type { TaskView } from "@rienda/core/api";
+import { useMutation } from "@tanstack/react-query";
+import { Download, ExternalLink } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { useCaller } from "../api/caller.ts";
+import { request, send } from "../api/client.ts";
+import { useAction } from "../api/queries.ts";
+import { download } from "../ui/download.ts";
+import { Failure } from "../ui/states.tsx";
+import { isUnfinished } from "./live-task.ts";
+
+export function useMaySteer({ owner }: TaskView): boolean {
+  const { may, name } = useCaller();
+  return may() || (may("submitter") && owner === name);
+}
+
+export function TaskActions({ task }: { task: TaskView }): ReactNode {
+  const { traceUrl } = useCaller();
+  const mayCancel = useMaySteer(task) && isUnfinished(task);
+  const [isAsking, setAsking] = useState(false);
+  const cancel = useAction(() => request(`/tasks/${task.id}/cancel`, { method: "POST" }));
+  const receipt = useMutation({
+    mutationFn: async () => download(`${task.id}.receipt.json`, await (await send(`/tasks/${task.id}/audit`)).blob()),
+  });
+  return (
+    <Stack gap="xs">
+      <Group gap="xs">
+        <Button
+          variant="default"
+          size="xs"
+          leftSection={<Download size={14} />}
+          loading={receipt.isPending}
+          onClick={() => receipt.mutate()}
+        >
+          Receipt
+        </Button>
+        {traceUrl && (
+          <Button
+            component="a"
+            href={traceUrl.replaceAll("{traceId}", task.traceId)}
+            target="_blank"
+            rel="noreferrer"
+            variant="default"
+            size="xs"
+            leftSection={<ExternalLink size={14} />}
+          >
+            Open trace
+          </Button>
+        )}
+        {mayCancel && (
+          <Button variant="default" size="xs" onClick={() => setAsking(!isAsking)}>
+            {isAsking ? "Keep it going" : "Cancel task"}
+          </Button>
+        )}
+        {mayCancel && isAsking && (
+          <Button color="red.9" size="xs" loading={cancel.isPending} onClick={() => cancel.mutate()}>
+            Cancel it for good
+          </Button>
+        )}
+      </Group>
+      <Failure error={cancel.error ?? receipt.error} />
+    </Stack>
+  );
+}

@@ -1,0 +1,114 @@
+import { Grid, Group, Stack, Text } from "@mantine/core";
+import type { EventView } from "@rienda/core";
+import type { TaskView } from "@rienda/core/api";
+import type { ReactNode } from "react";
+import { RequestCard } from "../inbox/request-card.tsx";
+import { useKept } from "../inbox/requests.ts";
+import { sentenceCase } from "../ui/format.ts";
+import { Panel } from "../ui/layout.tsx";
+import { Loaded } from "../ui/states.tsx";
+import { StatusTag, Tag } from "../ui/tags.tsx";
+import { Time } from "../ui/time.tsx";
+import { Fields, Foreign, Rows } from "../ui/values.tsx";
+import { BudgetBars, Resume } from "./budget.tsx";
+import { useLiveTask } from "./live-task.ts";
+import { TaskActions, useMaySteer } from "./task-actions.tsx";
+import { TaskResult } from "./task-result.tsx";
+import { Timeline } from "./timeline.tsx";
+
+const PLAN_TONES = { pending: "neutral", in_progress: "info", done: "good" } as const;
+
+function Particulars({ task }: { task: TaskView }): ReactNode {
+  const { id, plan, input, agent, owner, createdAt, finishedAt, threadId, seed, metadata, traceId } = task;
+  return (
+    <Stack>
+      {plan && (
+        <Panel title="Plan">
+          {Array.from(plan.entries(), ([place, { title, status }]) => (
+            <Group key={place} justify="space-between" wrap="nowrap" gap="xs">
+              <Text size="sm">
+                <Foreign>{title}</Foreign>
+              </Text>
+              <Tag tone={PLAN_TONES[status]}>{sentenceCase(status)}</Tag>
+            </Group>
+          ))}
+        </Panel>
+      )}
+      <BudgetBars task={task} />
+      <Panel title="Details">
+        <Rows
+          rows={[
+            [
+              "Task",
+              <Foreign key="id" mono>
+                {id}
+              </Foreign>,
+            ],
+            [
+              "Version",
+              agent && (
+                <Foreign key="version" mono>
+                  {agent.version}
+                </Foreign>
+              ),
+            ],
+            ["Owner", owner],
+            ["Created", <Time key="created" at={createdAt} />],
+            ["Finished", finishedAt && <Time key="finished" at={finishedAt} />],
+            ["Thread", threadId && <Foreign key="thread">{threadId}</Foreign>],
+            ["Seed", seed?.toString()],
+            [
+              "Trace",
+              <Foreign key="trace" mono>
+                {traceId}
+              </Foreign>,
+            ],
+            ["Metadata", Object.keys(metadata).length > 0 && <Fields key="metadata" value={metadata} />],
+          ]}
+        />
+      </Panel>
+      <Panel title="Input">
+        <Fields value={input} />
+      </Panel>
+    </Stack>
+  );
+}
+
+function Body({ task, events }: { task: TaskView; events: EventView[] }): ReactNode {
+  const { kept } = useKept(task.waitingOn);
+  const mayResume = useMaySteer(task) && task.status === "failed";
+  return (
+    <>
+      <Group justify="space-between" gap="xs">
+        <Group gap="xs" role="status">
+          <Text fw={600} size="lg">
+            {task.agent?.name ?? "Direct call"}
+          </Text>
+          <StatusTag status={task.status} />
+        </Group>
+        <TaskActions task={task} />
+      </Group>
+      <Grid>
+        <Grid.Col span={{ base: 12, md: 8 }} miw={0}>
+          <Stack>
+            <TaskResult task={task} />
+            {mayResume && <Resume task={task} />}
+            {kept.map((wait) => (
+              <RequestCard key={wait.id} wait={wait} />
+            ))}
+            <Timeline events={events} isWorking={task.status === "queued" || task.status === "running"} />
+          </Stack>
+        </Grid.Col>
+        <Grid.Col span={{ base: 12, md: 4 }} miw={0}>
+          <Particulars task={task} />
+        </Grid.Col>
+      </Grid>
+    </>
+  );
+}
+
+/** One task as it runs, with whatever it waits on ready to be decided. Key it by `id`. */
+export function TaskDetail({ id }: { id: string }): ReactNode {
+  const { task, events } = useLiveTask(encodeURIComponent(id));
+  return <Loaded query={task}>{(view) => <Body task={view} events={events} />}</Loaded>;
+}

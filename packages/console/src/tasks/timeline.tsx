@@ -1,0 +1,78 @@
+import { Button, Group, Loader, Text } from "@mantine/core";
+import type { EventView, Json } from "@rienda/core";
+import { clip, printable } from "@rienda/core/text";
+import { memo, type ReactNode, useState } from "react";
+import { oneLine } from "../ui/format.ts";
+import { Panel } from "../ui/layout.tsx";
+import { Fields, Foreign } from "../ui/values.tsx";
+import { entryOf } from "./entries.ts";
+
+const EVENTS_SHOWN = 500;
+
+/** A result can be a megabyte, so it is drawn only when opened. */
+function Payload({ value }: { value: Json }): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary className="mono">{printable(clip(oneLine(value), 200)) || '""'}</summary>
+      {isOpen && (
+        <div className="code">
+          <Fields value={value} />
+        </div>
+      )}
+    </details>
+  );
+}
+
+const Item = memo(function Item({ event }: { event: EventView }): ReactNode {
+  const entry = entryOf(event);
+  if (!entry) return null;
+  const { tone, icon: Icon, title, text, value } = entry;
+  return (
+    <li>
+      <span className="bullet" data-tone={tone}>
+        <Icon size={12} />
+      </span>
+      <div>
+        <Text inherit fw={event.type === "step.completed" ? 650 : 500}>
+          <Foreign>{title}</Foreign>
+        </Text>
+        {text && (
+          <Text inherit c="dimmed">
+            <Foreign>{text}</Foreign>
+          </Text>
+        )}
+        {value !== undefined && <Payload value={value} />}
+      </div>
+      <Text component="time" dateTime={event.at} title={event.at} size="xs" c="dimmed" pt={2}>
+        {new Date(event.at).toLocaleTimeString(undefined, { hourCycle: "h23" })}
+      </Text>
+    </li>
+  );
+});
+
+export function Timeline({ events, isWorking }: { events: EventView[]; isWorking: boolean }): ReactNode {
+  const [shown, setShown] = useState(EVENTS_SHOWN);
+  const earlier = events.length > shown && (
+    <Button variant="default" size="xs" onClick={() => setShown(shown + EVENTS_SHOWN)}>
+      Show earlier
+    </Button>
+  );
+  return (
+    <Panel title="Timeline" actions={earlier}>
+      <ol className="timeline">
+        {events.slice(-shown).map((event) => (
+          <Item key={event.seq} event={event} />
+        ))}
+      </ol>
+      {isWorking && (
+        <Group gap="xs" role="status">
+          <Loader size={16} />
+          <Text size="sm" c="dimmed">
+            Working
+          </Text>
+        </Group>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,68 @@
+import { SimpleGrid, Stack, Text } from "@mantine/core";
+import type { ToolView } from "@rienda/core/api";
+import type { ReactNode } from "react";
+import { useResource } from "../api/queries.ts";
+import { Code } from "../ui/code.tsx";
+import { pretty } from "../ui/format.ts";
+import { Panel, Screen } from "../ui/layout.tsx";
+import { Loaded } from "../ui/states.tsx";
+import { EffectTag } from "../ui/tags.tsx";
+import { Foreign, Rows } from "../ui/values.tsx";
+import { ToolSwitch } from "./tool-switch.tsx";
+import { TryCall } from "./try-call.tsx";
+
+export function ToolPage({ name }: { name: string }): ReactNode {
+  const query = useResource<ToolView & { file: string; source: string | null }>(`/tools/${encodeURIComponent(name)}`);
+  return (
+    <Screen title={name} lead={query.data && <Foreign>{query.data.description}</Foreign>}>
+      <Loaded query={query}>
+        {(tool) => (
+          <SimpleGrid cols={{ base: 1, md: 2 }}>
+            <Stack miw={0}>
+              <Panel title="Settings">
+                <Rows
+                  rows={[
+                    ["Effect", <EffectTag key="effect" effect={tool.effect} />],
+                    ["Pool", tool.pool],
+                    [
+                      "File",
+                      <Foreign key="file" mono>
+                        {tool.file}
+                      </Foreign>,
+                    ],
+                    [
+                      "Variables",
+                      tool.env
+                        .map((variable) => (tool.missingEnv.includes(variable) ? `${variable} (missing)` : variable))
+                        .join(", "),
+                    ],
+                    ["Enabled", <ToolSwitch key="enabled" tool={tool} setting="enabled" />],
+                    ["Postprocess", <ToolSwitch key="postprocess" tool={tool} setting="postprocess" />],
+                  ]}
+                />
+              </Panel>
+              <TryCall tool={tool} />
+              <Panel title="Input schema">
+                <Code language="json">{pretty(tool.inputSchema)}</Code>
+              </Panel>
+              {tool.outputSchema && (
+                <Panel title="Output schema">
+                  <Code language="json">{pretty(tool.outputSchema)}</Code>
+                </Panel>
+              )}
+            </Stack>
+            <Panel title="Source">
+              {tool.source ? (
+                <Code language={tool.kind === "python" ? "python" : "typescript"}>{tool.source}</Code>
+              ) : (
+                <Text size="sm" c="dimmed">
+                  This tool's source is not in the project.
+                </Text>
+              )}
+            </Panel>
+          </SimpleGrid>
+        )}
+      </Loaded>
+    </Screen>
+  );
+}

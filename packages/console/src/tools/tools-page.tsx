@@ -1,0 +1,72 @@
+import { Anchor, Box, Button, Group } from "@mantine/core";
+import type { ToolView } from "@rienda/core/api";
+import { Wrench } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { useCaller } from "../api/caller.ts";
+import { useResource } from "../api/queries.ts";
+import { type Column, DataTable, Excerpt } from "../ui/data-table.tsx";
+import { Screen } from "../ui/layout.tsx";
+import { type Catalog, LoadErrors } from "../ui/load-errors.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
+import { EffectTag, Tag } from "../ui/tags.tsx";
+import { ToolSwitch } from "./tool-switch.tsx";
+import { Variables } from "./variables.tsx";
+
+const COLUMNS: Column<ToolView>[] = [
+  {
+    title: "Tool",
+    cell: ({ name, description, missingEnv, effect }) => (
+      <>
+        <Group gap={6}>
+          <Anchor component={Link} href={`/tools/${name}`} className="foreign" inherit fw={600}>
+            {name}
+          </Anchor>
+          {missingEnv.map((variable) => (
+            <Tag key={variable} tone="warn">
+              Needs {variable}
+            </Tag>
+          ))}
+        </Group>
+        <Excerpt>{description}</Excerpt>
+        <Box hiddenFrom="md" mt={4}>
+          <EffectTag effect={effect} />
+        </Box>
+      </>
+    ),
+  },
+  { title: "Effect", isMinor: true, cell: ({ effect }) => <EffectTag effect={effect} /> },
+  { title: "Pool", isMinor: true, cell: ({ pool }) => pool },
+  { title: "Kind", isMinor: true, cell: ({ kind }) => kind },
+  { title: "Postprocess", isMinor: true, cell: (tool) => <ToolSwitch tool={tool} setting="postprocess" /> },
+  { title: "Enabled", cell: (tool) => <ToolSwitch tool={tool} setting="enabled" /> },
+];
+
+export function ToolsPage(): ReactNode {
+  const { may, authoring } = useCaller();
+  const tools = useResource<Catalog<ToolView>>("/tools", { live: true });
+  const generate = may() && authoring && (
+    <Button component={Link} href="/drafts" size="xs">
+      Generate a tool
+    </Button>
+  );
+  return (
+    <Screen title="Tools" lead="What agents can call" actions={generate}>
+      <Loaded query={tools}>
+        {({ data, errors }) => (
+          <>
+            <LoadErrors errors={errors} />
+            {data.length > 0 ? (
+              <DataTable rows={data} keyOf={({ name }) => name} columns={COLUMNS} />
+            ) : (
+              <Empty icon={Wrench} title="No tools">
+                Add a file to the project's tools folder, and check that a tool worker is running.
+              </Empty>
+            )}
+          </>
+        )}
+      </Loaded>
+      {may() && <Variables />}
+    </Screen>
+  );
+}

@@ -1,0 +1,75 @@
+import { Button, Group, Text } from "@mantine/core";
+import type { Json, JsonObject } from "@rienda/core";
+import type { TaskView, ToolView } from "@rienda/core/api";
+import { type ReactNode, useState } from "react";
+import { useAdmission } from "../api/admission.ts";
+import { useResource } from "../api/queries.ts";
+import { RequestCard } from "../inbox/request-card.tsx";
+import { isUnfinished } from "../tasks/live-task.ts";
+import { TaskResult } from "../tasks/task-result.tsx";
+import { Form } from "../ui/form.tsx";
+import { isObject, parseObject, pretty } from "../ui/format.ts";
+import { JsonField } from "../ui/json-field.tsx";
+import { Panel, TaskLink } from "../ui/layout.tsx";
+import { Failure, Loaded } from "../ui/states.tsx";
+import { StatusTag } from "../ui/tags.tsx";
+
+const BLANKS: Record<string, Json> = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
+
+/** The required arguments, blank, to type over. */
+function skeleton({ properties, required }: JsonObject): JsonObject {
+  if (!isObject(properties) || !Array.isArray(required)) return {};
+  return Object.fromEntries(
+    Object.entries(properties)
+      .filter(([name]) => required.includes(name))
+      .map(([name, schema]) => [
+        name,
+        isObject(schema) ? (schema.default ?? BLANKS[String(schema.type)] ?? null) : null,
+      ]),
+  );
+}
+
+function Call({ id }: { id: string }): ReactNode {
+  const query = useResource<TaskView>(`/tasks/${id}?wait=1`, { live: isUnfinished });
+  return (
+    <Loaded query={query}>
+      {(task) => (
+        <>
+          <Group gap="xs" fz="sm" role="status">
+            <StatusTag status={task.status} />
+            <TaskLink id={id} />
+          </Group>
+          {task.waitingOn.map((wait) => (
+            <RequestCard key={wait.id} wait={wait} />
+          ))}
+          <TaskResult task={task} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function TryCall({ tool }: { tool: ToolView }): ReactNode {
+  const [text, setText] = useState(() => pretty(skeleton(tool.inputSchema)));
+  const call = useAdmission(`/tools/${tool.name}/calls`);
+  const args = parseObject(text);
+  return (
+    <>
+      <Panel title="Try a call">
+        <Form onSubmit={() => call.mutate({ args })}>
+          <Text size="sm" c="dimmed">
+            The call is real, and goes through the same policy as an agent's.
+          </Text>
+          <JsonField label="Arguments" value={text} onChange={setText} />
+          <Failure error={call.error} />
+          <Group>
+            <Button type="submit" loading={call.isPending} disabled={!args}>
+              Call
+            </Button>
+          </Group>
+        </Form>
+      </Panel>
+      {call.data && <Call key={call.data.id} id={call.data.id} />}
+    </>
+  );
+}

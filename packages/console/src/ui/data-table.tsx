@@ -1,0 +1,59 @@
+import { Paper, Table, Text } from "@mantine/core";
+import { clip, printable } from "@rienda/core/text";
+import type { ReactNode } from "react";
+
+export interface Column<Row> {
+  title: string;
+  cell: (row: Row) => ReactNode;
+  /** Left out on narrow screens. */
+  isMinor?: boolean;
+  isNumber?: boolean;
+}
+
+export function DataTable<Row>({
+  rows,
+  keyOf,
+  columns,
+}: {
+  rows: Row[];
+  keyOf: (row: Row) => string;
+  columns: Column<Row>[];
+}): ReactNode {
+  const look = ({ isMinor, isNumber }: Column<Row>) =>
+    ({ visibleFrom: isMinor ? "md" : undefined, ta: isNumber ? "right" : undefined }) as const;
+  return (
+    <Paper className="data-table">
+      <Table>
+        <Table.Thead>
+          <Table.Tr>
+            {columns.map((column) => (
+              <Table.Th key={column.title} {...look(column)}>
+                {column.title}
+              </Table.Th>
+            ))}
+          </Table.Tr>
+        </Table.Thead>
+        <Table.Tbody>
+          {rows.map((row) => (
+            <Table.Tr key={keyOf(row)}>
+              {columns.map((column) => (
+                <Table.Td key={column.title} {...look(column)}>
+                  {column.cell(row)}
+                </Table.Td>
+              ))}
+            </Table.Tr>
+          ))}
+        </Table.Tbody>
+      </Table>
+    </Paper>
+  );
+}
+
+/** The first line's worth of foreign text, under a row's name. */
+export function Excerpt({ children }: { children: string }): ReactNode {
+  return (
+    <Text className="excerpt" size="xs" c="dimmed" lineClamp={1}>
+      {printable(clip(children, 160))}
+    </Text>
+  );
+}

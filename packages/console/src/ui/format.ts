@@ -1,0 +1,48 @@
+import type { Json, JsonObject } from "@rienda/core";
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseObject(text: string): JsonObject | undefined {
+  const value = parseJson(text);
+  return isObject(value) ? value : undefined;
+}
+
+export function pretty(value: unknown): string {
+  return JSON.stringify(value, null, 2);
+}
+
+export function oneLine(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+export function dollars(usd: number): string {
+  const maximumFractionDigits = usd < 1 ? 4 : 2;
+  return usd.toLocaleString("en-US", { style: "currency", currency: "USD", maximumFractionDigits });
+}
+
+export function whole(count: number): string {
+  return Math.round(count).toLocaleString("en-US");
+}
+
+export function span(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  if (seconds < 60) return `${seconds} s`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+export function sentenceCase(word: string): string {
+  return word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
+}

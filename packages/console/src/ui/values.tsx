@@ -1,0 +1,38 @@
+import type { Json } from "@rienda/core";
+import { printable } from "@rienda/core/text";
+import { Fragment, type ReactNode } from "react";
+import { isObject, parseJson, pretty } from "./format.ts";
+
+/** Text from a model, a tool or a customer. */
+export function Foreign({ children, mono }: { children: string; mono?: boolean }): ReactNode {
+  return <span className={mono ? "foreign mono" : "foreign"}>{printable(children)}</span>;
+}
+
+/** A string is quoted where it could pass for nothing, or for a value of another type. */
+function Literal({ value }: { value: Json }): ReactNode {
+  const isPlain = typeof value === "string" && value !== "" && value === value.trim() && parseJson(value) === undefined;
+  return isPlain ? <Foreign>{value}</Foreign> : <Foreign mono>{pretty(value)}</Foreign>;
+}
+
+export function Rows({ rows }: { rows: [name: string, content: ReactNode][] }): ReactNode {
+  return (
+    <dl className="fields">
+      {rows
+        .filter(([, content]) => content)
+        .map(([name, content]) => (
+          <Fragment key={name}>
+            <dt>
+              <Foreign>{name}</Foreign>
+            </dt>
+            <dd className="foreign">{content}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  );
+}
+
+/** Any JSON in full, with an object's fields as rows. */
+export function Fields({ value }: { value: Json }): ReactNode {
+  if (!isObject(value) || Object.keys(value).length === 0) return <Literal value={value} />;
+  return <Rows rows={Object.entries(value).map(([name, item]) => [name, <Literal key={name} value={item} />])} />;
+}

@@ -1,0 +1,8 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  // The content security policy refuses data: URLs.
+  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 700, reportCompressedSize: false },
+  logLevel: "warn",
+  server: { proxy: { "/v1": "http://127.0.0.1:7420" } },
+});
