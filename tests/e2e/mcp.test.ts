@@ -22,9 +22,11 @@ await everything.prints(/listening/i);
 
 /** Stands in front of the HTTP server: it wants the token, and can lose an answer. */
 let losesAnswers = false;
+const contexts = [];
 const gateway = await serve(async ({ method, headers, body }) => {
   if (headers.authorization !== `Bearer ${TOKEN}`) return { status: 401 };
   if (method !== "POST") return { status: 405 };
+  if (headers.traceparent) contexts.push([headers.traceparent, JSON.parse(body).params._meta.traceparent]);
   const forwarded = Object.entries(headers).filter(([name]) => /^(accept|content-type|mcp-.*)$/.test(name));
   const answer = await fetch(`http://127.0.0.1:${port}/mcp`, { method, body, headers: forwarded });
   const text = await answer.text();
@@ -112,7 +114,11 @@ test("a server gets only its own variables, masked; and an image is described, n
 });
 
 test("over HTTP a call works with its headers, and one whose answer is lost is in doubt", async () => {
-  expect((await callTool(rig, "web__get-sum", { a: 7, b: 5 })).output).toContain("12");
+  const sum = await callTool(rig, "web__get-sum", { a: 7, b: 5 });
+  expect([sum.output, contexts]).toEqual([
+    expect.stringContaining("12"),
+    [Array(2).fill(expect.stringContaining(sum.traceId))],
+  ]);
   const task = await callTool(rig, "web__echo", { message: "hi" });
   losesAnswers = true;
   await rig.api.decide(task.waitingOn[0].id, "approve");

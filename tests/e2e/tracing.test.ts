@@ -1,10 +1,11 @@
+import { freePort } from "@rienda/runner/free-port";
 import { ADMIN_KEY, call, calls, MOCK_KEY, type Rig, serve, until } from "@rienda/testing";
 import { afterAll, expect, test } from "vitest";
-import { BASIC_PROJECT, useRig } from "./workbench.ts";
+import { BASIC_PROJECT, callTool, tool, useRig } from "./workbench.ts";
 
 const spans = [];
 const collector = await serve(({ body }) => {
-  for (const span of JSON.parse(body).resourceSpans.flatMap(({ scopeSpans }) =>
+  for (const span of (JSON.parse(body).resourceSpans ?? []).flatMap(({ scopeSpans }) =>
     scopeSpans.flatMap((scope) => scope.spans),
   )) {
     spans.push({
@@ -22,7 +23,8 @@ const env = {
   OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
   OTEL_BSP_SCHEDULE_DELAY: "20",
 };
-useRig({ files: BASIC_PROJECT, env }, (started) => {
+const context = tool(`effect: "read", inputSchema: z.object({}), execute: (_args, ctx) => ctx.traceparent`);
+useRig({ files: { ...BASIC_PROJECT, "tools/context.ts": context }, env }, (started) => {
   rig = started;
 });
 
@@ -119,4 +121,36 @@ test("a caller's trace is continued, and a failed and resumed task leaves no orp
       .map(({ name }) => name)
       .sort(),
   ).toEqual(["chat mock", "invoke_agent worker"]);
+});
+
+test("a tool is handed its own span's context, and a direct call leaves no orphan", async () => {
+  const { traceId, output } = await callTool(rig, "context");
+  await expect.poll(() => tree(traceId)).toEqual([{ direct_call: ["execute_tool context"] }]);
+  expect(output).toBe(`00-${traceId}-${spansOf(traceId).find(({ name }) => name.startsWith("execute"))?.spanId}-01`);
+});
+
+test("prompts are recorded only if switched on, one switch turns all content off, and no metric label comes from the model", async () => {
+  const port = await freePort();
+  await Promise.all(["orchestrator", "tool-worker"].map((name) => rig.remove(rig.service(name))));
+  const metrics = {
+    OTEL_METRICS_EXPORTER: "prometheus",
+    OTEL_EXPORTER_PROMETHEUS_HOST: "127.0.0.1",
+    OTEL_EXPORTER_PROMETHEUS_PORT: String(port),
+  };
+  await Promise.all([
+    rig.add("orchestrator", { env: { RIENDA_TRACE_PROMPTS: "true", ...metrics } }),
+    rig.add("tool-worker", { env: { RIENDA_TRACE_CONTENT: "false" } }),
+  ]);
+  const script = rig.model.script(calls(call("echo", { text: "hi" }), call("invented")));
+  const { traceId } = await rig.api.run({ agent: "worker", input: script.input });
+  await expect.poll(() => spansOf(traceId)).toHaveLength(7);
+  const attributesOf = (name: string) => spansOf(traceId).find((span) => span.name === name)?.attributes;
+  expect(attributesOf("chat mock")["gen_ai.input.messages"]).toContain(script.input);
+  expect(Object.keys(attributesOf("execute_tool echo")).filter((name) => /arguments|result/.test(name))).toEqual([]);
+
+  await callTool(rig, "pay", { amount: 1 });
+  const scraped = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+  expect(scraped).toMatch(/^rienda_tasks_total\{agent="worker",outcome="succeeded".*\} 1$/m);
+  expect(scraped).toMatch(/^rienda_approvals_pending(\{.*\})? 1$/m);
+  expect(scraped).not.toMatch(/invented|task_\w{20}/);
 });

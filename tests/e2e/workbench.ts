@@ -74,7 +74,12 @@ export function useRig(
     rig = await Rig.start(typeof options === "function" ? await options() : options);
     assign(rig);
   });
-  afterEach(() => {
+  afterEach(async () => {
+    for (const { name, lives } of rig.replicas) {
+      const child = lives.at(-1);
+      const diedAtWork = child?.hasExited && !child.wasSignalled && child.stdout.includes('"msg":"Ready."');
+      if (diedAtWork) throw new Error(`The ${name} died with ${await child.exited}:\n${child.output.slice(-3000)}`);
+    }
     const bugs = rig.logs.split("\n").filter((line) => /"msg":"A (job|request|background duty) failed/.test(line));
     const fresh = bugs.slice(logsSeen);
     logsSeen = bugs.length;

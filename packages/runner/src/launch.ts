@@ -37,8 +37,10 @@ export function isBasicVariable(name: string): boolean {
   return BASIC_VARIABLES.includes(name);
 }
 
-export function nodeCommand(project: string, env: Environment, script: "main.ts" | "mcp.ts", args: string[]): Command {
-  const path = fileURLToPath(new URL(`./child/${script}`, import.meta.url));
+export function nodeCommand(project: string, env: Environment, runner: "tool" | "mcp", args: string[]): Command {
+  const path = fileURLToPath(
+    runner === "mcp" ? import.meta.resolve("./child/mcp.ts") : import.meta.resolve("./child/main.ts"),
+  );
   return {
     command: process.execPath,
     args: ["--no-warnings", path, ...args],

@@ -38,6 +38,7 @@ export interface CallContext {
   toolCallId: string;
   idempotencyKey: string;
   metadata: JsonObject;
+  traceparent?: string;
   facts?: Json;
   approvedBy?: string;
 }

@@ -59,7 +59,7 @@ function fileSource(project: string, config: Config, env: Environment, tool: Too
     text,
     command: isPython
       ? pythonCommand(project, env, "run_tool.py", [project, join(project, file)])
-      : nodeCommand(project, env, "main.ts", [join(project, file)]),
+      : nodeCommand(project, env, "tool", [join(project, file)]),
     overrides,
     expected: {
       env: overrides.env ?? apparent.env ?? defaultEnv,
@@ -76,7 +76,7 @@ function mcpSource(project: string, config: Config, env: Environment, name: stri
   const overrides = { ...overridesFor(config, `${name}__*`), ...settings };
   const [passed, set] = Array.isArray(given) ? [given, {}] : [[], given];
   const target: McpTarget = { name, command, args, url, headers, trustHints };
-  const base = nodeCommand(project, env, "mcp.ts", []);
+  const base = nodeCommand(project, env, "mcp", []);
   const defaultEnv = [...new Set([...passed, ...(overrides.env ?? [])])];
   const credentials = Object.entries(headers ?? {}).filter(([header]) => /auth|key|token|secret|cookie/i.test(header));
   return {

@@ -16,6 +16,8 @@ export interface ToolContext {
   idempotencyKey: string;
   /** What the task's submitter attached. The model never sees it. */
   metadata: { [key: string]: Json };
+  /** The W3C trace context of this call. Send it as a header, and the outside service's spans join the task's trace. */
+  traceparent: string;
   /** Fires at the tool's time-out, and when the task of a read is cancelled. */
   abortSignal: AbortSignal;
 }

@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, mintToken, RiendaError } from "@rienda/core";
 import { type Environment, readEnvironment } from "@rienda/project";
 import { Store, type WhenAway } from "@rienda/store";
-import { createLogger, type Logger, logTransitions, startTracing } from "@rienda/telemetry";
+import { createLogger, type Logger, logTransitions, startTelemetry, type Telemetry } from "@rienda/telemetry";
 import { startDuty } from "./duty.ts";
 import { healthServer, listen } from "./http.ts";
 import { type CommonSettings, commonSettingsSchema, readSettings } from "./settings.ts";
@@ -15,6 +15,7 @@ export interface ServiceContext {
   settings: CommonSettings;
   store: Store;
   log: Logger;
+  telemetry: Telemetry;
   /** What is put here is closed at shutdown, last first. */
   resources: AsyncDisposableStack;
   /** Reads the project again, as SIGHUP does. */
@@ -57,7 +58,10 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
   process.on("SIGHUP", requestReload);
 
   const resources = new AsyncDisposableStack();
-  const tracing = await startTracing(name, settings.RIENDA_TRACE_CONTENT, process.env);
+  const telemetry = await startTelemetry(
+    { service: name, withContent: settings.RIENDA_TRACE_CONTENT, withPrompts: settings.RIENDA_TRACE_PROMPTS },
+    process.env,
+  );
   const store = resources.use(
     new Store({
       url: settings.REDIS_URL,
@@ -66,7 +70,7 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
       log,
       onCommit({ transitions }) {
         logTransitions(log, transitions);
-        tracing.record(transitions);
+        telemetry.record(transitions);
       },
     }),
   );
@@ -81,7 +85,7 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
   }
 
   async function start(): Promise<void> {
-    const service = await create({ project, env, settings, store, log, resources, requestReload });
+    const service = await create({ project, env, settings, store, log, telemetry, resources, requestReload });
     await store.open();
     await service.start();
     const [replica, leaseMs] = [mintToken(), settings.RIENDA_LEASE_MS];
@@ -101,7 +105,7 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
   const deadline = delay(deadlineMs);
   const hasDrained = await Promise.race([resources.disposeAsync().then(() => true), delay(drainMs, false)]);
   if (!hasDrained) log.warn("The shutdown deadline passed. Stored state carries the unfinished work on.");
-  await Promise.race([tracing[Symbol.asyncDispose](), deadline]);
+  await Promise.race([telemetry[Symbol.asyncDispose](), deadline]);
   process.exit(0);
 }
 

@@ -26,7 +26,7 @@ export function readSettings<Schema extends z.ZodType>(schema: Schema, env: Envi
 const REDIS_URL_FORM = "must be set to a URL such as redis://:password@127.0.0.1:6379";
 
 export const commonSettingsSchema = z.object({
-  REDIS_URL: z.url({ protocol: /^rediss?$/, error: REDIS_URL_FORM }),
+  REDIS_URL: z.string(REDIS_URL_FORM),
   HOST: z.string().default("127.0.0.1"),
   RIENDA_HEALTH_PORT: portSchema.optional(),
   RIENDA_LEASE_MS: wholeNumber(100).default(10_000),
@@ -34,6 +34,7 @@ export const commonSettingsSchema = z.object({
   RIENDA_CONCURRENCY: wholeNumber(1).optional(),
   RIENDA_LOG_LEVEL: z.enum(LOG_LEVELS, `must be one of ${LOG_LEVELS.join(", ")}`).default("info"),
   RIENDA_TRACE_CONTENT: switchSchema.default(true),
+  RIENDA_TRACE_PROMPTS: switchSchema.default(false),
 });
 
 export type CommonSettings = z.output<typeof commonSettingsSchema>;

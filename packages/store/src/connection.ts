@@ -1,4 +1,5 @@
 import { Redis, type RedisOptions } from "ioredis";
+import { optionsFor } from "./topology.ts";
 
 export interface StoreLog {
   info(fields: object, message: string): void;
@@ -21,11 +22,14 @@ const BY_MODE: Record<WhenAway, RedisOptions> = {
 };
 
 export function connect(url: string, whenAway: WhenAway, log?: StoreLog): Redis {
-  const redis = new Redis(url, {
+  const redis = new Redis({
+    ...optionsFor(url),
     ...BY_MODE[whenAway],
     keepAlive: 5000,
     retryStrategy: (attempt) => Math.min(attempt * 50, 500),
-    reconnectOnError: (error) => (error.message.startsWith("READONLY") ? 2 : false),
+    sentinelRetryStrategy: (attempt) => Math.min(attempt * 50, 500),
+    // This node is no longer the primary. The command did nothing there, so it is safe to send again.
+    reconnectOnError: (error) => (/^(READONLY|MOVED) /.test(error.message) ? 2 : false),
   } as Omit<RedisOptions, "replyMapping">);
   redis.setMaxListeners(0);
 
@@ -70,7 +74,7 @@ export async function untilConnected(redis: Redis): Promise<void> {
   if (redis.status !== "ready") await new Promise((resolve) => redis.once("ready", resolve));
 }
 
-const PASSING_REFUSAL = /\b(LOADING|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|BUSY|MISCONF|NOREPLICAS|OOM)\b/;
+const PASSING_REFUSAL = /\b(LOADING|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MOVED|ASK|BUSY|MISCONF|NOREPLICAS|OOM)\b/;
 const LOST_CONNECTION = /Stream isn't writeable|Connection is closed|Command timed out|max retries per request|aborted/;
 
 /** Whether an error means that Redis is away or refusing for now, rather than that the command was wrong. */

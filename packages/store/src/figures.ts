@@ -65,6 +65,19 @@ export class Figures {
     return { queued, running, waiting, approvals, questions, effectsInDoubt };
   }
 
+  /** When the oldest pending approval was requested. */
+  async oldestApprovalAt(): Promise<number | undefined> {
+    const [member] = await this.#redis.zrangebylex(
+      indexKey("approvals", ["status", "pending"]),
+      "-",
+      "+",
+      "LIMIT",
+      0,
+      1,
+    );
+    return member === undefined ? undefined : Number.parseInt(member, 36);
+  }
+
   /** A replica counts as live for `forMs`, by the clocks of the services. */
   async markLive(service: string, replica: string, forMs: number): Promise<void> {
     const now = Date.now();

@@ -7,4 +7,5 @@ export type { Page } from "./records.ts";
 export { msUntil, type Snapshot, timeOf } from "./snapshot.ts";
 export { Store } from "./store.ts";
 export type { Executed } from "./tasks.ts";
+export { readWorkload } from "./workload.ts";
 export type { Change } from "./writes.ts";

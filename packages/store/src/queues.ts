@@ -52,13 +52,15 @@ export class Queues {
     );
   }
 
-  async depth(queue: string): Promise<{ waiting: number; active: number; delayed: number }> {
+  async depth(queue: string): Promise<{ waiting: number; active: number; delayed: number; lagSeconds: number }> {
     const {
       waiting = 0,
       active = 0,
       delayed = 0,
     } = await this.#queue(queue).getJobCounts("waiting", "active", "delayed");
-    return { waiting, active, delayed };
+    const [next] = waiting > 0 ? await this.#queue(queue).getJobs("waiting", 0, 0, true) : [];
+    const lagMs = next ? Date.now() - next.timestamp - (next.opts.delay ?? 0) : 0;
+    return { waiting, active, delayed, lagSeconds: Math.max(0, lagMs) / 1000 };
   }
 
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */

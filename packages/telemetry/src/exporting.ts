@@ -1,9 +1,19 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
-import { ROOT_CONTEXT, type SpanContext, SpanKind, SpanStatusCode, TraceFlags, trace } from "@opentelemetry/api";
+import {
+  metrics,
+  ROOT_CONTEXT,
+  type SpanContext,
+  SpanKind,
+  SpanStatusCode,
+  TraceFlags,
+  trace,
+} from "@opentelemetry/api";
 import { NodeSDK } from "@opentelemetry/sdk-node";
+import { createMetrics } from "./metrics.ts";
 import { spansEndedBy } from "./spans.ts";
+import type { Telemetry, TelemetryOptions } from "./telemetry.ts";
 import type { SpanReference } from "./trace-context.ts";
-import type { Tracing } from "./tracing.ts";
 
 /** A dead collector may hold up a shutdown for this long, and no longer. */
 const FLUSH_MS = 3000;
@@ -12,10 +22,14 @@ function contextOf({ traceId, spanId, sampled }: SpanReference): SpanContext {
   return { traceId, spanId, traceFlags: sampled ? TraceFlags.SAMPLED : TraceFlags.NONE, isRemote: true };
 }
 
-export function startExporting(service: string, withContent: boolean, env: NodeJS.ProcessEnv): Tracing {
-  // The SDK would send both of these to OTLP unless told otherwise.
-  env.OTEL_METRICS_EXPORTER ??= "none";
-  env.OTEL_LOGS_EXPORTER ??= "none";
+export function startExporting(
+  { service, withContent, withPrompts }: TelemetryOptions,
+  env: NodeJS.ProcessEnv,
+): Telemetry {
+  // Replicas must not be taken for one process whose counters jump about.
+  env.OTEL_RESOURCE_ATTRIBUTES = [`service.instance.id=${randomUUID()}`, env.OTEL_RESOURCE_ATTRIBUTES]
+    .filter(Boolean)
+    .join(",");
   // The SDK has no way to give a span its ids, other than to generate them for it.
   const next = { traceId: "", spanId: "" };
   const sdk = new NodeSDK({
@@ -25,12 +39,22 @@ export function startExporting(service: string, withContent: boolean, env: NodeJ
   sdk.start();
   const tracer = trace.getTracer("rienda");
 
+  const measures = createMetrics(metrics.getMeter("rienda"));
+  const prompts = new Map<string, unknown>();
+
   return {
+    ...measures,
+    lendPrompt(taskId, prompt) {
+      if (!withContent || !withPrompts) return undefined;
+      prompts.set(taskId, prompt);
+      return { [Symbol.dispose]: () => prompts.delete(taskId) };
+    },
     record(transitions) {
+      measures.record(transitions);
       const task = transitions.at(-1)?.after;
       if (!task) return;
       const { traceId, sampled, parentSpanId: callerSpanId } = task.trace;
-      for (const finished of spansEndedBy(transitions, withContent)) {
+      for (const finished of spansEndedBy(transitions, { ofTools: withContent, prompt: prompts.get(task.id) })) {
         Object.assign(next, { traceId, spanId: finished.spanId });
         const { parentSpanId } = finished;
         const parent = parentSpanId

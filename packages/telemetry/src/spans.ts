@@ -28,7 +28,14 @@ export interface FinishedSpan {
   links?: SpanReference[];
 }
 
+/** What spans may carry besides names and numbers. `prompt` is given only if prompts are switched on. */
+export interface Content {
+  ofTools: boolean;
+  prompt: unknown;
+}
+
 const MAX_CONTENT_LENGTH = 4000;
+const MAX_PROMPT_LENGTH = 64_000;
 
 /** A wait, a rejection or a denial is the system working. These are not. */
 const FAULTS = new Set(["tool_error", "timeout", "policy_error", "invalid_args", "unknown_tool"]);
@@ -37,20 +44,18 @@ const FAULTS = new Set(["tool_error", "timeout", "policy_error", "invalid_args",
  * The spans that a commit ends. They are a function of the journal, emitted once they are over,
  * so no span is open while a task waits and a restart breaks no trace.
  */
-export function spansEndedBy(transitions: readonly Transition[], withContent: boolean): FinishedSpan[] {
-  const first = transitions[0];
+export function spansEndedBy(transitions: readonly Transition[], content: Content): FinishedSpan[] {
   const last = transitions.at(-1);
-  if (!first || !last) return [];
+  if (!last) return [];
   const end = Date.parse(last.event.at);
-  const spans = transitions.flatMap((transition) => spanOfEvent(transition, end, withContent) ?? []);
-
-  const { before } = first;
+  const spans = transitions.flatMap((transition) => spanOfEvent(transition, end, content) ?? []);
   const { after } = last;
+  const before = transitions[0]?.before;
   const hasEnded = isFinal(after) && !(before && isFinal(before));
-  const wasInStep =
-    transitions.some(({ event }) => event.type === "step.completed") || (before && hasOpenCalls(before));
-  if (wasInStep && (hasEnded || (!isFinal(after) && !hasOpenCalls(after)))) {
-    spans.push(stepSpan(after, after.usage.steps, after.stepStartedAt, end));
+
+  const step = stepEndedBy(transitions);
+  if (step) {
+    spans.push(stepSpan(after, after.usage.steps, step.start, end));
   } else if (hasEnded && before?.turn) {
     // The step never got its reply, but failed calls and summaries name it as their parent.
     const hasChildren = before.turn.failures > 0 || before.turn.notBefore > before.turn.openedAt || spans.length > 0;
@@ -60,6 +65,17 @@ export function spansEndedBy(transitions: readonly Transition[], withContent: bo
   return spans;
 }
 
+/** A step ends with its last observation, or with its task. */
+export function stepEndedBy(transitions: readonly Transition[]): { start: number; end: number } | undefined {
+  const before = transitions[0]?.before;
+  const last = transitions.at(-1);
+  if (!before?.agent || !last) return undefined;
+  const { after } = last;
+  const wasInStep = hasOpenCalls(before) || transitions.some(({ event }) => event.type === "step.completed");
+  const isOver = isFinal(after) ? !isFinal(before) : !hasOpenCalls(after);
+  return wasInStep && isOver ? { start: after.stepStartedAt, end: Date.parse(last.event.at) } : undefined;
+}
+
 function hasOpenCalls(state: TaskState): boolean {
   return state.calls.length + state.backlog.length > 0;
 }
@@ -67,14 +83,18 @@ function hasOpenCalls(state: TaskState): boolean {
 function spanOfEvent(
   { event, before, after, approval }: Transition,
   end: number,
-  withContent: boolean,
+  { ofTools, prompt }: Content,
 ): FinishedSpan | undefined {
+  const messages = (value: unknown): string | undefined =>
+    prompt ? clip(JSON.stringify(value), MAX_PROMPT_LENGTH) : undefined;
   if (approval && approval.status !== "pending") return approvalSpan(after, approval, end);
   switch (event.type) {
     case "step.completed":
       return chatSpan(after, event, event.data.step, {
         "gen_ai.response.model": event.data.responseModel ?? undefined,
         "gen_ai.response.finish_reasons": [event.data.finishReason],
+        "gen_ai.input.messages": messages(prompt),
+        "gen_ai.output.messages": messages([{ role: "assistant", content: event.data.reply }]),
       });
     case "model.failed":
       return {
@@ -86,7 +106,7 @@ function spanOfEvent(
         "rienda.compaction.through_step": event.data.throughStep,
       });
     case "call.observed":
-      return before && toolSpan(before, event, withContent);
+      return before && toolSpan(before, event, ofTools);
     default:
       return undefined;
   }

@@ -14,6 +14,7 @@ export class Child implements AsyncDisposable {
   readonly exited: Promise<number | string>;
   readonly process: ChildProcess;
   hasExited = false;
+  wasSignalled = false;
 
   constructor(command: string, args: string[], { cwd, env }: { cwd?: string; env?: Variables } = {}) {
     const { PATH, HOME, TMPDIR, RIENDA_CACHE_DIR, XDG_CACHE_HOME } = process.env;
@@ -49,6 +50,7 @@ export class Child implements AsyncDisposable {
   }
 
   signal(signal: NodeJS.Signals): void {
+    this.wasSignalled = true;
     this.process.kill(signal);
   }
 

@@ -1,19 +1,24 @@
 import { afterAttempt, messageOf, type WebhookDelivery } from "@rienda/core";
+import type { ServiceContext } from "@rienda/service";
 import type { Store } from "@rienda/store";
-import type { Logger } from "@rienda/telemetry";
+import type { Logger, Telemetry } from "@rienda/telemetry";
 import type { Endpoint } from "./endpoints.ts";
+
+const OUTCOMES = { delivered: "delivered", pending: "retried", failed: "given_up" } as const;
 
 /** Sends what is due. Each endpoint has its own lane and its own slots, so a slow one delays no other. */
 export class Courier implements AsyncDisposable {
   readonly #store: Store;
   readonly #log: Logger;
+  readonly #telemetry: Telemetry;
   readonly #holdMs: number;
   readonly #busy = new Map<string, number>();
   readonly #sending = new Set<Promise<void>>();
   #isStopping = false;
 
   /** `holdMs` is how long a delivery stays with this replica before another may take it. */
-  constructor(store: Store, holdMs: number, log: Logger) {
+  constructor({ store, log, telemetry }: ServiceContext, holdMs: number) {
+    this.#telemetry = telemetry;
     this.#store = store;
     this.#holdMs = holdMs;
     this.#log = log;
@@ -53,6 +58,7 @@ export class Courier implements AsyncDisposable {
       const attempt = await endpoint.send(delivery);
       const after = afterAttempt(delivery, attempt, Date.now());
       await this.#store.deliveries.save(after);
+      this.#telemetry.countDelivery(endpoint.target, OUTCOMES[after.status]);
       if (!attempt.error) continue;
       const { id: deliveryId, taskId, target } = delivery;
       this.#log.warn(

@@ -30,7 +30,8 @@ export function main({ project }: { project: string }): Promise<never> {
   return runService({ name: "approvals", project, whenAway: "wait", create });
 }
 
-function create({ project, env, store, settings: common, resources, log }: ServiceContext): Service {
+function create(context: ServiceContext): Service {
+  const { project, env, store, settings: common, resources, log } = context;
   const settings = readSettings(settingsSchema, env);
   const timeoutMs = settings.RIENDA_WEBHOOK_TIMEOUT_MS;
   const publicUrl = settings.RIENDA_PUBLIC_URL?.replace(/\/+$/, "") ?? `http://127.0.0.1:${settings.PORT}`;
@@ -41,7 +42,7 @@ function create({ project, env, store, settings: common, resources, log }: Servi
     return endpointsOf(receivers, { store, publicUrl, timeoutMs });
   }
   let endpoints = readEndpoints();
-  const courier = resources.use(new Courier(store, timeoutMs + common.RIENDA_LEASE_MS, log));
+  const courier = resources.use(new Courier(context, timeoutMs + common.RIENDA_LEASE_MS));
 
   async function notify(): Promise<void> {
     await fanOut(store, endpoints, common.RIENDA_LEASE_MS);

@@ -2,6 +2,7 @@ import { messageOf, STEPS_QUEUE } from "@rienda/core";
 import { Models, Prices } from "@rienda/models";
 import { readConfig, readEnvironment } from "@rienda/project";
 import { Halts, readSettings, runService, type Service, type ServiceContext, startDuty } from "@rienda/service";
+import { readLevels } from "./levels.ts";
 import { settingsSchema } from "./settings.ts";
 import { Situations } from "./situations.ts";
 import { handleTurn } from "./turn.ts";
@@ -14,7 +15,15 @@ export function main({ project }: { project: string }): Promise<never> {
   return runService({ name: "orchestrator", project, whenAway: "wait", create });
 }
 
-async function create({ project, env, settings: common, store, log, resources }: ServiceContext): Promise<Service> {
+async function create({
+  project,
+  env,
+  settings: common,
+  store,
+  log,
+  telemetry,
+  resources,
+}: ServiceContext): Promise<Service> {
   const settings = readSettings(settingsSchema, env);
   let config = readConfig(project, env);
   const models = new Models(env);
@@ -26,6 +35,7 @@ async function create({ project, env, settings: common, store, log, resources }:
   }
   const orchestrator = {
     store,
+    telemetry,
     situations,
     models,
     halts: resources.use(new Halts(store)),
@@ -38,6 +48,7 @@ async function create({ project, env, settings: common, store, log, resources }:
         handleTurn(orchestrator, job),
       );
       await resources.use(turns).ready;
+      telemetry.watchLevels(() => readLevels(store));
       resources.use(startDuty(sweeper(store, common.RIENDA_LEASE_MS, log), log));
       resources.use(
         startDuty(

@@ -1,8 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type Command, isFinal } from "@rienda/core";
+import { type Command, type Ending, isFinal } from "@rienda/core";
 import type { Models } from "@rienda/models";
 import type { Halts } from "@rienda/service";
 import type { Delivery, Store } from "@rienda/store";
+import type { Telemetry } from "@rienda/telemetry";
 import { MAX_NOTES } from "./rules/built-ins.ts";
 import { type PlannedCall, planTurn } from "./rules/plan.ts";
 import { commandForReply, usesMemory } from "./rules/reply.ts";
@@ -12,6 +13,7 @@ import type { Situations } from "./situations.ts";
 
 export interface Orchestrator {
   store: Store;
+  telemetry: Telemetry;
   situations: Situations;
   models: Models;
   halts: Halts;
@@ -35,19 +37,24 @@ export async function handleTurn(orchestrator: Orchestrator, job: Delivery): Pro
       await delay(CATALOG_POLL_MS);
       continue;
     }
-    const command: Command =
-      "error" in situation
-        ? { type: "end", seq: turn.seq, ending: situation }
-        : await move(orchestrator, situation, job);
+    const planned = "error" in situation ? situation : planTurn(situation);
+    const isCall = "request" in planned && "turn" in situation;
+    using _prompt = isCall ? orchestrator.telemetry.lendPrompt(job.taskId, planned.request.prompt) : undefined;
+    const command: Command = isCall
+      ? await move(orchestrator, situation, planned, job)
+      : { type: "end", seq: turn.seq, ending: planned as Ending };
     const after = await store.tasks.execute(job.taskId, command, snapshot);
     if (!after || isFinal(after.state)) situations.forget(job.taskId);
     return;
   }
 }
 
-async function move(orchestrator: Orchestrator, situation: Situation, job: Delivery): Promise<Command> {
-  const planned = planTurn(situation);
-  if (!("request" in planned)) return { type: "end", seq: job.seq, ending: planned };
+async function move(
+  orchestrator: Orchestrator,
+  situation: Situation,
+  planned: PlannedCall,
+  job: Delivery,
+): Promise<Command> {
   if (!job.redelivered) return callModel(orchestrator, situation, planned);
   // The lost call may have been billed. Counting it first also ends a crash loop.
   return commandForFailure(

@@ -14,6 +14,7 @@ import { invalidProject, loadPolicy, readConfig, readEnvironment } from "@rienda
 import { type CallContext, type HostedTool, type LoadOptions, Toolbox } from "@rienda/runner";
 import type { Halts, ServiceContext } from "@rienda/service";
 import type { Publication, Store } from "@rienda/store";
+import { traceparentOfCall } from "@rienda/telemetry";
 
 export interface Worker {
   store: Store;
@@ -118,5 +119,11 @@ async function appendToErrorLog(project: string, errors: string[]): Promise<void
 export function contextOf(state: TaskState, toolCallId: string): CallContext {
   // The trace's random id keeps the key from being guessed, or met in another installation.
   const idempotencyKey = digest([state.trace.spanId, toolCallId]);
-  return { taskId: state.id, toolCallId, idempotencyKey, metadata: state.metadata };
+  return {
+    taskId: state.id,
+    toolCallId,
+    idempotencyKey,
+    metadata: state.metadata,
+    traceparent: traceparentOfCall(state, toolCallId),
+  };
 }

@@ -12,7 +12,7 @@ import { STATE_FOLDER } from "./registry.ts";
 import { type Program, Supervised } from "./supervised.ts";
 
 const SERVICES: ServiceName[] = ["api", "orchestrator", "tool-worker", "approvals"];
-const STAND_IN_SERVER = fileURLToPath(new URL("./stand-in-server.ts", import.meta.url));
+const STAND_IN_SERVER = fileURLToPath(import.meta.resolve("./stand-in-server.ts"));
 const STAND_IN_FILE = "stand-in.ts";
 
 /** The processes of `rienda dev`: Redis, the stand-in, and the four services exactly as `rienda start` runs them. */

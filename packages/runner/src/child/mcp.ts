@@ -1,4 +1,5 @@
 // The runner of an MCP server's tools. It is the server's client, so that no server's code or data touches the worker.
+import { AsyncLocalStorage } from "node:async_hooks";
 import { createMCPClient, type MCPClient } from "@ai-sdk/mcp";
 import { Experimental_StdioMCPTransport as StdioTransport } from "@ai-sdk/mcp/mcp-stdio";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "@rienda/core/json";
@@ -16,17 +17,30 @@ const MAX_PAGES = 100;
 const target = JSON.parse(process.env[MCP_SERVER_VARIABLE] ?? "") as McpTarget;
 delete process.env[MCP_SERVER_VARIABLE];
 
+/** The trace context of the call being sent. The client has no parameter for it. */
+const sending = new AsyncLocalStorage<string | undefined>();
+
+function traced(message: Json): Json {
+  const traceparent = sending.getStore();
+  if (!traceparent || !isJsonObject(message) || !isJsonObject(message.params) || message.method !== "tools/call")
+    return message;
+  return { ...message, params: { ...message.params, _meta: { ...Object(message.params._meta), traceparent } } };
+}
+
+const tracedFetch: typeof fetch = (url, init) => {
+  const [traceparent, headers] = [sending.getStore(), new Headers(init?.headers)];
+  if (!traceparent || typeof init?.body !== "string") return fetch(url, init);
+  headers.set("traceparent", traceparent);
+  return fetch(url, { ...init, headers, body: JSON.stringify(traced(JSON.parse(init.body))) });
+};
+
 async function connect(): Promise<MCPClient> {
-  if (target.url !== undefined)
-    return createMCPClient({
-      clientName: "rienda",
-      transport: { type: "http", url: target.url, headers: target.headers },
-    });
-  const transport = new StdioTransport({
-    command: target.command ?? "",
-    args: target.args,
-    env: process.env as Record<string, string>,
-  });
+  const { url, headers, command = "", args } = target;
+  if (url !== undefined)
+    return createMCPClient({ clientName: "rienda", transport: { type: "http", url, headers, fetch: tracedFetch } });
+  const transport = new StdioTransport({ command, args, env: process.env as Record<string, string> });
+  const send = transport.send.bind(transport);
+  transport.send = (message) => send(traced(message as Json) as typeof message);
   const client = await createMCPClient({ clientName: "rienda", transport });
   // Without its server this runner is of no use, and the worker starts another.
   transport.onclose = () => process.exit(1);
@@ -92,8 +106,10 @@ function asTool(client: MCPClient, definition: Definition): LoadedTool {
       warnings: [],
     },
     functions: {
-      execute: (args, context) =>
-        callTool(client, definition.name, args, (context as { abortSignal: AbortSignal }).abortSignal),
+      execute(args, context) {
+        const { traceparent, abortSignal } = context as { traceparent?: string; abortSignal: AbortSignal };
+        return sending.run(traceparent, () => callTool(client, definition.name, args, abortSignal));
+      },
     },
   };
 }

@@ -1,6 +1,7 @@
 import { registerHooks } from "node:module";
 import { pathToFileURL } from "node:url";
 
+const SDK = import.meta.resolve("@rienda/sdk");
 const SUPPLIED = /^(rienda|zod(\/.*)?)$/;
 
 /**
@@ -14,7 +15,7 @@ export function importFromProject(path: string): Promise<Record<string, unknown>
         return next(specifier, context);
       } catch (error) {
         if (!SUPPLIED.test(specifier)) throw error;
-        return next(specifier === "rienda" ? "@rienda/sdk" : specifier, { ...context, parentURL: import.meta.url });
+        return next(specifier === "rienda" ? SDK : specifier, { ...context, parentURL: import.meta.url });
       }
     },
     load(url, context, next) {

@@ -1,6 +1,5 @@
-import { APPROVALS_QUEUE, DEFAULT_POOL, poolQueue, STEPS_QUEUE } from "@rienda/core";
 import { overviewSchema } from "@rienda/core/api";
-import { DAYS_KEPT } from "@rienda/store";
+import { DAYS_KEPT, readWorkload } from "@rienda/store";
 import { z } from "zod";
 import { type Route, route } from "../http/route.ts";
 
@@ -18,28 +17,14 @@ export const overviewRoutes: Route[] = [
       response: overviewSchema,
     },
     async ({ api, query }) => {
-      const { figures, catalog } = api.store;
-      const tools = [...(await catalog.tools()).tools.values()];
-      const poolNames = [...new Set([DEFAULT_POOL, ...tools.map(({ pool }) => pool)])].sort();
-      const [days, open, queues, services, pools] = await Promise.all([
+      const { figures } = api.store;
+      const [days, open, workload, services] = await Promise.all([
         figures.days(query.days, Date.now()),
         figures.open(),
-        Promise.all(
-          [STEPS_QUEUE, APPROVALS_QUEUE, ...poolNames.map(poolQueue)].map(async (name) => ({
-            name,
-            ...(await api.store.queues.depth(name)),
-          })),
-        ),
+        readWorkload(api.store),
         Promise.all(SERVICES.map(async (name) => ({ name, replicas: await figures.replicas(name) }))),
-        Promise.all(
-          poolNames.map(async (name) => ({
-            name,
-            tools: tools.filter(({ pool }) => pool === name).length,
-            hasWorker: await catalog.isPresent(name),
-          })),
-        ),
       ]);
-      return { days, open, queues, services, pools };
+      return overviewSchema.parse({ days, open, services, ...workload });
     },
   ),
 ];
