@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 // Must parse and run on Node 20, which has neither type stripping nor a named export for the compile cache.
+import { existsSync } from "node:fs";
 import module from "node:module";
 import { isRecentEnough, NODE } from "../infra/toolchain/programs.mjs";
 
 if (isRecentEnough(NODE, process.version)) {
   module.enableCompileCache();
-  await import("../packages/cli/src/main.ts");
+  // A checkout runs its source; the package has only what was built from it.
+  const source = new URL("../packages/cli/src/main.ts", import.meta.url);
+  await import((existsSync(source) ? source : new URL("../dist/packages/cli/src/main.js", import.meta.url)).href);
 } else {
   const { supervise } = await import("../infra/toolchain/child.mjs");
   const { ensureNode } = await import("../infra/toolchain/ensure.mjs");

@@ -23,7 +23,7 @@ export async function ensureDependencies(root, env) {
     // NODE_ENV=production or an `omit` setting would leave out the tools that the scripts run.
     const installed = await runStep("npm", ["ci", "--include=dev", "--include=optional", "--no-audit"], {
       cwd: root,
-      env,
+      env: { ...env, RIENDA_LAUNCHER_INSTALL: "1" },
     });
     if (!installed) throw new SetupError("npm ci failed.", "Fix the error above, then try again.");
   });

@@ -27,7 +27,7 @@ export function findProgram(program, folders) {
   return folders
     .flatMap((folder) => program.commands.map((command) => resolve(folder, command)))
     .find((file) => {
-      const version = isExecutable(file) ? outputOf(file, ["--version"]) : undefined;
+      const version = isExecutable(file) ? outputOf(file, [program.versionArgument ?? "--version"]) : undefined;
       return version !== undefined && isRecentEnough(program, version);
     });
 }

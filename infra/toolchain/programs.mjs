@@ -4,6 +4,8 @@
  * @property {string} label Names it in messages.
  * @property {string[]} commands The executables that will do, best first.
  * @property {[major: number, minor: number]} [minimum] The oldest version that `--version` may report.
+ * @property {string} [versionArgument] For a program that does not know `--version`.
+ * @property {RegExp} [accepts] What `--version` must print.
  * @property {string} conda A conda-forge match spec.
  * @property {Partial<Record<"brew" | "apt-get" | "dnf" | "pacman", string[]>>} [system] Packages to try, in order.
  */
@@ -39,7 +41,8 @@ export const REDIS = {
  * @param {Program} program
  * @param {string} text
  */
-export function isRecentEnough({ minimum }, text) {
+export function isRecentEnough({ minimum, accepts }, text) {
+  if (accepts && !accepts.test(text)) return false;
   if (!minimum) return true;
   const version = /(\d+)\.(\d+)/.exec(text);
   if (!version) return false;

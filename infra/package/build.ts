@@ -1,0 +1,86 @@
+// Writes dist/, which is what the package ships. Node will not strip types under node_modules, and npm does not pack
+// workspaces, so this mirrors them as JavaScript. The layout is kept: lazy imports stay lazy, and paths stay true.
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { stripTypeScriptTypes } from "node:module";
+import { dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
+
+interface Manifest {
+  name: string;
+  exports: Record<string, string>;
+  dependencies?: Record<string, string>;
+}
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const DIST = "dist";
+const NOT_SHIPPED = ["packages/testing", "packages/console"];
+const COPIED = [
+  "packages/runner/python",
+  "packages/cli/template",
+  "packages/cli/package.json",
+  "packages/console/dist",
+];
+const SPECIFIER = /\b(from |import\(|import\.meta\.resolve\()"([^"]+)"/g;
+
+process.chdir(ROOT);
+const manifestOf = (folder: string): Manifest =>
+  JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as Manifest;
+const workspaces = globSync("{packages,services}/*")
+  .filter((folder) => !NOT_SHIPPED.includes(folder) && existsSync(join(folder, "package.json")))
+  .map((folder) => ({ folder, ...manifestOf(folder) }));
+
+function checkDependencies(): void {
+  const declared = manifestOf(".").dependencies ?? {};
+  const needed = workspaces
+    .flatMap(({ dependencies = {} }) => Object.entries(dependencies))
+    .filter(([name]) => !name.startsWith("@rienda/"));
+  const missing = new Set(
+    needed.filter(([name, version]) => declared[name] !== version).map(([name, version]) => `${name}@${version}`),
+  );
+  if (missing.size > 0)
+    throw new Error(`The package would lack what its workspaces need. Run: npm install ${[...missing].join(" ")}`);
+}
+
+function shipped(specifier: string, importer: string): string {
+  if (specifier.startsWith(".")) return specifier.replace(/\.ts$/, ".js");
+  const [, name, subpath] = /^(@rienda\/[^/]+)(?:\/(.*))?$/.exec(specifier) ?? [];
+  if (!name) return specifier;
+  const workspace = workspaces.find((candidate) => candidate.name === name);
+  const target = subpath ? workspace?.exports["./*"]?.replace("*", subpath) : workspace?.exports["."];
+  if (!workspace || !target) throw new Error(`${importer} imports ${specifier}, which is not shipped.`);
+  return shipped(`./${relative(dirname(importer), join(workspace.folder, target))}`, importer);
+}
+
+checkDependencies();
+rmSync(DIST, { recursive: true, force: true });
+for (const file of workspaces.flatMap(({ folder }) => globSync(`${folder}/src/**/*.ts`))) {
+  const code = stripTypeScriptTypes(readFileSync(file, "utf8")).replace(
+    SPECIFIER,
+    (_all, lead: string, specifier: string) => `${lead}"${shipped(specifier, file)}"`,
+  );
+  mkdirSync(join(DIST, dirname(file)), { recursive: true });
+  writeFileSync(join(DIST, file.replace(/\.ts$/, ".js")), code);
+}
+for (const path of [...COPIED, ...globSync("infra/toolchain/*.mjs")])
+  cpSync(path, join(DIST, path), { recursive: true });
+
+const types = join(DIST, "packages/sdk/src");
+execFileSync(
+  "tsc",
+  [
+    "-p",
+    "packages/sdk",
+    "--noEmit",
+    "false",
+    "--declaration",
+    "--emitDeclarationOnly",
+    "--rootDir",
+    "packages/sdk/src",
+    "--outDir",
+    types,
+  ],
+  { stdio: "inherit" },
+);
+for (const file of globSync(`${types}/*.d.ts`))
+  writeFileSync(file, readFileSync(file, "utf8").replaceAll('.ts"', '.js"'));

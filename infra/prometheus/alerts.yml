@@ -1,0 +1,27 @@
+# Every orchestrator reports the same levels, hence `max`.
+groups:
+  - name: rienda
+    rules:
+      - alert: EffectInDoubt
+        expr: max(rienda_effects_in_doubt) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: An effect may or may not have happened. Check the outside system, then run `rienda effects resolve`.
+      - alert: OldApproval
+        expr: max(rienda_approvals_oldest_age_seconds) > 14400
+        labels: { severity: warning }
+        annotations:
+          summary: An approval has waited for more than four hours.
+      - alert: PoolWithoutWorker
+        expr: max by (pool) (rienda_pool_has_worker) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The pool {{ $labels.pool }} has no tool worker.
+      - alert: NoLevelsReported
+        expr: absent(rienda_effects_in_doubt)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No orchestrator is reporting, so the other alerts cannot fire.

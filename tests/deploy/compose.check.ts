@@ -1,0 +1,232 @@
+import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { freePort } from "@rienda/runner/free-port";
+import { ApiClient, Child, call, calls, Folder, MockModel, RIENDA, SERVICES, until } from "@rienda/testing";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { parse, stringify } from "yaml";
+import { ensureRedis } from "../../infra/toolchain/index.mjs";
+import { BASIC_PROJECT, tool } from "../e2e/workbench.ts";
+import { program } from "./programs.ts";
+
+// With no container engine, the file's own commands and variables are run as plain processes on loopback.
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const VARIABLES = {
+  REDIS_PASSWORD: "redispassword1",
+  RIENDA_ADMIN_KEY: "compose-admin-key-123",
+  RIENDA_MODEL: "openai-compatible/mock",
+  GRAFANA_PASSWORD: "grafanapassword1",
+};
+const resources = new AsyncDisposableStack();
+afterAll(() => resources.disposeAsync());
+
+let model: MockModel;
+let folder: Folder;
+beforeAll(async () => {
+  model = resources.use(await MockModel.start());
+  const models = Object.entries(model.env).map(([name, value]) => `${name}=${value}`);
+  folder = resources.use(
+    new Folder({ "secrets/models.env": models.join("\n"), "secrets/tools.env": "SHOP_KEY=shop-secret" }),
+  );
+  cpSync(join(ROOT, "docker-compose.yml"), join(folder.path, "docker-compose.yml"));
+});
+
+async function composeConfig(env: object) {
+  const compose = new Child(await program("docker-compose"), ["config", "--format", "json"], { cwd: folder.path, env });
+  return (await compose.exited) === 0 ? JSON.parse(compose.stdout).services : compose.stderr;
+}
+
+test("the file is valid, has no default password, binds to loopback, and gives each secret only to who needs it", async () => {
+  for (const name of Object.keys(VARIABLES))
+    expect(await composeConfig({ ...VARIABLES, [name]: undefined })).toContain(`Set ${name}`);
+  const services = await composeConfig(VARIABLES);
+  const having = (variable: string) => Object.keys(services).filter((name) => services[name].environment?.[variable]);
+  expect([having("SHOP_KEY"), having("ANTHROPIC_API_KEY"), having("RIENDA_ADMIN_KEY")]).toEqual([
+    ["tool-worker"],
+    ["orchestrator"],
+    ["api"],
+  ]);
+  expect(new Set(Object.values(services).flatMap(({ ports = [] }) => ports.map(({ host_ip }) => host_ip)))).toEqual(
+    new Set(["127.0.0.1"]),
+  );
+  for (const name of SERVICES) expect(services[name]).toMatchObject({ user: "node", read_only: true });
+});
+
+async function startJaeger() {
+  const flags = [
+    "query.http-server",
+    "query.grpc-server",
+    "admin.http",
+    "collector.zipkin",
+    "collector.grpc-server",
+    "collector.http-server",
+  ].map((name) => `${name}.host-port`);
+  const udp = ["jaeger-binary", "jaeger-compact", "zipkin-compact"].map((name) => `processor.${name}.server-host-port`);
+  const addresses = {};
+  for (const flag of [...flags, ...udp, "http-server.host-port"]) addresses[flag] = `127.0.0.1:${await freePort()}`;
+  resources.use(
+    new Child(
+      await program("jaeger", "jaeger-all-in-one", "version"),
+      Object.entries(addresses).map(([flag, address]) => `--${flag}=${address}`),
+    ),
+  );
+  const ui = `http://${addresses["query.http-server.host-port"]}`;
+  await until("Jaeger", async () => (await fetch(`${ui}/api/services`)).ok);
+  return { ui, zipkin: `http://${addresses["collector.zipkin.host-port"]}/api/v2/spans` };
+}
+
+async function startPrometheus(targets: object[]) {
+  const config = parse(readFileSync(join(ROOT, "infra/prometheus/prometheus.yml"), "utf8"));
+  const [{ dns_sd_configs, ...job }] = config.scrape_configs;
+  expect(dns_sd_configs).toMatchObject([{ names: [...SERVICES], port: 9464 }]);
+  const fast = { scrape_interval: "1s", evaluation_interval: "1s" };
+  const home = resources.use(
+    new Folder({
+      "prometheus.yml": stringify({ ...config, global: fast, scrape_configs: [{ ...job, static_configs: targets }] }),
+    }),
+  );
+  cpSync(join(ROOT, "infra/prometheus/alerts.yml"), join(home.path, "alerts.yml"));
+  const address = `127.0.0.1:${await freePort()}`;
+  resources.use(new Child(await program("prometheus"), [`--web.listen-address=${address}`], { cwd: home.path }));
+  return async (path: string) => (await (await fetch(`http://${address}/api/v1/${path}`)).json()).data;
+}
+
+test("its commands run, a trace reads back from Jaeger, and every dashboard and alert query works on a real Prometheus", async () => {
+  const [services, jaeger, redisPort] = await Promise.all([composeConfig(VARIABLES), startJaeger(), freePort()]);
+  const project = resources.use(
+    new Folder({
+      ...BASIC_PROJECT,
+      "tools/lossy.ts": tool(
+        `effect: "irreversible", approval: false, inputSchema: z.object({}), execute() { throw new Error("lost"); }`,
+      ),
+      "tools/orphan.ts": tool(`effect: "read", pool: "nobody", inputSchema: z.object({}), execute() {}`),
+      "rienda.yaml": `webhooks: [{ url: "http://127.0.0.1:${await freePort()}", secret: whsec_${Buffer.alloc(24).toString("base64")} }]`,
+    }),
+  );
+  const [shell, flag, script] = services.redis.command;
+  const plain = `${script.replaceAll("$$", "$").replace("docker-entrypoint.sh redis-server", await ensureRedis())} --bind 127.0.0.1 --port ${redisPort}`;
+  resources.use(
+    new Child(shell, [flag, plain], { cwd: resources.use(new Folder()).path, env: services.redis.environment }),
+  );
+
+  const running = {};
+  for (const name of SERVICES) {
+    const { command, environment, healthcheck } = services[name];
+    const [port, metricsPort] = [String(await freePort()), await freePort()];
+    const env = {
+      ...environment,
+      ...{
+        REDIS_URL: environment.REDIS_URL.replace("redis:6379", `127.0.0.1:${redisPort}`),
+        HOST: "127.0.0.1",
+        PORT: port,
+        RIENDA_HEALTH_PORT: port,
+      },
+      ...{
+        OTEL_EXPORTER_PROMETHEUS_HOST: "127.0.0.1",
+        OTEL_EXPORTER_PROMETHEUS_PORT: String(metricsPort),
+        OTEL_EXPORTER_OTLP_ENDPOINT: undefined,
+      },
+      // This Jaeger is too old for OTLP.
+      ...{
+        OTEL_TRACES_EXPORTER: "zipkin",
+        OTEL_EXPORTER_ZIPKIN_ENDPOINT: jaeger.zipkin,
+        OTEL_BSP_SCHEDULE_DELAY: "100",
+      },
+    };
+    const child = resources.use(new Child(process.execPath, [RIENDA, ...command.slice(1)], { cwd: project.path, env }));
+    running[name] = {
+      port,
+      child,
+      target: { targets: [`127.0.0.1:${metricsPort}`], labels: { __meta_dns_name: name } },
+    };
+    await until(
+      `the ${name} to be healthy`,
+      async () => (await new Child(process.execPath, healthcheck.test.slice(2), { env }).exited) === 0,
+    );
+    expect(child.output).not.toContain("UNSAFE");
+  }
+  const prometheus = await startPrometheus(Object.values(running).map(({ target }) => target));
+  const api = new ApiClient(`http://127.0.0.1:${running.api.port}`, VARIABLES.RIENDA_ADMIN_KEY);
+  const run = (...replies) => api.run({ agent: "worker", input: model.script(...replies).input });
+  async function work() {
+    const task = await run(calls(call("echo", { text: "hi" })), calls(call("pay", { amount: 5 })));
+    await api.decide(task.waitingOn[0].id, "approve");
+    await run({ status: 401 });
+    return api.finished(task.id);
+  }
+  await Promise.all([run(calls(call("lossy"))), run(calls(call("pay", { amount: 1 })))]);
+
+  const { traceId } = await work();
+  const names = async () =>
+    (await (await fetch(`${jaeger.ui}/api/traces/${traceId}`)).json()).data?.[0].spans
+      .map(({ operationName }) => operationName)
+      .sort();
+  await expect
+    .poll(names)
+    .toEqual([
+      "approval pay",
+      "chat mock",
+      "chat mock",
+      "chat mock",
+      "execute_tool echo",
+      "execute_tool pay",
+      "invoke_agent worker",
+      "step 1",
+      "step 2",
+      "step 3",
+    ]);
+  if (process.env.RIENDA_TRACE_SCREENSHOT) {
+    const flags = [
+      "--headless",
+      "--disable-gpu",
+      "--disable-background-networking",
+      "--no-first-run",
+      "--virtual-time-budget=8000",
+      "--window-size=1280,560",
+    ];
+    const asRoot = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
+    await new Child("chromium", [
+      ...flags,
+      ...asRoot,
+      `--screenshot=${process.env.RIENDA_TRACE_SCREENSHOT}`,
+      `${jaeger.ui}/trace/${traceId}`,
+    ]).exited;
+  }
+
+  const dashboards = join(ROOT, "infra/grafana/dashboards");
+  const queries = readdirSync(dashboards).flatMap((file) =>
+    JSON.parse(readFileSync(join(dashboards, file), "utf8")).panels.flatMap(({ targets }) =>
+      targets.map(({ expr }) => expr),
+    ),
+  );
+  const valuesOf = async (query: string) =>
+    (await prometheus(`query?query=${encodeURIComponent(query.replaceAll("$__rate_interval", "1m"))}`)).result.map(
+      ({ value }) => Number(value[1]),
+    );
+  expect(queries).toHaveLength(20);
+  await expect
+    .poll(async () => {
+      await work();
+      const results = await Promise.all(queries.map(valuesOf));
+      return queries.filter((_, index) => !results[index].some(Number.isFinite));
+    })
+    .toEqual([]);
+
+  const alerts = async () =>
+    (await prometheus("rules")).groups[0].rules.map(
+      ({ name, health, state }) => `${name} ${health} ${state === "inactive" ? "quiet" : "raised"}`,
+    );
+  await expect
+    .poll(alerts)
+    .toEqual([
+      "EffectInDoubt ok raised",
+      "OldApproval ok quiet",
+      "PoolWithoutWorker ok raised",
+      "NoLevelsReported ok quiet",
+    ]);
+  const [, oldApproval] = (await prometheus("rules")).groups[0].rules;
+  expect(await valuesOf(oldApproval.query.replace("14400", "0"))).toHaveLength(1);
+  await running.orchestrator.child.stop("SIGKILL");
+  await expect.poll(alerts).toContain("NoLevelsReported ok raised");
+});

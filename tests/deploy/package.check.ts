@@ -1,0 +1,82 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Child, Folder } from "@rienda/testing";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { ensureProgram } from "../../infra/toolchain/index.mjs";
+
+// What is committed is what gets installed: both tests start from a clone.
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const work = new Folder();
+afterAll(() => work[Symbol.dispose]());
+
+async function sh(script: string, cwd: string, env = {}) {
+  const child = new Child("sh", ["-ec", script], { cwd, env: { ...process.env, npm_command: undefined, ...env } });
+  if ((await child.exited) !== 0) throw new Error(`${script} failed:\n${child.output}`);
+  return child.stdout;
+}
+
+beforeAll(() => sh(`git clone --quiet "${ROOT}" source`, work.path));
+
+/** A new user's first minutes, with the `rienda` at `bin`. */
+async function tryOut(bin: string, home: string, env = {}) {
+  await sh(`"${bin}" init project`, home, env);
+  const project = join(home, "project");
+  work.write({
+    [`${project.slice(work.path.length)}/tools/snake.py`]:
+      'schema = {"name": "snake", "description": "Hisses.", "effect": "read", "parameters": {}}\ndef snake(): return "sss"',
+  });
+  await using dev = new Child(bin, ["dev"], { cwd: project, env: { ...env, PORT: "0" } });
+  const [, url] = await dev.prints(/API +(http:\S+)/);
+  await using run = new Child(bin, ["run", "assistant", "Buy milk"], { cwd: project, env });
+  const [, id] = await run.prints(/approvals approve (apr_\w+)/);
+  await sh(`"${bin}" approvals approve ${id}`, project, env);
+  expect([await run.exited, readFileSync(join(project, "notes.txt"), "utf8")]).toEqual([0, "Buy milk\n"]);
+  expect(JSON.parse(await sh(`"${bin}" tools call snake --json`, project, env)).output).toBe("sss");
+
+  const [, script] = /src="(\/assets\/[^"]+\.js)"/.exec(await (await fetch(url)).text()) ?? [];
+  expect([(await fetch(url + script)).status, (await fetch(`${url}/openapi.json`)).status]).toEqual([200, 200]);
+  await dev.stop("SIGTERM");
+}
+
+test("the Dockerfile's own commands pack and install a working rienda, types included", async () => {
+  const [pack, install] = readFileSync(join(ROOT, "infra/Dockerfile"), "utf8").match(/(?<=^RUN )npm .*/gm) ?? [];
+  const [source, home] = ["source", "from-tarball"].map((name) => join(work.path, name));
+  await sh(`${pack} && ${install}`.replaceAll("/source", source).replaceAll("/opt/rienda", home), source);
+  expect(readdirSync(join(home, "node_modules/rienda")).sort()).toEqual([
+    "LICENSE",
+    "README.md",
+    "bin",
+    "dist",
+    "infra",
+    "package.json",
+  ]);
+  await tryOut(join(home, "node_modules/.bin/rienda"), home);
+
+  const typed = (field: string) => `import { defineTool } from "rienda"; import { z } from "zod";
+    export default defineTool({ description: "d", inputSchema: z.object({ id: z.string() }), execute: (args) => args.${field} });`;
+  work.write({ "from-tarball/good.mts": typed("id"), "from-tarball/bad.mts": typed("other") });
+  const check = (file: string) => sh(`tsc --noEmit --strict --skipLibCheck --module nodenext ${file}`, home);
+  await check("good.mts");
+  await expect(check("bad.mts")).rejects.toThrow("Property 'other' does not exist");
+});
+
+test("so does installing from a git URL, on Node 20", async () => {
+  const node20 = await ensureProgram({
+    id: "node-20",
+    label: "Node 20",
+    commands: ["node"],
+    conda: "nodejs=20",
+    accepts: /^v20\./,
+  });
+  const env = {
+    PATH: `${join(node20, "..")}:${process.env.PATH?.split(":")
+      .filter((folder) => !/rienda|node_modules/.test(folder))
+      .join(":")}`,
+  };
+  work.write({ "from-git/package.json": "{}" });
+  const home = join(work.path, "from-git");
+  expect(await sh(`node --version && npm install "git+file://${work.path}/source"`, home, env)).toMatch(/^v20\./);
+  await tryOut(join(home, "node_modules/.bin/rienda"), home, env);
+});

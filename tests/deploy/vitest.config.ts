@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+// These install Valkey, Jaeger, Prometheus, Compose and the packed Rienda itself, so they are not part of `npm test`.
+export default defineConfig({
+  test: {
+    include: ["tests/deploy/*.check.ts"],
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
+    expect: { poll: { timeout: 60_000, interval: 100 } },
+    maxWorkers: 2,
+  },
+});
