@@ -14,6 +14,7 @@ const TYPES: Record<string, string> = {
   ".js": "text/javascript; charset=utf-8",
   ".css": "text/css; charset=utf-8",
   ".svg": "image/svg+xml",
+  ".woff2": "font/woff2",
 };
 
 const NOT_BUILT = `<!doctype html><html lang="en"><meta charset="utf-8"><title>Rienda</title>
@@ -26,6 +27,7 @@ function policy(nonce: string): string {
     "script-src 'self'",
     `style-src 'self' 'nonce-${nonce}'`,
     "img-src 'self'",
+    "font-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
@@ -33,9 +35,9 @@ function policy(nonce: string): string {
   ].join("; ");
 }
 
-async function readBuilt(path: string): Promise<string | undefined> {
+async function readBuilt(path: string): Promise<Buffer<ArrayBuffer> | undefined> {
   try {
-    return await readFile(join(BUILT, path), "utf8");
+    return await readFile(join(BUILT, path));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
     throw error;
@@ -48,7 +50,7 @@ export function consoleFiles(): Hono {
   app.on("GET", PAGES, async (http) => {
     const nonce = randomBytes(16).toString("base64");
     const page = await readBuilt("index.html");
-    return http.html(page?.replace("{nonce}", nonce) ?? NOT_BUILT, page ? 200 : 503, {
+    return http.html(page?.toString().replace("{nonce}", nonce) ?? NOT_BUILT, page ? 200 : 503, {
       "content-security-policy": policy(nonce),
       "cache-control": "no-store",
       "cross-origin-opener-policy": "same-origin",

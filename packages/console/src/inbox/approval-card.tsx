@@ -75,7 +75,7 @@ export function ApprovalCard({ approval }: { approval: ApprovalView }): ReactNod
           caption={
             lastEdit >= 0
               ? "Arguments, as edited by a reviewer"
-              : `Arguments, in the ${approval.agent ? "agent" : "caller"}'s own words (not verified)`
+              : `The ${approval.agent ? "agent" : "caller"}'s arguments, not verified`
           }
         >
           <Fields value={args} />

@@ -2,6 +2,7 @@ import { Button, Group, Stack, Textarea } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import type { ApprovalView, VoteRequest } from "@rienda/core/api";
 import { type ReactNode, useState } from "react";
+import { useCaller } from "../api/caller.ts";
 import { Form } from "../ui/form.tsx";
 import { parseObject, pretty } from "../ui/format.ts";
 import { JsonField } from "../ui/json-field.tsx";
@@ -18,6 +19,7 @@ interface Props {
 }
 
 export function Decision({ approval, isSending, hasVoted, onVote }: Props): ReactNode {
+  const { name } = useCaller();
   const [mode, setMode] = useState<"choose" | "reject" | "edit">("choose");
   const [note, setNote] = useInputState("");
   const [text, setText] = useState("");
@@ -28,6 +30,11 @@ export function Decision({ approval, isSending, hasVoted, onVote }: Props): Reac
 
   if (approval.revision !== revision) {
     const editor = approval.decisions.findLast(({ args }) => args)?.by;
+    if (editor === name) {
+      setRead(approval);
+      back();
+      return null;
+    }
     return (
       <Stack gap="sm" align="flex-start">
         <Notice tone="warn" title={`${editor} edited the arguments. Earlier votes no longer count.`} />

@@ -48,7 +48,7 @@ function Reply({ question: { id, status, answer, answeredBy } }: { question: Que
 export function QuestionCard({ question }: { question: QuestionView }): ReactNode {
   return (
     <Card request={question} title="The agent has a question" footer={<Reply question={question} />}>
-      <Captioned className="claims" caption="In the agent's own words (not verified)">
+      <Captioned className="claims" caption="In the agent's own words, not verified">
         <Foreign>{question.question}</Foreign>
       </Captioned>
     </Card>

@@ -14,6 +14,8 @@ interface Props {
   series: { name: string; tone: "good" | "bad" | "info" | "neutral"; read: (day: Day) => number | null }[];
   format: (value: number) => string;
   hasFractions?: boolean;
+  /** The top of the axis, where the data should not set it. */
+  max?: number;
 }
 
 const DAY = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
@@ -25,7 +27,7 @@ const TOOLTIP = {
   fontSize: 12,
 };
 
-export function DailyChart({ title, summary, days, series, format, hasFractions = false }: Props): ReactNode {
+export function DailyChart({ title, summary, days, series, format, hasFractions = false, max }: Props): ReactNode {
   const isEmpty = days.every((day) => series.every(({ read }) => !read(day)));
   return (
     <Panel
@@ -46,7 +48,7 @@ export function DailyChart({ title, summary, days, series, format, hasFractions 
         <BarChart responsive width="100%" height={180} data={days} aria-label={`${title} by day: ${summary}`}>
           <CartesianGrid vertical={false} stroke="var(--line)" />
           <XAxis {...AXIS} dataKey={({ date }: Day) => DAY.format(new Date(date))} minTickGap={24} />
-          <YAxis {...AXIS} width={64} allowDecimals={hasFractions} tickFormatter={format} />
+          <YAxis {...AXIS} width={56} domain={[0, max ?? "auto"]} allowDecimals={hasFractions} tickFormatter={format} />
           <Tooltip
             cursor={{ fill: "var(--neutral-wash)" }}
             contentStyle={TOOLTIP}

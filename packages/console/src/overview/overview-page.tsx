@@ -58,6 +58,7 @@ function Charts({ days }: { days: Day[] }): ReactNode {
         title="Approval rate"
         days={days}
         format={percent}
+        max={1}
         hasFractions
         summary={
           total(settled)

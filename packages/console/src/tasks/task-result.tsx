@@ -6,18 +6,15 @@ import { Captioned, Panel } from "../ui/layout.tsx";
 import { Notice } from "../ui/states.tsx";
 import { Fields, Foreign } from "../ui/values.tsx";
 
-function Points({ caption, points }: { caption: string; points: string[] }): ReactNode {
-  if (points.length === 0) return null;
+function Points({ points }: { points: string[] }): ReactNode {
   return (
-    <Captioned caption={caption}>
-      <List size="sm" spacing={2}>
-        {Array.from(points.entries(), ([place, point]) => (
-          <li key={place}>
-            <Foreign>{point}</Foreign>
-          </li>
-        ))}
-      </List>
-    </Captioned>
+    <List size="sm">
+      {Array.from(points.entries(), ([place, point]) => (
+        <li key={place}>
+          <Foreign>{point}</Foreign>
+        </li>
+      ))}
+    </List>
   );
 }
 
@@ -41,8 +38,17 @@ export function TaskResult({
       {status === "succeeded" && (
         <Panel title="Output">
           {typeof output === "string" ? <Foreign>{output}</Foreign> : <Fields value={output} />}
-          <Points caption="Evidence" points={evidence} />
-          <Points caption="Limitations" points={limitations} />
+          {limitations.length > 0 && (
+            <Captioned caption="Limitations">
+              <Points points={limitations} />
+            </Captioned>
+          )}
+          {evidence.length > 0 && (
+            <details className="evidence" open={evidence.join("").length < 500}>
+              <summary className="caption">Evidence ({evidence.length})</summary>
+              <Points points={evidence} />
+            </details>
+          )}
         </Panel>
       )}
     </>

@@ -1,4 +1,4 @@
-import { SimpleGrid, Stack, Text } from "@mantine/core";
+import { Grid, Stack, Text } from "@mantine/core";
 import type { ToolView } from "@rienda/core/api";
 import type { ReactNode } from "react";
 import { useResource } from "../api/queries.ts";
@@ -17,50 +17,54 @@ export function ToolPage({ name }: { name: string }): ReactNode {
     <Screen title={name} lead={query.data && <Foreign>{query.data.description}</Foreign>}>
       <Loaded query={query}>
         {(tool) => (
-          <SimpleGrid cols={{ base: 1, md: 2 }}>
-            <Stack miw={0}>
-              <Panel title="Settings">
-                <Rows
-                  rows={[
-                    ["Effect", <EffectTag key="effect" effect={tool.effect} />],
-                    ["Pool", tool.pool],
-                    [
-                      "File",
-                      <Foreign key="file" mono>
-                        {tool.file}
-                      </Foreign>,
-                    ],
-                    [
-                      "Variables",
-                      tool.env
-                        .map((variable) => (tool.missingEnv.includes(variable) ? `${variable} (missing)` : variable))
-                        .join(", "),
-                    ],
-                    ["Enabled", <ToolSwitch key="enabled" tool={tool} setting="enabled" />],
-                    ["Postprocess", <ToolSwitch key="postprocess" tool={tool} setting="postprocess" />],
-                  ]}
-                />
-              </Panel>
-              <TryCall tool={tool} />
-              <Panel title="Input schema">
-                <Code language="json">{pretty(tool.inputSchema)}</Code>
-              </Panel>
-              {tool.outputSchema && (
-                <Panel title="Output schema">
-                  <Code language="json">{pretty(tool.outputSchema)}</Code>
+          <Grid>
+            <Grid.Col span={{ base: 12, md: 5 }} miw={0}>
+              <Stack>
+                <Panel title="Settings">
+                  <Rows
+                    rows={[
+                      ["Effect", <EffectTag key="effect" effect={tool.effect} />],
+                      ["Pool", tool.pool],
+                      [
+                        "File",
+                        <Foreign key="file" mono>
+                          {tool.file}
+                        </Foreign>,
+                      ],
+                      [
+                        "Variables",
+                        tool.env
+                          .map((variable) => (tool.missingEnv.includes(variable) ? `${variable} (missing)` : variable))
+                          .join(", "),
+                      ],
+                      ["Enabled", <ToolSwitch key="enabled" tool={tool} setting="enabled" />],
+                      ["Postprocess", <ToolSwitch key="postprocess" tool={tool} setting="postprocess" />],
+                    ]}
+                  />
                 </Panel>
-              )}
-            </Stack>
-            <Panel title="Source">
-              {tool.source ? (
-                <Code language={tool.kind === "python" ? "python" : "typescript"}>{tool.source}</Code>
-              ) : (
-                <Text size="sm" c="dimmed">
-                  This tool's source is not in the project.
-                </Text>
-              )}
-            </Panel>
-          </SimpleGrid>
+                <TryCall tool={tool} />
+                <Panel title="Input schema">
+                  <Code language="json">{pretty(tool.inputSchema)}</Code>
+                </Panel>
+                {tool.outputSchema && (
+                  <Panel title="Output schema">
+                    <Code language="json">{pretty(tool.outputSchema)}</Code>
+                  </Panel>
+                )}
+              </Stack>
+            </Grid.Col>
+            <Grid.Col span={{ base: 12, md: 7 }} miw={0}>
+              <Panel title="Source">
+                {tool.source ? (
+                  <Code language={tool.kind === "python" ? "python" : "typescript"}>{tool.source}</Code>
+                ) : (
+                  <Text size="sm" c="dimmed">
+                    This tool's source is not in the project.
+                  </Text>
+                )}
+              </Panel>
+            </Grid.Col>
+          </Grid>
         )}
       </Loaded>
     </Screen>

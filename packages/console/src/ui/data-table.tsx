@@ -20,7 +20,7 @@ export function DataTable<Row>({
   columns: Column<Row>[];
 }): ReactNode {
   const look = ({ isMinor, isNumber }: Column<Row>) =>
-    ({ visibleFrom: isMinor ? "md" : undefined, ta: isNumber ? "right" : undefined }) as const;
+    ({ visibleFrom: isMinor ? "md" : undefined, className: isNumber ? "figure" : undefined }) as const;
   return (
     <Paper className="data-table">
       <Table>

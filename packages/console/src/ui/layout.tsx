@@ -1,6 +1,6 @@
 import { Anchor, Group, Paper, Stack, Text, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 
 interface Titled {
@@ -11,6 +11,9 @@ interface Titled {
 
 export function Screen({ title, lead, actions, children }: Titled & { lead?: ReactNode }): ReactNode {
   useDocumentTitle(`${title} · Rienda`);
+  useEffect(() => {
+    scrollTo(0, 0);
+  }, []);
   return (
     <Stack maw={1180} mx="auto">
       <Group justify="space-between" align="flex-end" gap="sm">

@@ -58,7 +58,7 @@ export function Filter({ name, label, choices }: { name: string; label: string; 
   const props = {
     label,
     size: "xs",
-    w: 112,
+    w: { base: 104, sm: 130 },
     value: params.get(name) ?? "",
     onChange({ target: { value } }: { target: { value: string } }): void {
       const changed = new URLSearchParams(params);
