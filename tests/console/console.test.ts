@@ -1,0 +1,291 @@
+import { readFileSync } from "node:fs";
+import { call, calls, type Rig } from "@rienda/testing";
+import axe from "axe-core";
+import type { Browser, Locator, Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { buildConsole, DESKTOP, launchChromium, PHONE } from "./browser.ts";
+import { leaveInDoubt, propose, proposeLateRefund, startDesk } from "./desk.ts";
+
+let rig: Rig;
+let browser: Browser;
+let page: Page;
+/** Crashes, breaches of the content security policy, and requests to other hosts. */
+const faults: string[] = [];
+
+// The first run may have to install Chromium.
+beforeAll(async () => {
+  [rig, browser] = await Promise.all([startDesk(), launchChromium(), buildConsole()]);
+  page = await browser.newPage({ reducedMotion: "reduce" });
+  page.setDefaultTimeout(45_000);
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => new URL(request.url()).origin !== rig.api.url && faults.push(request.url()));
+}, 900_000);
+beforeEach(async () => {
+  await page.setViewportSize(DESKTOP);
+  await page.emulateMedia({ colorScheme: "light" });
+});
+afterEach(() => expect([...faults.splice(0), ...rig.model.refusals]).toEqual([]));
+afterAll(() => Promise.all([browser?.close(), rig?.[Symbol.asyncDispose]()]));
+
+async function open(path: string, key = rig.api.key) {
+  await page.goto("about:blank");
+  await page.goto(`${rig.api.url}${path}#key=${key}`);
+}
+
+const cardOf = (task: { id: string }) => page.getByRole("article").filter({ hasText: task.id });
+const press = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true }).click();
+const sees = (within: Page | Locator, text: string | RegExp) =>
+  within.getByText(text).filter({ visible: true }).first().waitFor();
+const keyFor = async (name: string, roles: string[]) => (await rig.api.post("/v1/keys", { name, roles })).secret;
+
+async function downloaded(button: string) {
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, button)]);
+  return readFileSync(await download.path(), "utf8");
+}
+
+/** Runs axe on a light desktop and on a dark phone, where the page must not scroll sideways either. */
+async function expectAccessible() {
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  for (const [colorScheme, viewport] of [
+    ["dark", PHONE],
+    ["light", DESKTOP],
+  ] as const) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+    await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor();
+    await expect.poll(() => page.evaluate("document.documentElement.scrollWidth")).toBeLessThanOrEqual(viewport.width);
+    await expect.poll(() => page.evaluate("document.getAnimations().length")).toBe(0);
+    const { violations } = await page.evaluate<axe.AxeResults>(
+      "axe.run({ resultTypes: ['violations'], preload: false })",
+    );
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    expect(
+      serious.flatMap(({ nodes }) => nodes.map(({ html, failureSummary }) => `${html} ${failureSummary}`)),
+    ).toEqual([]);
+  }
+}
+
+test("the files are served under a strict policy, and nothing else is", async () => {
+  const { headers, body } = await rig.api.send<string>("GET", "/tasks/any");
+  expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self'; /);
+  expect(headers.get("content-security-policy")).not.toContain("unsafe");
+  const script = await rig.api.send("GET", /\/assets\/[\w-]+\.js/.exec(body)?.[0]);
+  expect(script.headers.get("cache-control")).toContain("immutable");
+  for (const path of ["/assets/none.js", "/assets/..%2Findex.html"])
+    expect((await rig.api.send("GET", path)).status).toBe(404);
+});
+
+test("a key signs in, sees only what its roles allow, and is signed out when revoked", async () => {
+  const { id, secret } = await rig.api.post("/v1/keys", { name: "app", roles: ["submitter"] });
+  await page.goto(rig.api.url);
+  await page.getByLabel("API key").fill("wrong");
+  await press(page, "Sign in");
+  await page.getByRole("alert").waitFor();
+  await expectAccessible();
+  await page.getByLabel("API key").fill(secret);
+  await press(page, "Sign in");
+  await sees(page, "No tasks yet");
+  expect(await page.getByRole("navigation").getByRole("link").allInnerTexts()).toEqual(["Tasks", "Run"]);
+  await rig.api.ok("DELETE", `/v1/keys/${id}`);
+  await sees(page, "Sign in to Rienda");
+});
+
+test("the refund desk's ticket arrives live, with facts apart from claims, and is approved by keyboard", async () => {
+  await open("/", await keyFor("marta", ["approver"]));
+  await sees(page, "Nothing needs you");
+  expect(page.url()).toBe(`${rig.api.url}/`);
+  const task = await proposeLateRefund(rig);
+  const card = cardOf(task);
+  await sees(card, "past the 30-day window");
+  expect(await card.locator(".facts").innerText()).toMatch(/Quiero el reembolso[\s\S]*299/);
+  expect(await card.locator(".claims").innerText()).toMatch(/not verified[\s\S]*P-2044/);
+  await sees(card, "Not reversible");
+  for (const key of ["j", "a", "Enter"]) await page.keyboard.press(key);
+  await sees(card, "You approved this.");
+  await rig.api.finished(task.id);
+  expect(await rig.api.effects(task.id)).toMatchObject([{ status: "done", approvedBy: "marta" }]);
+});
+
+test("on a phone, a call is rejected with a note, and its markup stays text", async () => {
+  const task = await propose(rig, "clerk", "pay", { amount: 5, memo: "<img src=x onerror=alert(1)>\u202egpj" });
+  await page.setViewportSize(PHONE);
+  await open("/");
+  const card = cardOf(task);
+  await sees(card, "<img src=x onerror=alert(1)>\\u202egpj");
+  await press(card, "Reject");
+  await card.getByLabel("Note").fill("No such invoice.");
+  await press(card, "Reject this call");
+  await sees(card, "You rejected this.");
+  await rig.api.finished(task.id);
+  expect(await rig.api.observations(task.id)).toMatchObject([
+    { error: { code: "rejected", message: expect.stringContaining("No such invoice.") } },
+  ]);
+});
+
+test("an edit shows its difference, a doubt is settled, a question answered, and a rival decision shown", async () => {
+  const [edited, doubted, asked, lost] = await Promise.all([
+    propose(rig, "clerk", "pay", { amount: 500, memo: "=1+1" }),
+    leaveInDoubt(rig),
+    propose(rig, "clerk", "rienda_ask_human", { question: "Which card?" }),
+    propose(rig, "clerk", "pay", { amount: 7, memo: "Stamps" }),
+  ]);
+  await open("/");
+  const card = cardOf(edited);
+  await press(card, "Edit");
+  await card.getByLabel("Arguments").fill('{"amount":"fifty"}');
+  await press(card, "Approve with changes");
+  await sees(card, "do not fit pay");
+  await card.getByLabel("Arguments").fill('{"amount":50,"memo":"=1+1"}');
+  expect(await card.locator("del, ins").allInnerTexts()).toEqual(["500", "50"]);
+  await cardOf(doubted).getByLabel("It happened").check();
+  await expectAccessible();
+  await press(card, "Approve with changes");
+  await sees(card, "You approved this.");
+
+  await cardOf(doubted).getByLabel("Result").fill('{"reference":7}');
+  await press(cardOf(doubted), "Settle");
+  await sees(cardOf(doubted), "You settled this: it happened.");
+
+  await cardOf(asked).getByLabel("Your answer").fill("The blue one.");
+  await press(cardOf(asked), "Send answer");
+  await sees(cardOf(asked), "You answered this.");
+
+  await rig.api.decide(lost.waitingOn[0].id, "reject", { onBehalfOf: { id: "marta" } });
+  await sees(cardOf(lost), "marta already rejected this.");
+  await press(page, "Clear settled");
+  await sees(page, "Nothing needs you");
+
+  await Promise.all([edited, doubted].map(({ id }) => rig.api.finished(id)));
+  expect(await rig.api.observations(edited.id)).toMatchObject([{ paid: 50 }]);
+  expect(await rig.api.observations(doubted.id)).toEqual([{ reference: 7 }]);
+});
+
+test("where two must approve, the second has to read the first one's edit", async () => {
+  const task = await propose(rig, "clerk", "pay", { amount: 6000 });
+  await open(`/tasks/${task.id}`);
+  const card = cardOf(task);
+  await sees(card, "0 of 2 needed");
+  await sees(card, /\d+ min left/);
+  await rig.api.decide(task.waitingOn[0].id, "approve", { args: { amount: 9000 }, onBehalfOf: { id: "marta" } });
+  await sees(card, "marta edited the arguments");
+  expect(await card.getByRole("button").allInnerTexts()).toEqual(["I have read the change"]);
+  await press(card, "I have read the change");
+  await press(card, "Approve");
+  await sees(page, "pay started, approved by marta");
+});
+
+test("a run is watched live and decided inline, and its receipt downloads", async () => {
+  const script = rig.model.script(calls(call("pay", { amount: 9, memo: "=2+2" })), { text: "Paid in full." });
+  await open("/run");
+  await page.getByLabel("Agent").selectOption("clerk");
+  await page.getByLabel("Input").fill(script.input);
+  await press(page, "Run");
+  await press(page, "Approve");
+  await sees(page.getByRole("region", { name: "Output" }), "Paid in full.");
+  await sees(page.getByRole("region", { name: "Timeline" }), "Succeeded");
+  await expectAccessible();
+  expect(await page.getByRole("link", { name: "Open trace" }).getAttribute("href")).toMatch(/\/trace\/[0-9a-f]{32}$/);
+  expect(await downloaded("Receipt")).toContain("Paid in full.");
+});
+
+test("a task that ran out of budget is found, resumed with more, and cancelled", async () => {
+  const { input } = rig.model.script(
+    calls(call("findPurchase", { email: "ana@example.com" })),
+    calls(call("pay", { amount: 1 })),
+  );
+  const task = await rig.api.run({ agent: "clerk", input, budget: { toolCalls: 1 } });
+  await open("/tasks");
+  await page.getByLabel("Status").selectOption("failed");
+  await expect.poll(() => page.locator("tbody tr").count()).toBe(1);
+  await expectAccessible();
+  await page.getByRole("link", { name: "clerk" }).click();
+  await page.getByRole("spinbutton", { name: "Tool calls" }).fill("5");
+  await press(page, "Resume");
+  await sees(page, "pay is parked for a person");
+  await press(page, "Cancel task");
+  await press(page, "Cancel it for good");
+  await sees(page, "Cancelled by admin");
+  expect(await rig.api.finished(task.id)).toMatchObject({ status: "cancelled", budget: { toolCalls: 5 } });
+});
+
+test("tasks are paged, newest first", async () => {
+  for (let n = 1; n <= 26; n++) await rig.api.submit({ agent: "support", input: `Note ${n}.`, threadId: "notes" });
+  await open("/tasks?threadId=notes");
+  await sees(page, "Note 26.");
+  await press(page, "Older");
+  await sees(page, "Note 1.");
+  expect(await page.locator("tbody tr").count()).toBe(1);
+  await press(page, "Newer");
+  await sees(page, "Note 2.");
+});
+
+test("a tool is switched off, a variable set, and a call tried", async () => {
+  await open("/tools");
+  await sees(page, /broken\.ts.* did not load/);
+  await sees(page, "Needs RATES_KEY");
+  await page.getByRole("switch", { name: "rates enabled" }).press("Space");
+  await page.getByRole("switch", { name: "rates enabled", checked: false }).waitFor({ state: "attached" });
+  expect(await rig.api.get("/v1/tools/rates")).toMatchObject({ enabled: false });
+  await page.getByLabel("Value of RATES_KEY").fill("rates-secret");
+  await press(page, "Save RATES_KEY");
+  await sees(page, /^Set$/);
+  expect(rig.project.read(".env")).toContain("rates-secret");
+  await expectAccessible();
+
+  await page.getByRole("link", { name: "findPurchase" }).click();
+  await page.getByLabel("Arguments").fill('{"email":"ana@example.com"}');
+  await press(page, "Call");
+  await sees(page.getByRole("region", { name: "Output" }), "P-1001");
+  await expectAccessible();
+});
+
+test("a draft is generated, edited and activated", async () => {
+  const source = (factor: number) => `import { defineTool } from "rienda";
+export default defineTool({ description: "Scales.", effect: "read", inputSchema: { type: "object" }, execute: ({ n }) => n * ${factor} });`;
+  const script = rig.model.script({ text: `\`\`\`\n// name: scale\n${source(2)}\n\`\`\`` });
+  await open("/drafts");
+  await page.getByLabel("What should the tool do?").fill(`Scales a number. ${script.input}`);
+  await press(page, "Generate a draft");
+  await press(page, "Edit");
+  await page.getByLabel("Code").fill(source(3));
+  await press(page, "Save draft");
+  await sees(page.locator("pre"), "n * 3");
+  await expectAccessible();
+  await press(page, "Activate");
+  await sees(page, "Activated as tools/scale.ts");
+  await rig.service("tool-worker").reload();
+  expect(await rig.api.post("/v1/tools/scale/calls?wait=40", { args: { n: 2 } })).toMatchObject({ output: 6 });
+});
+
+test("the ledger exports without a formula, and the overview charts what happened", async () => {
+  const task = await propose(rig, "clerk", "pay", { amount: 3, memo: "=SUM(A1)" });
+  await rig.api.decide(task.waitingOn[0].id, "approve");
+  await rig.api.finished(task.id);
+  await open(`/effects?taskId=${task.id}`);
+  expect(await downloaded("Export CSV")).toContain(`"done","admin","'=SUM(A1)"`);
+  expect(JSON.parse(await downloaded("Export JSON"))).toEqual(await rig.api.effects(task.id));
+  await press(page, "pay");
+  await sees(page.getByRole("dialog"), "paid");
+  await expectAccessible();
+  await press(page, "Close");
+
+  await page.getByRole("link", { name: "Overview" }).click();
+  await page.getByRole("region", { name: "Approval rate" }).locator(".recharts-rectangle").first().waitFor();
+  await sees(page.getByRole("region", { name: "Services" }), "1 replica");
+  await expectAccessible();
+});
+
+test("the theme can be switched, and an outage is shown until it ends", async () => {
+  await open("/tools");
+  for (const scheme of ["dark", "light"]) {
+    await press(page, `Use the ${scheme} theme`);
+    await page.locator(`html[data-mantine-color-scheme=${scheme}]`).waitFor();
+  }
+  await sees(page, "findPurchase");
+  await rig.service("api").kill();
+  await sees(page, "This may be out of date");
+  await sees(page, "findPurchase");
+  await rig.service("api").restart();
+  await page.getByText("This may be out of date").waitFor({ state: "detached" });
+});

@@ -1,0 +1,64 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { JsonObject } from "@rienda/core";
+import type { TaskView } from "@rienda/core/api";
+import { call, calls, examplePath, Rig } from "@rienda/testing";
+
+function tool(description: string, body: string): string {
+  return `import { defineTool } from "rienda";
+import { z } from "zod";
+
+export default defineTool({
+  description: "${description}",
+  ${body}
+});`;
+}
+
+const DESK = examplePath("refund-desk");
+const TWO_PEOPLE = "  - { tool: pay, when: args.amount > 5000, decision: ask, quorum: 2, expiresAfter: 2h }";
+const AMOUNT = 'inputSchema: z.object({ amount: z.number(), memo: z.string().optional() }), effect: "irreversible"';
+
+/** The refund desk, with what it takes to show every kind of card. Only the model is scripted. */
+export function startDesk(): Promise<Rig> {
+  return Rig.start({
+    copyOf: DESK,
+    env: { RIENDA_AUTHORING: "true", RIENDA_TRACE_URL: "http://127.0.0.1:16686/trace/{traceId}" },
+    files: {
+      "agents/clerk.md":
+        '---\ndescription: Pays suppliers\ntools: ["*"]\naskHuman: true\nplan: true\n---\nDo as you are asked.',
+      "tools/pay.ts": tool(
+        "Pays a supplier.",
+        `${AMOUNT},\n  key: ({ memo }) => memo ?? crypto.randomUUID(),\n  execute: ({ amount }) => ({ paid: amount }),`,
+      ),
+      "tools/wire.ts": tool(
+        "Sends a bank transfer.",
+        `${AMOUNT},\n  execute() { throw new Error("The bank closed the connection."); },`,
+      ),
+      "policy.yaml": readFileSync(join(DESK, "policy.yaml"), "utf8").replace("rules:", `rules:\n${TWO_PEOPLE}`),
+      "tools/rates.ts": tool(
+        "Reads exchange rates.",
+        'inputSchema: z.object({}), effect: "read", env: ["RATES_KEY"], execute: () => 1,',
+      ),
+      "tools/broken.ts": "export default {",
+    },
+  });
+}
+
+/** Runs an agent that makes one call, until the task ends or needs a person. */
+export function propose(rig: Rig, agent: string, name: string, args: JsonObject): Promise<TaskView> {
+  return rig.api.run({ agent, input: rig.model.script(calls(call(name, args))).input });
+}
+
+/** The second ticket of the desk's inbox, which is past the refund window. */
+export function proposeLateRefund(rig: Rig): Promise<TaskView> {
+  return propose(rig, "support", "issueRefund", {
+    purchaseId: "P-2044",
+    reason: "El cliente no ha podido empezar el paquete y pide el reembolso completo.",
+  });
+}
+
+export async function leaveInDoubt(rig: Rig): Promise<TaskView> {
+  const { id } = await propose(rig, "clerk", "wire", { amount: 1200, memo: "Invoice 88" });
+  await rig.api.decide((await rig.api.pendingApproval(id)).id, "approve");
+  return rig.api.settled(id);
+}
