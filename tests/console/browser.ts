@@ -2,7 +2,10 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { type Browser, chromium } from "playwright-core";
-import { ensureProgram } from "../../infra/toolchain/index.mjs";
+import { findProgram, pathFolders } from "../../infra/toolchain/find.mjs";
+import { withLock } from "../../infra/toolchain/lock.mjs";
+import type { Program } from "../../infra/toolchain/programs.mjs";
+import { installFromSystem } from "../../infra/toolchain/system.mjs";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -14,15 +17,29 @@ export async function buildConsole(): Promise<void> {
   await promisify(execFile)("npm", ["run", "build"], { cwd: ROOT });
 }
 
+const CHROMIUM: Program = {
+  id: "chromium",
+  label: "Chromium",
+  commands: ["chromium", "chromium-browser", "google-chrome", "Google Chrome"],
+  // conda-forge has no Chromium, so only the system's packages are tried.
+  conda: "",
+  system: { "apt-get": ["chromium"], dnf: ["chromium"], pacman: ["chromium"] },
+};
+
+function findChromium(): string | undefined {
+  return findProgram(CHROMIUM, [...pathFolders(), "/Applications/Google Chrome.app/Contents/MacOS"]);
+}
+
+async function installChromium(): Promise<string> {
+  const command = await installFromSystem(CHROMIUM);
+  const installed = findChromium();
+  if (installed) return installed;
+  const remedy = command ? `Run \`${command}\`` : "Install it or Chrome";
+  throw new Error(`Could not install Chromium. ${remedy}, or set RIENDA_CHROMIUM to a browser's path.`);
+}
+
 export async function launchChromium(): Promise<Browser> {
   const executablePath =
-    process.env.RIENDA_CHROMIUM ||
-    (await ensureProgram({
-      id: "chromium",
-      label: "Chromium",
-      commands: ["chromium", "chromium-browser", "google-chrome"],
-      conda: "chromium",
-      system: { "apt-get": ["chromium"], dnf: ["chromium"], pacman: ["chromium"] },
-    }));
+    process.env.RIENDA_CHROMIUM || (await withLock(CHROMIUM.id, async () => findChromium() ?? installChromium()));
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }

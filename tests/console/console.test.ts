@@ -180,6 +180,7 @@ test("a run is watched live and decided inline, and its receipt downloads", asyn
   await open("/run");
   await page.getByLabel("Agent").selectOption("clerk");
   await page.getByLabel("Input").fill(script.input);
+  await expectAccessible();
   await press(page, "Run");
   await press(page, "Approve");
   await sees(page.getByRole("region", { name: "Output" }), "Paid in full.");
