@@ -5,6 +5,16 @@ import module from "node:module";
 import { isRecentEnough, NODE } from "../infra/toolchain/programs.mjs";
 
 if (isRecentEnough(NODE, process.version)) {
+  // V8 lets its young generation grow to 128 MB under load, which doubles a service's memory and gains no speed.
+  // The flag counts only at start, so the process replaces itself, keeping its pid.
+  const flags = [...process.execArgv, process.env.NODE_OPTIONS ?? ""].join();
+  if (process.argv[2] === "start" && !flags.includes("semi-space-size")) {
+    process.execve?.(
+      process.execPath,
+      [process.execPath, "--max-semi-space-size=16", ...process.execArgv, ...process.argv.slice(1)],
+      process.env,
+    );
+  }
   module.enableCompileCache();
   // A checkout runs its source; the package has only what was built from it.
   const source = new URL("../packages/cli/src/main.ts", import.meta.url);

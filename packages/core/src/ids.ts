@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 
 // Every id inside a task repeats the task's stem, so any of them leads to its task without an index.
 const STEM = /^[a-z]+_([0-9a-z]{20})(?:_\d+)*$/;
@@ -13,7 +13,7 @@ export function mintTaskId(): string {
 }
 
 export function mintToken(): string {
-  return randomBytes(12).toString("base64url");
+  return randomUUID();
 }
 
 export function taskIdOf(id: string): string | undefined {

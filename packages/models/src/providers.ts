@@ -1,5 +1,6 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider";
 import { MODEL_NAME_FORM, type Provider, parseModelName, RiendaError } from "@rienda/core";
+import { modelFetch } from "./transport.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -29,12 +30,8 @@ function ollamaUrl(env: Variables): string {
   return `${url.replace(/\/(api|v1)?\/?$/, "")}/v1`;
 }
 
-/** A provider's package is loaded on first use. `fetch` replaces the network. */
-export async function createModel(
-  name: string,
-  env: Variables,
-  fetch?: typeof globalThis.fetch,
-): Promise<LanguageModelV4> {
+/** A provider's package is loaded on first use. */
+export async function createModel(name: string, env: Variables, fetch = modelFetch): Promise<LanguageModelV4> {
   const parsed = parseModelName(name);
   if (!parsed) throw new RiendaError("invalid_model", `"${name}" is not a model name.`, MODEL_NAME_FORM);
   const { provider, id } = parsed;

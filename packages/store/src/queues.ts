@@ -13,6 +13,8 @@ export interface Delivery extends Job {
 /** A handler returns this to give its slot back, and get the job again shortly. */
 export const LATER = Symbol("later");
 const LATER_MS = 200;
+const FETCHERS = 4;
+const MIN_SLOTS_PER_FETCHER = 64;
 
 export interface Consumer extends AsyncDisposable {
   ready: Promise<unknown>;
@@ -65,6 +67,20 @@ export class Queues {
 
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
   consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
+    // A BullMQ worker fetches one job at a time, and each fetch waits for the disk. Several can share one flush.
+    const count = Math.min(FETCHERS, Math.ceil(concurrency / MIN_SLOTS_PER_FETCHER));
+    const workers = Array.from({ length: count }, (_, index) =>
+      this.#work(queue, Math.floor((concurrency + index) / count), handle),
+    );
+    return {
+      ready: Promise.all(workers.map(({ ready }) => ready)),
+      async [Symbol.asyncDispose]() {
+        await Promise.all(workers.map((worker) => worker[Symbol.asyncDispose]()));
+      },
+    };
+  }
+
+  #work(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
     let inFlight = 0;
     const worker = new Worker<Job, void>(
       queue,

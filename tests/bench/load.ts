@@ -1,0 +1,88 @@
+import { readFileSync } from "node:fs";
+import { Agent, request } from "node:http";
+import { json } from "node:stream/consumers";
+
+export interface Target {
+  url: string;
+  headers?: Record<string, string>;
+  fields?: object;
+}
+
+/** What the model is to do. */
+export interface Shape {
+  steps?: number;
+  width?: number;
+  delayMs?: number;
+  /** The task parks on its first call instead of ending. */
+  parks?: boolean;
+}
+
+const agent = new Agent({ keepAlive: true });
+let submitted = 0;
+
+/** Submits one task, waits for it, and checks its result. */
+export async function runTask(
+  { url, headers, fields }: Target,
+  { steps = 3, width = 1, delayMs = 0, parks }: Shape = {},
+): Promise<void> {
+  const n = ++submitted;
+  const answer = (await new Promise<unknown>((resolve, reject) => {
+    const options = { method: "POST", agent, headers: { "content-type": "application/json", ...headers } };
+    request(url, options, (response) => resolve(json(response)))
+      .on("error", reject)
+      .end(JSON.stringify({ ...fields, input: `${n} ${steps} ${width} ${delayMs}` }));
+  })) as { output?: string; status?: string };
+  const calls = steps * width;
+  const isRight = parks ? answer.status === "waiting" : answer.output === String(calls * (2 * n + calls - 1));
+  if (!isRight) throw new Error(`Task ${n} gave ${JSON.stringify(answer)}`);
+}
+
+export interface Run {
+  perSecond: number;
+  /** In milliseconds. */
+  latencies: number[];
+}
+
+/** Keeps `inFlight` tasks going until `isOver` says so, and lets those under way finish. */
+export async function drive(
+  target: Target,
+  inFlight: number,
+  isOver: (started: number, seconds: number) => boolean,
+  shape?: Shape,
+): Promise<Run> {
+  const latencies: number[] = [];
+  const begin = performance.now();
+  let started = 0;
+  const lanes = Array.from({ length: inFlight }, async () => {
+    while (!isOver(started, (performance.now() - begin) / 1000)) {
+      started++;
+      const at = performance.now();
+      await runTask(target, shape);
+      latencies.push(performance.now() - at);
+    }
+  });
+  await Promise.all(lanes);
+  return { perSecond: (latencies.length * 1000) / (performance.now() - begin), latencies };
+}
+
+export function quantile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? Number.NaN;
+}
+
+export interface Use {
+  cpuMs: number;
+  megabytes: number;
+}
+
+/** CPU with the process's children, and its own resident memory. Linux only. */
+export function useOf(pid: number | undefined): Use {
+  const read = (file: string): string => readFileSync(`/proc/${pid}/${file}`, "utf8");
+  const [user, system] = read("stat").split(") ")[1]?.split(" ").slice(11, 13).map(Number) ?? [];
+  const children = (read(`task/${pid}/children`).match(/\d+/g) ?? []).map((child) => useOf(Number(child)).cpuMs);
+  const cpuMs = children.reduce((sum, ms) => sum + ms, ((user ?? 0) + (system ?? 0)) * 10);
+  return { cpuMs, megabytes: Number(/^VmRSS:\s*(\d+)/m.exec(read("status"))?.[1] ?? 0) / 1024 };
+}
+
+export function usesOf(processes: Record<string, number | undefined>): Record<string, Use> {
+  return Object.fromEntries(Object.entries(processes).map(([name, pid]) => [name, useOf(pid)]));
+}

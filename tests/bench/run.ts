@@ -1,0 +1,92 @@
+// Rienda beside bare BullMQ and Restate, on the same work. Rounds are interleaved: only ratios within a run mean anything.
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { freePort } from "@rienda/runner/free-port";
+import { type Contender, startBullmq, startModel, startRestate, startRienda } from "./contenders.ts";
+import { drive, quantile, usesOf } from "./load.ts";
+
+const IN_FLIGHT = 64;
+const WARM_UP_TASKS = 400;
+const LONE_TASKS = 40;
+
+const { values } = parseArgs({
+  options: {
+    rounds: { type: "string", default: "3" },
+    seconds: { type: "string", default: "5" },
+    only: { type: "string", default: "" },
+  },
+});
+
+await using resources = new AsyncDisposableStack();
+const model = await startModel(resources);
+let plain: ReturnType<typeof startRienda> | undefined;
+async function rienda(agent: string): Promise<Contender> {
+  plain ??= startRienda(resources, model);
+  return (await plain).as(agent);
+}
+const STARTERS: Record<string, () => Promise<Contender>> = {
+  "Rienda, reads": () => rienda("reader"),
+  "Rienda, irreversible": () => rienda("writer"),
+  "Rienda, every span exported": async () =>
+    (await startRienda(resources, model, { OTEL_EXPORTER_OTLP_ENDPOINT: model })).as("reader"),
+  "Rienda, dead collector": async () =>
+    (await startRienda(resources, model, { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}` })).as(
+      "reader",
+    ),
+  "BullMQ, generateText": () => startBullmq(resources, model, false),
+  "BullMQ, provider": () => startBullmq(resources, model, true),
+  "Restate, generateText": () => startRestate(resources, model, false),
+  "Restate, provider": () => startRestate(resources, model, true),
+};
+
+const entries = [];
+for (const [name, start] of Object.entries(STARTERS)) {
+  if (!new RegExp(values.only).test(name)) continue;
+  const contender = await start();
+  await drive(contender, IN_FLIGHT, (started) => started >= WARM_UP_TASKS);
+  entries.push({
+    name,
+    contender,
+    rates: [] as number[],
+    lone: [] as number[],
+    tasks: 0,
+    cpuMs: new Map<string, number>(),
+  });
+}
+
+for (let round = 0; round < Number(values.rounds); round++) {
+  for (const entry of round % 2 === 0 ? entries : entries.toReversed()) {
+    const { contender, cpuMs } = entry;
+    const before = usesOf(contender.processes);
+    const { perSecond, latencies } = await drive(
+      contender,
+      IN_FLIGHT,
+      (_, seconds) => seconds >= Number(values.seconds),
+    );
+    for (const [name, use] of Object.entries(usesOf(contender.processes)))
+      cpuMs.set(name, (cpuMs.get(name) ?? 0) + use.cpuMs - (before[name]?.cpuMs ?? 0));
+    entry.tasks += latencies.length;
+    entry.rates.push(perSecond);
+    entry.lone.push(...(await drive(contender, 1, (started) => started >= LONE_TASKS)).latencies);
+  }
+}
+
+console.log(
+  `${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}. A task is 4 model turns and 3 tool calls.\n`,
+);
+console.log(
+  "| Contender | Tasks/s, median (rounds) | Lone p50 ms | p99 ms | CPU ms a task | Resident MB |\n| --- | --- | --- | --- | --- | --- |",
+);
+for (const { name, contender, rates, lone, tasks, cpuMs } of entries) {
+  const total = [...cpuMs.values()].reduce((sum, ms) => sum + ms, 0);
+  const cells = [
+    name,
+    `${quantile(rates, 0.5).toFixed(0)} (${rates.map((rate) => rate.toFixed(0)).join(", ")})`,
+    ...[0.5, 0.99].map((share) => quantile(lone, share).toFixed(1)),
+    `${(total / tasks).toFixed(1)}: ${[...cpuMs].map(([process, ms]) => `${process} ${(ms / tasks).toFixed(1)}`).join(", ")}`,
+    Object.entries(usesOf(contender.processes))
+      .map(([process, { megabytes }]) => `${process} ${megabytes.toFixed(0)}`)
+      .join(", "),
+  ];
+  console.log(`| ${cells.join(" | ")} |`);
+}
