@@ -28,7 +28,13 @@ x-service: &service
   depends_on: [redis]
   environment: *environment
   healthcheck:
-    test: [CMD, node, -e, "fetch('http://127.0.0.1:' + process.env.PORT + '/readyz').then((answer) => process.exit(answer.ok ? 0 : 1))"]
+    test:
+      [
+        CMD,
+        node,
+        -e,
+        "fetch('http://127.0.0.1:' + process.env.PORT + '/readyz').then((answer) => process.exit(answer.ok ? 0 : 1))",
+      ]
     interval: 10s
     timeout: 5s
     start_period: 30s
@@ -36,7 +42,12 @@ x-service: &service
 services:
   redis:
     image: redis:8.2
-    command: [sh, -c, 'exec docker-entrypoint.sh redis-server --requirepass "$$REDISCLI_AUTH" --appendonly yes --appendfsync always --maxmemory-policy noeviction --maxmemory "$$MAXMEMORY"']
+    command:
+      [
+        sh,
+        -c,
+        'exec docker-entrypoint.sh redis-server --requirepass "$$REDISCLI_AUTH" --appendonly yes --appendfsync always --maxmemory-policy noeviction --maxmemory "$$MAXMEMORY"',
+      ]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?Set REDIS_PASSWORD to letters and digits}
       MAXMEMORY: ${REDIS_MAXMEMORY:-2gb}
