@@ -2,7 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cacheDir, withLock } from "./toolchain/index.mjs";
+import { cacheDir, ensureProgram, withLock } from "./toolchain/index.mjs";
+import { PYTHON } from "./toolchain/programs.mjs";
 
 const PACKAGES = ["ruff==0.17.8", "mypy==2.5.0"];
 const RUNNER = "packages/runner/python";
@@ -20,7 +21,7 @@ function run(command, ...args) {
 
 await withLock("python-checks", async () => {
   if (existsSync(join(venv, "ready"))) return;
-  run("python3", "-m", "venv", "--clear", venv);
+  run(await ensureProgram(PYTHON), "-m", "venv", "--clear", venv);
   run(join(venv, "bin/pip"), "install", "--quiet", ...PACKAGES);
   writeFileSync(join(venv, "ready"), "");
 });

@@ -36,6 +36,16 @@ export const REDIS = {
   },
 };
 
+/** @type {Program} */
+export const PYTHON = {
+  id: "python",
+  label: "Python 3.9 or later",
+  commands: ["python3"],
+  minimum: [3, 9],
+  conda: "python=3.12",
+  system: { brew: ["python"], "apt-get": ["python3-venv"], dnf: ["python3"], pacman: ["python"] },
+};
+
 /**
  * Judges the first `major.minor` in a text such as "Redis server v=8.0.1" or "5:7.0.15-1".
  * @param {Program} program
