@@ -5,13 +5,19 @@ import module from "node:module";
 import { isRecentEnough, NODE } from "../infra/toolchain/programs.mjs";
 
 if (isRecentEnough(NODE, process.version)) {
-  // V8 lets its young generation grow to 128 MB under load, which doubles a service's memory and gains no speed.
-  // The flag counts only at start, so the process replaces itself, keeping its pid.
+  // Left alone, V8 lets garbage pile up under load, which doubles a service's memory and gains no speed.
+  // The flags count only at start, so the process replaces itself, keeping its pid.
   const flags = [...process.execArgv, process.env.NODE_OPTIONS ?? ""].join();
   if (process.argv[2] === "start" && !flags.includes("semi-space-size")) {
     process.execve?.(
       process.execPath,
-      [process.execPath, "--max-semi-space-size=16", ...process.execArgv, ...process.argv.slice(1)],
+      [
+        process.execPath,
+        "--max-semi-space-size=16",
+        "--heap-growing-percent=40",
+        ...process.execArgv,
+        ...process.argv.slice(1),
+      ],
       process.env,
     );
   }

@@ -138,7 +138,12 @@ export class Runner {
     if (this.#isRetired && this.isIdle) setTimeout(() => this.kill(), GRACE_MS).unref();
   }
 
+  /** Requests made in one turn of the event loop leave together, and wake the runner once. */
   #write(instruction: Instruction): void {
+    if (!this.#channel.writableCorked) {
+      this.#channel.cork();
+      setImmediate(() => this.#channel.uncork());
+    }
     this.#channel.write(`${JSON.stringify(instruction)}\n`);
   }
 

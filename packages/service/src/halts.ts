@@ -11,17 +11,16 @@ export class Halts implements Disposable {
     });
   }
 
-  watch(taskId: string): { signal: AbortSignal } & Disposable {
+  watch(taskId: string): AbortController & Disposable {
     const controller = new AbortController();
     const controllers = this.#watching.get(taskId) ?? new Set();
     this.#watching.set(taskId, controllers.add(controller));
-    return {
-      signal: controller.signal,
+    return Object.assign(controller, {
       [Symbol.dispose]: () => {
         controllers.delete(controller);
         if (controllers.size === 0) this.#watching.delete(taskId);
       },
-    };
+    });
   }
 
   [Symbol.dispose](): void {

@@ -10,7 +10,7 @@ export async function readTallies(scripts: Scripts, commands: Command[], now: nu
   return new Map(await Promise.all(tallies));
 }
 
-export function ceilingsOf(tallies: Tallies, now: number): Commit["ceilings"] {
+export function ceilingsOf(tallies: Tallies, now: number): NonNullable<Commit["ceilings"]> {
   return [...tallies].flatMap(([bucket, { windowMs, ceiling }]) =>
     ceiling === null ? [] : { key: keys.limit(bucket), since: now - windowMs, units: ceiling },
   );

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, messageOf, type OwedJob } from "@rienda/core";
-import { DelayedError, Queue, Worker } from "bullmq";
+import { DelayedError, Queue, Worker, type WorkerOptions } from "bullmq";
 import type { Redis } from "ioredis";
 import type { StoreLog } from "./connection.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
@@ -70,7 +70,11 @@ export class Queues {
     // A BullMQ worker fetches one job at a time, and each fetch waits for the disk. Several can share one flush.
     const count = Math.min(FETCHERS, Math.ceil(concurrency / MIN_SLOTS_PER_FETCHER));
     const workers = Array.from({ length: count }, (_, index) =>
-      this.#work(queue, Math.floor((concurrency + index) / count), handle),
+      this.#work(
+        queue,
+        { concurrency: Math.floor((concurrency + index) / count), skipStalledCheck: index > 0 },
+        handle,
+      ),
     );
     return {
       ready: Promise.all(workers.map(({ ready }) => ready)),
@@ -80,7 +84,7 @@ export class Queues {
     };
   }
 
-  #work(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
+  #work(queue: string, options: Partial<WorkerOptions>, handle: (job: Delivery) => Promise<unknown>): Consumer {
     let inFlight = 0;
     const worker = new Worker<Job, void>(
       queue,
@@ -100,7 +104,7 @@ export class Queues {
       },
       {
         ...this.#shared(),
-        concurrency,
+        ...options,
         lockDuration: this.#leaseMs,
         // With several replicas a check can be skipped once, so a dead worker's job moves within 1.4 leases.
         stalledInterval: Math.ceil(this.#leaseMs / 5),

@@ -47,11 +47,18 @@ interface Pending {
 }
 
 type Basis = Omit<Snapshot, "state"> & { state: TaskState | undefined };
-type Attempt = { snapshot: Snapshot; refusals: (Refusal | undefined)[]; wrote: boolean };
+
+interface Attempt {
+  snapshot: Snapshot;
+  refusals: (Refusal | undefined)[];
+  wrote: boolean;
+  /** The jobs that it made owed went along with its commit. */
+  queued: boolean;
+}
 
 const REFUSED_RETRY_MS = 250;
 
-/** Reads tasks, and changes them: read, decide, commit, and only then send the jobs that became owed. */
+/** Reads tasks, and changes them: read, decide, commit, and send the jobs that became owed. */
 export class Tasks {
   readonly #options: TasksOptions;
   readonly #mailboxes = new Map<string, Pending[]>();
@@ -92,7 +99,7 @@ export class Tasks {
         new Map(key ? [[key, earlierId]] : []),
       );
       if (!attempt) continue;
-      await this.#sendOwed(attempt.snapshot, 0);
+      if (!attempt.queued) await this.#sendOwed(attempt.snapshot, 0);
       return attempt.snapshot;
     }
   }
@@ -140,7 +147,8 @@ export class Tasks {
         // "Nothing to do" is checked by no commit, so it counts only when decided on a fresh read.
         if (attempt && (attempt.wrote || !cached)) {
           // Counting from the first read also covers a commit of ours whose reply was lost.
-          await this.#sendOwed(attempt.snapshot, commands.some(({ type }) => type === "tick") ? 0 : firstSeq);
+          const afterSeq = commands.some(({ type }) => type === "tick") ? 0 : firstSeq;
+          if (!attempt.queued || afterSeq < basis.state.seq) await this.#sendOwed(attempt.snapshot, afterSeq);
           return attempt;
         }
       } catch (error) {
@@ -173,6 +181,7 @@ export class Tasks {
     if (!after) throw new Error("A commit needs at least one command.");
 
     const wrote = events.length > 0 || commands.some(({ type }) => type === "tick");
+    let queued = false;
     if (wrote) {
       const id = mintToken();
       const change = {
@@ -186,11 +195,15 @@ export class Tasks {
         dueWrite(after.id, dueAt(after, now, leaseMs)),
       ];
       const checks = { expectedSeq: before?.seq ?? 0, guards, ceilings: ceilingsOf(tallies, now) };
-      if (!(await scripts.commit({ taskId: after.id, id, ...checks, writes }))) return undefined;
+      const committing = scripts.commit({ taskId: after.id, id, ...checks, writes });
+      const isContested = guards.size + checks.ceilings.length > 0 || (before?.calls.length ?? 0) > 1;
+      const queueing = !isContested && this.#sendAlong(after, checks.expectedSeq, now);
+      if (!(await committing)) return undefined;
       onCommit(change);
+      queued = await queueing;
     }
     const storedAfter = new Map([...holders].map(([key, holder]) => [key, holder && JSON.stringify(holder)]));
-    return { snapshot: { ...basis, state: after, holders: storedAfter }, refusals, wrote };
+    return { snapshot: { ...basis, state: after, holders: storedAfter }, refusals, wrote, queued };
   }
 
   async #read(taskId: string): Promise<Basis> {
@@ -210,6 +223,19 @@ export class Tasks {
     if (needed.every((key) => holders.has(key))) return new Map(needed.map((key) => [key, holders.get(key) ?? null]));
     const texts = await this.#options.redis.mget(needed.map(keys.holder));
     return new Map(needed.map((key, index) => [key, texts[index] ?? null]));
+  }
+
+  /**
+   * The jobs follow the commit on its connection, so that the two share a round trip and a disk flush. If the commit is
+   * refused they are owed by nothing, and do nothing. Such a job can still hold the id of a real one, which would then
+   * wait for the sweeper, so a commit that is likely to lose a race does not do this.
+   */
+  #sendAlong(state: TaskState, afterSeq: number, now: number): Promise<boolean> {
+    const jobs = owed(state).jobs.filter(({ seq }) => seq > afterSeq);
+    return this.#options.queues.send(jobs, now).then(
+      () => true,
+      () => false,
+    );
   }
 
   async #sendOwed(snapshot: Snapshot, afterSeq: number): Promise<void> {

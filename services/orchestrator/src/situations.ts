@@ -1,4 +1,4 @@
-import { type Agent, messageOf, type Notice, type TaskState, Transcript, type Turn } from "@rienda/core";
+import { type Agent, messageOf, type Notice, Transcript, type Turn } from "@rienda/core";
 import type { Prices } from "@rienda/models";
 import { type Snapshot, type Store, type ToolCatalog, timeOf } from "@rienda/store";
 import { LRUCache } from "lru-cache";
@@ -33,7 +33,7 @@ export class Situations {
     const [agent, catalog, transcript] = await Promise.all([
       this.#store.catalog.agent(agentVersion),
       this.#store.catalog.tools(snapshot.catalogVersion),
-      this.#transcriptOf(state),
+      this.transcriptOf(state.id, state.seq),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;
 
@@ -74,7 +74,8 @@ export class Situations {
     this.#transcripts.delete(taskId);
   }
 
-  async #transcriptOf({ id, seq }: TaskState): Promise<Transcript> {
+  /** Folded at least up to `seq`, if the journal is that long. */
+  async transcriptOf(id: string, seq: number): Promise<Transcript> {
     const { transcript, bytes } = this.#transcripts.get(id) ?? { transcript: new Transcript(), bytes: 0 };
     if (transcript.seq < seq) {
       const tail = await this.#store.tasks.journal(id, transcript.seq, seq - transcript.seq);

@@ -29,7 +29,7 @@ const CATALOG_POLL_MS = 100;
 export async function handleTurn(orchestrator: Orchestrator, job: Delivery): Promise<void> {
   const { store, situations } = orchestrator;
   for (let poll = 0; poll < CATALOG_POLLS; poll++) {
-    const snapshot = await store.tasks.read(job.taskId);
+    const [snapshot] = await Promise.all([store.tasks.read(job.taskId), situations.transcriptOf(job.taskId, job.seq)]);
     const { turn, agent } = snapshot?.state ?? {};
     if (!snapshot || !agent || turn?.seq !== job.seq) return;
     const situation = await situations.of(snapshot, turn, agent.version);
@@ -72,19 +72,15 @@ async function callModel(
 ): Promise<Command> {
   const { state, turn, model } = situation;
   using halt = halts.watch(state.id);
-  const timeout = new AbortController();
   using _timeout = setTimeout(
-    () => timeout.abort(new DOMException("The model did not answer in time.", "TimeoutError")),
+    () => halt.abort(new DOMException("The model did not answer in time.", "TimeoutError")),
     modelTimeoutMs,
   );
   const announce = (): void => void store.tasks.execute(state.id, { type: "start", seq: turn.seq }).catch(() => {});
   using _announcement = state.status === "queued" ? setTimeout(announce, ANNOUNCE_AFTER_MS) : undefined;
 
   const startedAt = performance.now();
-  const result = await models.call(model, {
-    ...planned.request,
-    abortSignal: AbortSignal.any([halt.signal, timeout.signal]),
-  });
+  const result = await models.call(model, { ...planned.request, abortSignal: halt.signal });
   const durationMs = Math.round(performance.now() - startedAt);
   if ("failure" in result) return commandForFailure(situation, planned, result.failure, durationMs);
   const notes = usesMemory(situation, result.reply) ? await store.memory.visibleTo(state, MAX_NOTES) : [];

@@ -125,7 +125,9 @@ function read(
 /** Small models write calls into their text, and make up results. Prose is never executed. */
 function holdsCall({ offer }: Situation, text: string): boolean {
   if (/<\/?tool_(call|response)>|<function=|\[TOOL_CALLS\]/.test(text)) return true;
-  const [written] = [parseJson(/[[{].*[\]}]/s.exec(text.slice(0, 10_000))?.[0] ?? "")].flat();
+  const bracketed = /[[{].*[\]}]/s.exec(text.slice(0, 10_000))?.[0];
+  if (!bracketed) return false;
+  const [written] = [parseJson(bracketed)].flat();
   const { name, tool } = isJsonObject(written)
     ? isJsonObject(written.function)
       ? written.function
