@@ -6,13 +6,14 @@ import { type Contender, startBullmq, startModel, startRestate, startRienda } fr
 import { drive, quantile, usesOf } from "./load.ts";
 
 const IN_FLIGHT = 64;
-const WARM_UP_TASKS = 400;
+/** Enough for V8 to finish optimising, whose CPU would otherwise be charged to the first round. */
+const WARM_UP_TASKS = 1500;
 const LONE_TASKS = 40;
 
 const { values } = parseArgs({
   options: {
-    rounds: { type: "string", default: "3" },
-    seconds: { type: "string", default: "5" },
+    rounds: { type: "string", default: "5" },
+    seconds: { type: "string", default: "4" },
     only: { type: "string", default: "" },
   },
 });

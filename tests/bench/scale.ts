@@ -63,6 +63,7 @@ async function tenTimes({ rig, as }: Rienda): Promise<void> {
 async function slowModel({ as }: Rienda): Promise<void> {
   const [IN_FLIGHT, DELAY_MS] = [2000, 2000];
   const contender = as("reader");
+  await drive(contender, 64, (started) => started >= 1500);
   const ceiling = (await drive(contender, 64, (_, seconds) => seconds >= 8)).perSecond;
   const { latencies } = await drive(contender, IN_FLIGHT, (started) => started >= IN_FLIGHT * 2.5, {
     delayMs: DELAY_MS,

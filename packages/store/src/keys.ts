@@ -4,7 +4,7 @@ export const QUEUE_PREFIX = `${PREFIX}:q`;
 
 export const keys = {
   format: `${PREFIX}:format`,
-  /** A hash: `seq`, `state`, the last `commit`, and one field per approval and effect, named by its id. */
+  /** A hash: `seq`, `state`, the last `commit`, and one field per question, effect and settled approval, named by its id. */
   task: (id: string): string => `${PREFIX}:task:${id}`,
   journal: (id: string): string => `${PREFIX}:journal:${id}`,
   /** Task ids, scored by when the sweeper must next look at them. */

@@ -1,9 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, messageOf, type OwedJob } from "@rienda/core";
-import { DelayedError, Queue, Worker, type WorkerOptions } from "bullmq";
+import { DelayedError, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { StoreLog } from "./connection.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
+import { EagerWorker } from "./worker.ts";
 
 export interface Delivery extends Job {
   /** A worker took this job before and fell silent. */
@@ -13,8 +14,6 @@ export interface Delivery extends Job {
 /** A handler returns this to give its slot back, and get the job again shortly. */
 export const LATER = Symbol("later");
 const LATER_MS = 200;
-const FETCHERS = 4;
-const MIN_SLOTS_PER_FETCHER = 64;
 
 export interface Consumer extends AsyncDisposable {
   ready: Promise<unknown>;
@@ -67,26 +66,8 @@ export class Queues {
 
   /** Disposing of the consumer stops it taking jobs, and waits for those that it has. */
   consume(queue: string, concurrency: number, handle: (job: Delivery) => Promise<unknown>): Consumer {
-    // A BullMQ worker fetches one job at a time, and each fetch waits for the disk. Several can share one flush.
-    const count = Math.min(FETCHERS, Math.ceil(concurrency / MIN_SLOTS_PER_FETCHER));
-    const workers = Array.from({ length: count }, (_, index) =>
-      this.#work(
-        queue,
-        { concurrency: Math.floor((concurrency + index) / count), skipStalledCheck: index > 0 },
-        handle,
-      ),
-    );
-    return {
-      ready: Promise.all(workers.map(({ ready }) => ready)),
-      async [Symbol.asyncDispose]() {
-        await Promise.all(workers.map((worker) => worker[Symbol.asyncDispose]()));
-      },
-    };
-  }
-
-  #work(queue: string, options: Partial<WorkerOptions>, handle: (job: Delivery) => Promise<unknown>): Consumer {
     let inFlight = 0;
-    const worker = new Worker<Job, void>(
+    const worker = new EagerWorker(
       queue,
       async (job, token) => {
         inFlight++;
@@ -104,7 +85,7 @@ export class Queues {
       },
       {
         ...this.#shared(),
-        ...options,
+        concurrency,
         lockDuration: this.#leaseMs,
         // With several replicas a check can be skipped once, so a dead worker's job moves within 1.4 leases.
         stalledInterval: Math.ceil(this.#leaseMs / 5),
@@ -118,6 +99,7 @@ export class Queues {
       if (this.#redis.status === "ready" && error.message)
         this.#log.warn({ queue, reason: error.message }, "Queue error.");
     });
+    void worker.run();
     let connection: { status: string } | undefined;
     const ready = worker.waitUntilReady().then(async () => {
       connection = await worker.getBackend().blockingClient;

@@ -1,4 +1,11 @@
-import { type Json, type TaskEvent, taskIdOf } from "@rienda/core";
+import {
+  type ApprovalRecord,
+  type Json,
+  pendingApprovals,
+  type TaskEvent,
+  type TaskState,
+  taskIdOf,
+} from "@rienda/core";
 import type { Redis } from "ioredis";
 import { decode } from "./format.ts";
 import {
@@ -43,6 +50,10 @@ const OWN_KEY: Partial<Record<Collection, (id: string) => string>> = { notes: ke
 /** A filter that matches little ends its page here, with a cursor, instead of scanning everything. */
 const MAX_SCANNED = 2000;
 
+function pendingIn(state: string | null | undefined, taskId: string): ApprovalRecord[] {
+  return state ? pendingApprovals(decode<TaskState>(state, taskId)) : [];
+}
+
 /** Reads and lists what commits have written. */
 export class Records {
   readonly #redis: Redis;
@@ -54,9 +65,17 @@ export class Records {
   async get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
     const taskId = id.startsWith(ID_PREFIX[collection]) ? taskIdOf(id) : undefined;
     if (!taskId) return undefined;
+    if (collection === "approvals") return (await this.#approval(taskId, id)) as Listed[C] | undefined;
     const key = OWN_KEY[collection]?.(id);
     const text = await (key ? this.#redis.get(key) : this.#redis.hget(keys.task(taskId), id === taskId ? "state" : id));
     return text ? decode<Listed[C]>(text, id) : undefined;
+  }
+
+  async #approval(taskId: string, id: string): Promise<ApprovalRecord | undefined> {
+    const [settled, state] = await this.#redis.hmget(keys.task(taskId), id, "state");
+    return settled
+      ? decode<ApprovalRecord>(settled, id)
+      : pendingIn(state, taskId).find((pending) => pending.id === id);
   }
 
   /** The input is kept only in the journal, so that commits do not rewrite it. */
@@ -67,13 +86,18 @@ export class Records {
   }
 
   async ofTask(taskId: string): Promise<TaskRecords> {
-    const fields = Object.entries(await this.#redis.hgetall(keys.task(taskId)));
-    const pick = <C extends Collection>(collection: C): Listed[C][] =>
-      fields
+    const fields = await this.#redis.hgetall(keys.task(taskId));
+    const pick = <C extends Collection>(collection: C, more: Listed[C][] = []): Listed[C][] =>
+      Object.entries(fields)
         .filter(([id]) => id.startsWith(ID_PREFIX[collection]))
         .map(([id, text]) => decode<Listed[C]>(text, id))
+        .concat(more)
         .sort((a, b) => (memberOf(a) < memberOf(b) ? 1 : -1));
-    return { approvals: pick("approvals"), questions: pick("questions"), effects: pick("effects") };
+    return {
+      approvals: pick("approvals", pendingIn(fields.state, taskId)),
+      questions: pick("questions"),
+      effects: pick("effects"),
+    };
   }
 
   /** Newest first. */

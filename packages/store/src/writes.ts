@@ -67,8 +67,11 @@ function recordWrites({ before, after, transitions }: Change): Write[] {
     const latest = new Map(touched.flatMap((record) => (record ? [[record.id, record] as const] : [])));
     return [...latest.values()].flatMap((record) => {
       const earlier = open.find((candidate) => candidate?.id === record.id);
+      const isInState = collection === "approvals" && "status" in record && record.status === "pending";
       return [
-        ["HSET", keys.task(after.id), record.id, JSON.stringify(record)],
+        isInState
+          ? ["HDEL", keys.task(after.id), record.id]
+          : ["HSET", keys.task(after.id), record.id, JSON.stringify(record)],
         ...reindex(collection, earlier ? { ...record, ...earlier } : undefined, record),
       ];
     });

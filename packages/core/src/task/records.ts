@@ -23,12 +23,23 @@ export interface Transition {
   effect?: EffectRecord;
 }
 
+function partOfTask({ format, id, owner, agent }: TaskState): OfTask {
+  return { format, taskId: id, owner, agent: agent?.name ?? null };
+}
+
+/** The state holds all of a pending approval, so its record is not stored a second time. */
+export function pendingApprovals(state: TaskState): ApprovalRecord[] {
+  return state.calls.flatMap(({ approval }) =>
+    approval?.status === "pending" ? { ...partOfTask(state), metadata: state.metadata, ...approval } : [],
+  );
+}
+
 export function transitions(state: TaskState | undefined, events: readonly TaskEvent[]): Transition[] {
   let before = state;
   return events.map((event) => {
     const after = evolve(before, event);
     const transition: Transition = { event, before, after };
-    const ofTask = { format: after.format, taskId: after.id, owner: after.owner, agent: after.agent?.name ?? null };
+    const ofTask = partOfTask(after);
     if (before && isApprovalEvent(event)) {
       transition.approval = { ...ofTask, metadata: after.metadata, ...evolveApproval(openCall(before, event), event) };
     }
