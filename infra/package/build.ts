@@ -52,35 +52,25 @@ function shipped(specifier: string, importer: string): string {
   return shipped(`./${relative(dirname(importer), join(workspace.folder, target))}`, importer);
 }
 
+function withShippedImports(code: string, file: string): string {
+  return code.replace(SPECIFIER, (_all, lead: string, specifier: string) => `${lead}"${shipped(specifier, file)}"`);
+}
+
 checkDependencies();
 rmSync(DIST, { recursive: true, force: true });
 for (const file of workspaces.flatMap(({ folder }) => globSync(`${folder}/src/**/*.ts`))) {
-  const code = stripTypeScriptTypes(readFileSync(file, "utf8")).replace(
-    SPECIFIER,
-    (_all, lead: string, specifier: string) => `${lead}"${shipped(specifier, file)}"`,
-  );
+  const code = withShippedImports(stripTypeScriptTypes(readFileSync(file, "utf8")), file);
   mkdirSync(join(DIST, dirname(file)), { recursive: true });
   writeFileSync(join(DIST, file.replace(/\.ts$/, ".js")), code);
 }
 for (const path of [...COPIED, ...globSync("infra/toolchain/*.mjs")])
   cpSync(path, join(DIST, path), { recursive: true });
 
-const types = join(DIST, "packages/sdk/src");
-execFileSync(
-  "tsc",
-  [
-    "-p",
-    "packages/sdk",
-    "--noEmit",
-    "false",
-    "--declaration",
-    "--emitDeclarationOnly",
-    "--rootDir",
-    "packages/sdk/src",
-    "--outDir",
-    types,
-  ],
-  { stdio: "inherit" },
-);
-for (const file of globSync(`${types}/*.d.ts`))
-  writeFileSync(file, readFileSync(file, "utf8").replaceAll('.ts"', '.js"'));
+// The client's types derive from the core's schemas, so both get declarations.
+for (const folder of ["packages/core", "packages/sdk"]) {
+  const [source, types] = [join(folder, "src"), join(DIST, folder, "src")];
+  const flags = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--rootDir", source, "--outDir", types];
+  execFileSync("tsc", ["-p", folder, ...flags], { stdio: "inherit" });
+  for (const file of globSync(`${types}/**/*.d.ts`))
+    writeFileSync(file, withShippedImports(readFileSync(file, "utf8"), relative(DIST, file)));
+}

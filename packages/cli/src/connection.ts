@@ -1,6 +1,6 @@
 import { RiendaError } from "@rienda/core";
 import { readEnvironment } from "@rienda/project/environment";
-import { Client } from "./client.ts";
+import { Client as ApiClient } from "@rienda/sdk";
 import { runningDevs } from "./dev/registry.ts";
 
 export interface Connection {
@@ -8,6 +8,22 @@ export interface Connection {
   key: string;
   /** Where `rienda dev` keeps that key. */
   keyFile?: string;
+}
+
+/** The package's client, which also remembers where its key came from. */
+export class Client extends ApiClient {
+  readonly connection: Connection;
+
+  constructor(connection: Connection) {
+    super(connection);
+    this.connection = connection;
+  }
+}
+
+/** For a `catch`: retention can delete a task between its being listed and being read. */
+export function ignoreDeleted(error: unknown): undefined {
+  if (error instanceof RiendaError && error.code === "not_found") return undefined;
+  throw error;
 }
 
 const DEFAULT_URL = "http://127.0.0.1:7420";

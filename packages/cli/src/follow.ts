@@ -1,8 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type EventView, messageOf, type Report, RiendaError, STAND_IN_MODEL } from "@rienda/core";
-import type { ApprovalView, EffectView, QuestionView, TaskView } from "@rienda/core/api";
-import { type Client, path } from "./client.ts";
+import { type EventView, messageOf, RiendaError, STAND_IN_MODEL } from "@rienda/core";
+import type { ApprovalView, QuestionView, TaskView } from "@rienda/core/api";
+import { path } from "@rienda/sdk";
+import type { Client } from "./connection.ts";
 import { closingReport, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-report.ts";
+import { LiveLine } from "./terminal/live-line.ts";
 import {
   answerCommands,
   decisionCommands,
@@ -20,17 +22,15 @@ const SILENCE_MS = 3000;
 
 export async function accountOf(client: Client, taskId: string): Promise<TaskAccount> {
   // A key that may follow a task need not be one that may read the ledger.
-  const ifAllowed = <Item>(route: string): Promise<Item[]> =>
-    client
-      .all<Item>(route, { taskId })
-      .catch((error: unknown) =>
-        error instanceof RiendaError && error.code === "forbidden" ? [] : Promise.reject(error),
-      );
+  const ifAllowed = (error: unknown): never[] => {
+    if (error instanceof RiendaError && error.code === "forbidden") return [];
+    throw error;
+  };
   const [task, report, effects, approvals] = await Promise.all([
-    client.get<TaskView>(path`/v1/tasks/${taskId}`),
-    client.get<Report>(path`/v1/tasks/${taskId}/report`),
-    ifAllowed<EffectView>("/v1/effects"),
-    ifAllowed<ApprovalView>("/v1/approvals"),
+    client.tasks.get(taskId),
+    client.tasks.report(taskId),
+    client.effects.all({ taskId }).catch(ifAllowed),
+    client.approvals.all({ taskId }).catch(ifAllowed),
   ]);
   return { task, effects, approvals, trace: report.result.trace };
 }
@@ -45,11 +45,11 @@ export async function followTask(client: Client, taskId: string, output: Output)
   return account.task;
 }
 
-interface Consultation {
+interface Consultation<Reply> {
   panel: string[];
-  ask(settled: AbortSignal): Promise<object | undefined>;
-  /** Where the answer is posted, and what is printed if there is none. */
-  route: string;
+  ask(settled: AbortSignal): Promise<Reply | undefined>;
+  send(reply: Reply): Promise<unknown>;
+  /** What is printed if there is no reply. */
   otherwise: string[];
 }
 
@@ -58,6 +58,7 @@ class Follower {
   readonly #client: Client;
   readonly #taskId: string;
   readonly #output: Output;
+  readonly #live: LiveLine;
   /** What has been said once and need not be said again: ids of approvals and effects, and warnings. */
   readonly #told = new Set<string>();
   /** By call. */
@@ -71,13 +72,22 @@ class Follower {
     this.#client = client;
     this.#taskId = taskId;
     this.#output = output;
+    this.#live = new LiveLine(output);
   }
 
   async run(): Promise<void> {
     const attending = this.#attend();
     try {
-      for await (const event of this.#client.events(this.#taskId, (error) => this.#complain(error))) this.#take(event);
+      const onOutage = (error: Error): void => this.#complain(error);
+      for await (const event of this.#client.tasks.events(this.#taskId, {
+        text: this.#output.isTTY === true,
+        onOutage,
+      })) {
+        if (event.type !== "text.delta") this.#take(event);
+        else if (!this.#held) this.#live.show(event);
+      }
     } finally {
+      this.#live.clear();
       this.#hasEnded = true;
       this.#stirred.resolve();
       for (const review of this.#reviews.values()) review.abort();
@@ -107,7 +117,7 @@ class Follower {
 
   async #look(): Promise<void> {
     // The short wait lets sibling calls finish, so that their lines come before the panel.
-    const task = await this.#client.get<TaskView>(path`/v1/tasks/${this.#taskId}`, { wait: 1 });
+    const task = await this.#client.http.get<TaskView>(path`/v1/tasks/${this.#taskId}`, { wait: 1 });
     for (const { code, message } of task.warnings) if (code === "no_worker") this.#complain(message);
     for (const { type, id } of task.waitingOn) {
       if (this.#told.has(id) || this.#hasEnded) continue;
@@ -123,13 +133,13 @@ class Follower {
   }
 
   async #showDoubt(effectId: string): Promise<void> {
-    const effect = await this.#client.get<EffectView>(path`/v1/effects/${effectId}`);
+    const effect = await this.#client.effects.get(effectId);
     this.#told.add(effectId);
     this.#say([...effectPanel(effect, widthOf(this.#output)), ...resolutionCommands(effectId), ""]);
   }
 
   async #review(id: string): Promise<void> {
-    const approval = await this.#client.get<ApprovalView>(path`/v1/approvals/${id}`);
+    const approval = await this.#client.approvals.get(id);
     if (approval.status !== "pending") return;
     await this.#consult(approval, {
       panel: reviewPanel(approval, widthOf(this.#output)),
@@ -137,7 +147,7 @@ class Follower {
         const decision = await askForDecision(this.#output, settled);
         return decision && { ...decision, revision: approval.revision };
       },
-      route: path`/v1/approvals/${id}/decision`,
+      send: (decision) => this.#client.approvals.decide(id, decision),
       otherwise: [
         ...decisionCommands(this.#client.connection, approval),
         "Waiting for the decision. Nothing runs without it.",
@@ -146,19 +156,19 @@ class Follower {
   }
 
   async #question(id: string): Promise<void> {
-    const question = await this.#client.get<QuestionView>(path`/v1/questions/${id}`);
+    const question = await this.#client.questions.get(id);
     if (question.status !== "pending") return;
     await this.#consult(question, {
       panel: questionPanel(question, widthOf(this.#output)),
       ask: (settled) => askForAnswer(this.#output, settled),
-      route: path`/v1/questions/${id}/answer`,
+      send: (answer) => this.#client.questions.answer(id, answer),
       otherwise: answerCommands(id),
     });
   }
 
-  async #consult(
+  async #consult<Reply>(
     { id, toolCallId }: ApprovalView | QuestionView,
-    { panel, ask, route, otherwise }: Consultation,
+    { panel, ask, send, otherwise }: Consultation<Reply>,
   ): Promise<void> {
     this.#told.add(id);
     const review = new AbortController();
@@ -171,9 +181,7 @@ class Follower {
     this.#held = undefined;
     this.#say(held);
     if (body) {
-      await this.#client
-        .post(route, body)
-        .catch((error: unknown) => this.#say([paint("red", inline(messageOf(error))), ...otherwise]));
+      await send(body).catch((error: unknown) => this.#say([paint("red", inline(messageOf(error))), ...otherwise]));
     } else if (!review.signal.aborted) {
       this.#say([...otherwise, ""]);
     }
@@ -186,7 +194,9 @@ class Follower {
   }
 
   #say(lines: string[]): void {
-    if (this.#held) this.#held.push(...lines);
-    else if (lines.length > 0) print(lines, this.#output);
+    if (this.#held) return void this.#held.push(...lines);
+    if (lines.length === 0) return;
+    this.#live.clear();
+    print(lines, this.#output);
   }
 }

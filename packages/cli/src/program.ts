@@ -1,5 +1,6 @@
-import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { atLeastOne, budget, json, listing, names, share, wholeNumber, withJson } from "./options.ts";
 
 // Each command's code is imported when it runs, so that `--help` stays instant.
 
@@ -18,41 +19,6 @@ A first project:
   rienda dev
   rienda run assistant "Buy milk"      (in another terminal)`,
   );
-
-function wholeNumber(text: string): number {
-  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
-}
-
-function json(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InvalidArgumentError("Give JSON, in single quotes so that the shell leaves it alone.");
-  }
-}
-
-function names(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(",").map((name) => name.trim())];
-}
-
-function budget(text: string, earlier: Record<string, number> = {}): Record<string, number> {
-  const pairs = text.split(",").map((pair) => /^\s*(\w+)=(\d*\.?\d+)\s*$/.exec(pair));
-  if (pairs.includes(null)) throw new InvalidArgumentError("Write name=number, such as steps=40,costUsd=0.5.");
-  return { ...earlier, ...Object.fromEntries(pairs.map((pair) => [pair?.[1], Number(pair?.[2])])) };
-}
-
-function withJson(parent: Command, usage: string, summary: string, isDefault = false): Command {
-  return parent.command(usage, { isDefault }).description(summary).option("--json", "print JSON");
-}
-
-function listing(parent: Command, summary: string, statuses?: string[]): Command {
-  const command = withJson(parent, "list", summary, true);
-  if (statuses) command.addOption(new Option("--status <status>", "only those with this status").choices(statuses));
-  return command
-    .option("--limit <count>", "how many", wholeNumber, 20)
-    .option("--cursor <cursor>", "continue an earlier list");
-}
 
 program
   .command("init")
@@ -101,6 +67,31 @@ withJson(program, "run", "submit a task and follow it; asks for decisions on a t
 withJson(program, "check", "validate a project; exits 1 on errors")
   .argument("[dir]", "the project's folder", ".")
   .action(async (dir, options) => (await import("./commands/check.ts")).check(dir, options));
+
+const evals = program.command("eval").description("run the cases in evals/, or record one; no tool is executed");
+withJson(evals, "run [names...]", "run all cases, or those whose names match", true)
+  .option("--project <dir>", "the project's folder", ".")
+  .option("--runs <count>", "how often to run each case", atLeastOne, 1)
+  .option("--concurrency <count>", "how many runs at once", atLeastOne, 4)
+  .option("--min-rate <share>", "the success rate that a case needs, from 0 to 1", share, 1)
+  .option("--output <file>", "write the result as JSON, to be a later run's baseline")
+  .option("--baseline <file>", "compare with an earlier result; only a regression, or a new case that fails, exits 1")
+  .option("--junit <file>", "write the result as JUnit XML")
+  .action(async (cases, options) => (await import("./commands/eval.ts")).run(cases, options));
+withJson(evals, "record <task>", "write a finished task as a case")
+  .option("--project <dir>", "the project's folder", ".")
+  .option("--name <name>", "the case's name; by default the task's id")
+  .action(async (id, options) => (await import("./commands/eval-record.ts")).record(id, options));
+
+program
+  .command("mcp")
+  .description("serve the project's tools over MCP on standard input and output, under its policy")
+  .option("--project <dir>", "the folder whose .env or running `rienda dev` says where to connect")
+  .action(async (options) => (await import("./commands/mcp.ts")).mcp(options));
+
+withJson(program, "schemas", "write JSON Schemas of the project's files, for editors")
+  .argument("[dir]", "where to write them", "schemas")
+  .action(async (dir, options) => (await import("./commands/schemas.ts")).schemas(dir, options));
 
 const tasks = program.command("tasks").description("list, show, follow, cancel, resume and export tasks");
 const taskCommands = (): Promise<typeof import("./commands/tasks.ts")> => import("./commands/tasks.ts");

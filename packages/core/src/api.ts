@@ -276,7 +276,8 @@ export const submissionSchema = z.strictObject({
   metadata: jsonObject.optional().describe("For tools and policy. The model never sees it."),
   budget: budgetSchema.optional(),
   seed: z.int().nullish(),
-  threadId: label.nullish(),
+  threadId: label.nullish().describe("Tasks with one owner and threadId run in order, and see the earlier ones."),
+  stream: z.boolean().optional().describe("Streams the model's text from the first reply, before anyone follows."),
   memoryScope: label.nullish(),
 });
 

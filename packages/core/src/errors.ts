@@ -12,6 +12,6 @@ export class RiendaError extends Error {
 }
 
 export function messageOf(error: unknown): string {
-  if (error instanceof RiendaError) return `${error.message} ${error.remedy}`;
+  if (error instanceof RiendaError) return `${error.message} ${error.remedy}`.trimEnd();
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "./json.ts";
 import type { Observed } from "./observation.ts";
 import type { EffectStatus } from "./task/effect.ts";
-import type { EventData, TaskEvent } from "./task/events.ts";
+import type { EventData, EventOf, TaskEvent } from "./task/events.ts";
 
 export interface TranscriptCall {
   id: string;
@@ -24,6 +24,10 @@ export type TraceItem = { action: { tool: string; args: JsonObject }; observatio
 export class Transcript {
   seq = 0;
   input: Json = null;
+  createdAt = "";
+  /** The tasks of its thread that it sees. A resumed task keeps those that it started with. */
+  earlier: string[] | undefined;
+  ending: EventOf<"task.succeeded" | "task.failed" | "task.cancelled"> | null = null;
   readonly steps: TranscriptStep[] = [];
   readonly calls: TranscriptCall[] = [];
   summary: { throughStep: number; text: string } | null = null;
@@ -51,8 +55,18 @@ export class Transcript {
     switch (event.type) {
       case "task.created":
         this.input = event.data.input;
+        this.createdAt = event.at;
+        break;
+      case "task.dequeued":
+        this.earlier ??= event.data.earlier;
+        break;
+      case "task.succeeded":
+      case "task.failed":
+      case "task.cancelled":
+        this.ending = event;
         break;
       case "task.resumed":
+        this.ending = null;
         this.resumedAfter = { steps: this.steps.length, calls: this.calls.length };
         break;
       case "step.completed":

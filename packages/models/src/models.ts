@@ -9,6 +9,8 @@ import { type Provider, parseModelName } from "@rienda/core";
 import { classify, type ModelFailure } from "./failures.ts";
 import { createModel, KEY_VARIABLES, type Variables } from "./providers.ts";
 import { repairChatCompletion } from "./repair.ts";
+import { gather } from "./streamed.ts";
+import { modelFetch, streamFetch, Unstreamed } from "./transport.ts";
 
 export type ModelRequest = LanguageModelV4CallOptions;
 export type ModelReply = LanguageModelV4GenerateResult;
@@ -26,32 +28,56 @@ export class Models {
   }
 
   /** Throws if the name is wrong or the provider's variables are missing. */
-  async load(name: string): Promise<LanguageModelV4> {
-    const model = this.#models.get(name) ?? (await createModel(name, this.#env));
-    this.#models.set(name, model);
+  async load(name: string, isStreaming = false): Promise<LanguageModelV4> {
+    const key = `${isStreaming} ${name}`;
+    const model = this.#models.get(key) ?? (await createModel(name, this.#env, isStreaming ? streamFetch : modelFetch));
+    this.#models.set(key, model);
     return model;
   }
 
-  async call(name: string, request: ModelRequest): Promise<{ reply: ModelReply } | { failure: ModelFailure }> {
+  /** With `onText`, the reply is asked for as a stream. */
+  async call(
+    name: string,
+    request: ModelRequest,
+    onText?: (text: string) => void,
+  ): Promise<{ reply: ModelReply } | { failure: ModelFailure }> {
     try {
-      return { reply: await this.#generate(name, adapted(parseModelName(name)?.provider, request)) };
+      const sent = adapted(parseModelName(name)?.provider, request);
+      if (onText) return { reply: await this.#stream(name, sent, onText) };
+      return { reply: await this.#generate(name, await this.load(name), sent) };
     } catch (error) {
-      const failure = classify(error, Date.now());
+      const failure = classify(request.abortSignal?.aborted ? request.abortSignal.reason : error, Date.now());
       return { failure: { ...failure, message: this.#withoutKeys(failure.message) } };
     }
   }
 
-  async #generate(name: string, request: ModelRequest): Promise<ModelReply> {
-    const model = await this.load(name);
+  async #stream(name: string, request: ModelRequest, onText: (text: string) => void): Promise<ModelReply> {
+    try {
+      const { stream } = await (await this.load(name, true)).doStream(request);
+      return await gather(stream, onText);
+    } catch (error) {
+      if (error instanceof Unstreamed)
+        return this.#generate(name, await this.#replaying(name, error.response), request);
+      const isRefusal = APICallError.isInstance(error) && !error.isRetryable && (error.statusCode ?? 0) >= 400;
+      if (!isRefusal || !/stream/i.test(error.responseBody ?? "")) throw error;
+      return this.#generate(name, await this.load(name), request);
+    }
+  }
+
+  async #generate(name: string, model: LanguageModelV4, request: ModelRequest): Promise<ModelReply> {
     try {
       return await model.doGenerate(request);
     } catch (error) {
       const repaired =
         APICallError.isInstance(error) && error.statusCode === 200 && repairChatCompletion(error.responseBody ?? "");
       if (!repaired) throw error;
-      const replaying = await createModel(name, this.#env, async () => Response.json(repaired));
-      return await replaying.doGenerate(request);
+      return await (await this.#replaying(name, Response.json(repaired))).doGenerate(request);
     }
+  }
+
+  /** A model that sends nothing, and reads an answer that is already here. */
+  #replaying(name: string, response: Response): Promise<LanguageModelV4> {
+    return createModel(name, this.#env, async () => response);
   }
 
   /** Some providers quote the key that they refuse. */

@@ -1,6 +1,5 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider";
 import { MODEL_NAME_FORM, type Provider, parseModelName, RiendaError } from "@rienda/core";
-import { modelFetch } from "./transport.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -31,7 +30,11 @@ function ollamaUrl(env: Variables): string {
 }
 
 /** A provider's package is loaded on first use. */
-export async function createModel(name: string, env: Variables, fetch = modelFetch): Promise<LanguageModelV4> {
+export async function createModel(
+  name: string,
+  env: Variables,
+  fetch: typeof globalThis.fetch,
+): Promise<LanguageModelV4> {
   const parsed = parseModelName(name);
   if (!parsed) throw new RiendaError("invalid_model", `"${name}" is not a model name.`, MODEL_NAME_FORM);
   const { provider, id } = parsed;
@@ -69,6 +72,7 @@ export async function createModel(name: string, env: Variables, fetch = modelFet
         name: provider === "ollama" ? provider : "openaiCompatible",
         baseURL,
         apiKey: apiKey || undefined,
+        includeUsage: true,
         fetch,
       })(id);
     }

@@ -3,32 +3,78 @@ import { request as requestHttps } from "node:https";
 
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
 
+/** A server that was asked for a stream, and answered all at once. */
+export class Unstreamed extends Error {
+  readonly response: Response;
+
+  constructor(response: Response) {
+    super("The answer is not a stream.");
+    this.response = response;
+  }
+}
+
 /**
  * The part of `fetch` that a model call uses, on node:http, for less than half of the CPU.
  * It follows no redirect, and has no time-out of its own that could cut a slow model short.
  */
-export const modelFetch: typeof fetch = (input, { method, headers, body, signal } = {}) =>
-  new Promise((resolve, reject) => {
-    const url = new URL(String(input));
-    // The SDK recognises a network failure by this shape.
-    const fail = (cause: Error): void =>
-      reject(signal?.aborted ? signal.reason : new TypeError("fetch failed", { cause }));
-    const options = { method, headers: headers as Record<string, string>, signal: signal ?? undefined };
-    const request = (url.protocol === "https:" ? requestHttps : requestHttp)(url, options, (response) => {
-      const chunks: Buffer[] = [];
-      let size = 0;
-      response.on("error", fail).on("data", (chunk: Buffer) => {
-        chunks.push(chunk);
-        size += chunk.length;
-        if (size > MAX_ANSWER_BYTES) request.destroy(new Error(`The answer is larger than ${MAX_ANSWER_BYTES} bytes.`));
-      });
-      response.on("end", () => resolve(wholeResponse(response, Buffer.concat(chunks))));
-    });
-    request.on("error", fail).end(body as string);
+export const modelFetch: typeof fetch = (input, init) => send(input, init, whole);
+
+export const streamFetch: typeof fetch = (input, init) =>
+  send(input, init, async (message) => {
+    if (message.statusCode !== 200) return whole(message);
+    if (!message.headers["content-type"]?.includes("event-stream")) throw new Unstreamed(await whole(message));
+    return new Response(ReadableStream.from(bounded(message)), { headers: { "content-type": "text/event-stream" } });
   });
 
+function send(
+  input: Parameters<typeof fetch>[0],
+  { method, headers, body, signal }: RequestInit = {},
+  read: (message: IncomingMessage) => Promise<Response>,
+): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    const url = new URL(String(input));
+    // The SDK recognises a network failure by this shape.
+    const fail = (cause: Error): void => {
+      if (cause instanceof Unstreamed) reject(cause);
+      else reject(signal?.aborted ? signal.reason : new TypeError("fetch failed", { cause }));
+    };
+    const options = { method, headers: headers as Record<string, string>, signal: signal ?? undefined };
+    (url.protocol === "https:" ? requestHttps : requestHttp)(url, options, (message) =>
+      read(message).then(resolve, fail),
+    )
+      .on("error", fail)
+      .end(body as string);
+  });
+}
+
+function tooLarge(): Error {
+  return new Error(`The answer is larger than ${MAX_ANSWER_BYTES} bytes.`);
+}
+
+async function* bounded(message: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let size = 0;
+  for await (const chunk of message) {
+    size += chunk.length;
+    if (size > MAX_ANSWER_BYTES) throw tooLarge();
+    yield chunk;
+  }
+}
+
+function whole(message: IncomingMessage): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    message.on("error", reject).on("data", (chunk: Buffer) => {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_ANSWER_BYTES) message.destroy(tooLarge());
+    });
+    message.on("end", () => resolve(responseOf(message, Buffer.concat(chunks))));
+  });
+}
+
 /** What the SDK reads of a `Response`. A real one builds a web stream, which costs more than the request itself. */
-function wholeResponse({ statusCode = 0, statusMessage, headers }: IncomingMessage, bytes: Buffer): Response {
+function responseOf({ statusCode = 0, statusMessage, headers }: IncomingMessage, bytes: Buffer): Response {
   const unread = [bytes];
   const reader = {
     read: async () => ({ done: unread.length === 0, value: unread.pop() }),

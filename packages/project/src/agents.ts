@@ -10,9 +10,9 @@ import { type Path, parseYaml } from "./yaml-file.ts";
 
 const jsonObject = z.record(z.string(), z.json()) as z.ZodType<JsonObject>;
 
-const frontMatterSchema = z.strictObject({
+export const frontMatterSchema = z.strictObject({
   description: z.string().trim().default(""),
-  model: modelNameSchema.nullable().default(null),
+  model: modelNameSchema.nullable().default(null).describe("provider/model. By default, RIENDA_MODEL."),
   fallback: namesSchema.pipe(z.array(modelNameSchema)).default([]),
   settings: z
     .strictObject({
@@ -29,10 +29,14 @@ const frontMatterSchema = z.strictObject({
     .partial()
     .default({}),
   contextWindow: z.int().min(1024).nullable().default(null),
-  tools: namesSchema.default([]),
-  expectCalls: namesSchema.default([]),
+  tools: namesSchema.default([]).describe("Names or globs."),
+  expectCalls: namesSchema.default([]).describe("A task warns if it never calls one of these."),
   budget: budgetSchema.default({}),
-  output: jsonObject.superRefine(compiles(compileSchema, "Write a valid JSON Schema.")).nullable().default(null),
+  output: jsonObject
+    .superRefine(compiles(compileSchema, "Write a valid JSON Schema."))
+    .nullable()
+    .default(null)
+    .describe("A JSON Schema. By default the output is text."),
   success: z
     .string()
     .trim()
@@ -44,9 +48,9 @@ const frontMatterSchema = z.strictObject({
     )
     .nullable()
     .default(null),
-  memory: z.boolean().default(false),
-  plan: z.boolean().default(false),
-  askHuman: z.boolean().default(false),
+  memory: z.boolean().default(false).describe("Notes that outlive the task."),
+  plan: z.boolean().default(false).describe("A plan kept in the task's state."),
+  askHuman: z.boolean().default(false).describe("Questions for a person."),
 });
 
 export interface AgentFile {

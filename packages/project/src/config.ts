@@ -13,7 +13,7 @@ import {
 import { durationSchema, modelNameSchema } from "@rienda/core/schemas";
 import { z } from "zod";
 import type { Environment } from "./environment.ts";
-import { namesSchema, urlSchema } from "./fields.ts";
+import { listOf, namesSchema, urlSchema } from "./fields.ts";
 import { slackSchema, webhookSchema } from "./receiver-schemas.ts";
 import { misnamed, readTextFile } from "./text-file.ts";
 import { substitute } from "./variables.ts";
@@ -49,6 +49,7 @@ const sandboxSchema = z.strictObject({ network: z.boolean().default(false), writ
 const overridesSchema = toolSettingsSchema.extend({
   sandbox: z
     .preprocess((value) => (value === true ? {} : value === false ? null : value), sandboxSchema.nullable())
+    .meta({ anyOf: [z.toJSONSchema(sandboxSchema, { io: "input", target: "draft-7" }), { type: ["boolean", "null"] }] })
     .optional(),
 });
 
@@ -76,12 +77,15 @@ function section<Value extends z.ZodType>(
   key: z.ZodType<string, string>,
   value: Value,
 ): z.ZodType<Record<string, z.output<Value>>> {
-  return z.preprocess((written) => written ?? {}, z.record(key, value)).default({});
+  return z
+    .preprocess((written) => written ?? {}, z.record(key, value))
+    .meta({ type: ["object", "null"] })
+    .default({});
 }
 
-const configSchema = z.strictObject({
-  tools: section(z.string(), overridesSchema),
-  mcp: section(plainName, mcpServerSchema),
+export const configSchema = z.strictObject({
+  tools: section(z.string(), overridesSchema).describe("Overrides, by a tool's name or a glob."),
+  mcp: section(plainName, mcpServerSchema).describe("MCP servers, whose tools are named <server>__<tool>."),
   prices: section(
     modelNameSchema,
     z.strictObject({
@@ -90,10 +94,10 @@ const configSchema = z.strictObject({
       cacheRead: perMillion.optional(),
       cacheWrite: perMillion.optional(),
     }),
-  ),
-  webhooks: z.preprocess((written) => written ?? [], z.array(webhookSchema)).default([]),
+  ).describe("USD per million tokens, by model."),
+  webhooks: listOf(webhookSchema),
   slack: slackSchema.optional(),
-  retention: durationSchema.default(DEFAULT_RETENTION_MS),
+  retention: durationSchema.default(DEFAULT_RETENTION_MS).describe("How long finished tasks are kept, such as 30d."),
 });
 
 /** These hold secrets that only some services have, so whoever uses one substitutes its variables. */

@@ -1,6 +1,7 @@
 export * from "./agents.ts";
 export * from "./config.ts";
 export * from "./environment.ts";
+export * from "./evals.ts";
 export { lintAgent } from "./lint.ts";
 export * from "./nearest.ts";
 export { neededVariables } from "./needed-variables.ts";

@@ -14,7 +14,7 @@ import {
 import { compileCondition, compileExpression } from "@rienda/core/cel";
 import { durationSchema } from "@rienda/core/schemas";
 import { z } from "zod";
-import { compiles, namesSchema } from "./fields.ts";
+import { compiles, listOf, namesSchema } from "./fields.ts";
 import { suggestion } from "./nearest.ts";
 import { misnamed, readTextFile } from "./text-file.ts";
 import { type Path, parseYaml } from "./yaml-file.ts";
@@ -29,14 +29,15 @@ const expression = z
   )
   .superRefine(
     compiles((source) => compileExpression(source, POLICY_VARIABLES), `Write CEL over ${POLICY_VARIABLES.join(", ")}.`),
-  );
+  )
+  .meta({ type: ["string", "number", "boolean"], description: `CEL over ${POLICY_VARIABLES.join(", ")}.` });
 
 const clause = {
   name: z
     .string()
     .regex(/^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,63}$/u, "expected up to 64 letters, digits, spaces, dots, - and _")
     .optional(),
-  tool: someNames,
+  tool: someNames.describe("Names or globs."),
   agent: someNames.optional(),
   env: someNames.optional(),
   when: expression.optional(),
@@ -47,7 +48,7 @@ const ruleSchema = z
   .strictObject({
     ...clause,
     decision: z.enum(RULINGS),
-    approvers: someNames.optional(),
+    approvers: someNames.optional().describe("Groups. By default, any approver."),
     quorum: z.int().min(1).optional(),
     expiresAfter: durationSchema.optional(),
     escalate: z.strictObject({ after: durationSchema, to: someNames }).optional(),
@@ -78,9 +79,12 @@ const limitSchema = z.strictObject({
   decision: z.enum(["ask", "deny"]).default("ask"),
 });
 
-const listOf = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
-  z.preprocess((value) => value ?? [], z.array(item)).default([]);
-const policySchema = z.strictObject({ rules: listOf(ruleSchema), limits: listOf(limitSchema) });
+export const policySchema = z.strictObject({
+  rules: listOf(ruleSchema.meta({ required: ["tool", "decision"] })).describe("The first that matches counts."),
+  limits: listOf(limitSchema.meta({ required: ["tool", "max", "window"] })).describe(
+    "Across tasks, in a rolling window.",
+  ),
+});
 
 export interface PolicyFile extends Policy {
   lineOf(path: Path): number;

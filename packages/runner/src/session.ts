@@ -48,7 +48,7 @@ export class Session implements Disposable {
     const problem = appliesSchemas.input ? undefined : compileSchema(inputSchema)(args);
     if (problem) return invalidArgs(problem);
     if (!checksArgs && hooks.every((hook) => hook === "reconcile"))
-      return { args, key: null, facts: null, opinion: null };
+      return { args, key: null, facts: context.facts ?? null, opinion: null };
 
     const answer = await this.#ask("prepare", args, context, this.#hookTimeoutMs);
     switch (answer.kind) {

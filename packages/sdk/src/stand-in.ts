@@ -8,6 +8,8 @@ export interface StandInCall {
 /** What a model would have been sent. */
 export interface Conversation {
   instructions: string;
+  /** The inputs of the thread's earlier tasks. */
+  earlier: string[];
   /** The user's messages; the first is the task's input. */
   messages: string[];
   /** The names of the tools on offer. */

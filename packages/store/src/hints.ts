@@ -16,19 +16,19 @@ export class Hints {
 
   /** The message is the task's status after a commit. */
   ofTask(taskId: string, listener: Listener): Subscription {
-    return this.#subscribe(channels.task(taskId), listener);
+    return this.subscribe(channels.task(taskId), listener);
   }
 
   /** The message is the id of a task that was cancelled or failed. */
   ofHalts(listener: Listener): Subscription {
-    return this.#subscribe(channels.halted, listener);
+    return this.subscribe(channels.halted, listener);
   }
 
   close(): void {
     this.#subscriber?.disconnect();
   }
 
-  #subscribe(channel: string, listener: Listener): Subscription {
+  subscribe(channel: string, listener: Listener): Subscription {
     this.#subscriber ??= this.#open();
     const subscriber = this.#subscriber;
     const subscription = this.#subscriptions.get(channel) ?? {

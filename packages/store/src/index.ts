@@ -2,6 +2,7 @@ export type { Publication, ToolCatalog } from "./catalog.ts";
 export { isUnavailable, type WhenAway } from "./connection.ts";
 export type { OutboxEntry } from "./deliveries.ts";
 export { DAYS_KEPT } from "./figures.ts";
+export type { LiveText, Piece } from "./live-text.ts";
 export { type Consumer, type Delivery, LATER } from "./queues.ts";
 export type { Page } from "./records.ts";
 export { msUntil, type Snapshot, timeOf } from "./snapshot.ts";

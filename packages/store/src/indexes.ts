@@ -6,6 +6,7 @@ import {
   type Note,
   type QuestionRecord,
   type TaskState,
+  threadOf,
   type WebhookDelivery,
 } from "@rienda/core";
 import { keys } from "./keys.ts";
@@ -29,6 +30,7 @@ export type TaskRecords = { [C in (typeof OF_TASK)[number]]: Listed[C][] };
 /** The values by which a record can be listed, the most selective first. */
 export const FACETS = {
   tasks: (task: TaskState) => ({
+    thread: threadOf(task),
     threadId: task.threadId,
     status: task.status,
     owner: task.owner,

@@ -15,6 +15,10 @@ export const keys = {
   holder: (ledgerKey: string): string => `${PREFIX}:holder:${ledgerKey}`,
   /** The tasks to wake when that holder changes. */
   watchers: (ledgerKey: string): string => `${PREFIX}:watchers:${ledgerKey}`,
+  /** A list of the unfinished tasks of a thread, in the order in which they run. */
+  line: (thread: string): string => `${PREFIX}:line:${thread}`,
+  /** Says that a gateway client has stopped waiting for one of its requests. */
+  givenUp: (request: string): string => `${PREFIX}:given-up:${request}`,
   index: (name: string): string => `${PREFIX}:index:${name}`,
   note: (id: string): string => `${PREFIX}:note:${id}`,
   agent: (version: string): string => `${PREFIX}:agent:${version}`,
@@ -43,6 +47,7 @@ export const keys = {
 
 export const channels = {
   task: (id: string): string => `${PREFIX}:changed:${id}`,
+  text: (id: string): string => `${PREFIX}:text:${id}`,
   /** Carries the id of each task that was cancelled or failed, so that work for it can stop. */
   halted: `${PREFIX}:halted`,
 };

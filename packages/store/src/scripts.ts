@@ -1,7 +1,11 @@
 import type { Redis } from "ioredis";
 import { keys } from "./keys.ts";
 
-/** A Redis command, or `["WAKE", watchers, due]`, which makes every task in a set due now. */
+/**
+ * A Redis command, or one of Rienda's own:
+ * - `["WAKE", set, due]` makes every task in a set due now, and `["WAKE_FIRST", list, due]` the first of a list;
+ * - `["DEL_IF", key, value]` deletes a key that still has this value.
+ */
 export type Write = (string | number)[];
 
 export interface Commit {
@@ -45,6 +49,11 @@ while at <= #ARGV do
   local last = at + tonumber(ARGV[at])
   if ARGV[at + 1] == 'WAKE' then
     for _, id in ipairs(redis.call('SMEMBERS', ARGV[at + 2])) do redis.call('ZADD', ARGV[at + 3], 0, id) end
+  elseif ARGV[at + 1] == 'WAKE_FIRST' then
+    local id = redis.call('LINDEX', ARGV[at + 2], 0)
+    if id then redis.call('ZADD', ARGV[at + 3], 0, id) end
+  elseif ARGV[at + 1] == 'DEL_IF' then
+    if redis.call('GET', ARGV[at + 2]) == ARGV[at + 3] then redis.call('DEL', ARGV[at + 2]) end
   else
     redis.call(unpack(ARGV, at + 1, last))
   end

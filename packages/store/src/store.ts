@@ -8,12 +8,15 @@ import { Drafts } from "./drafts.ts";
 import { Figures } from "./figures.ts";
 import { checkFormat } from "./format.ts";
 import { Hints } from "./hints.ts";
+import { LiveText } from "./live-text.ts";
 import { Memory } from "./memory.ts";
 import { Queues } from "./queues.ts";
 import { Records } from "./records.ts";
+import { Rejoining } from "./rejoining.ts";
 import { Scripts } from "./scripts.ts";
 import { Server } from "./server.ts";
 import { Tasks } from "./tasks.ts";
+import { Threads } from "./threads.ts";
 import { Upkeep } from "./upkeep.ts";
 import type { Change } from "./writes.ts";
 
@@ -37,6 +40,9 @@ export class Store implements Disposable {
   readonly deliveries: Deliveries;
   readonly figures: Figures;
   readonly hints: Hints;
+  readonly liveText: LiveText;
+  readonly threads: Threads;
+  readonly rejoining: Rejoining;
   readonly upkeep: Upkeep;
   readonly server: Server;
   readonly #redis: Redis;
@@ -49,7 +55,8 @@ export class Store implements Disposable {
     this.#redis = redis;
     this.#log = options.log;
     this.queues = new Queues(redis, options.leaseMs, options.log);
-    this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues });
+    this.threads = new Threads(redis);
+    this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues, threads: this.threads });
     this.records = new Records(redis);
     this.memory = new Memory(redis, this.records);
     this.drafts = new Drafts(redis);
@@ -58,6 +65,8 @@ export class Store implements Disposable {
     this.figures = new Figures(redis);
     this.catalog = new Catalog(redis);
     this.hints = new Hints(() => connect(url, "wait"));
+    this.liveText = new LiveText(redis, this.hints);
+    this.rejoining = new Rejoining(redis, scripts);
     this.upkeep = new Upkeep(scripts, this.records);
     this.server = new Server(redis);
   }

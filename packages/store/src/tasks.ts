@@ -24,6 +24,7 @@ import { ceilingsOf, readTallies } from "./limits.ts";
 import type { Queues } from "./queues.ts";
 import type { Scripts } from "./scripts.ts";
 import { type Clock, type Snapshot, timeOf } from "./snapshot.ts";
+import { lineChangedBy, lineWrites, type Threads } from "./threads.ts";
 import { type Change, dueWrite, writesFor } from "./writes.ts";
 
 export interface Executed extends Snapshot {
@@ -34,6 +35,7 @@ export interface TasksOptions {
   redis: Redis;
   scripts: Scripts;
   queues: Queues;
+  threads: Threads;
   leaseMs: number;
   whenAway: WhenAway;
   log: StoreLog;
@@ -161,7 +163,7 @@ export class Tasks {
 
   /** Returns `undefined` on a conflict. */
   async #attempt(basis: Basis, commands: Command[], guards: Map<string, string | null>): Promise<Attempt | undefined> {
-    const { scripts, leaseMs, onCommit } = this.#options;
+    const { scripts, threads, leaseMs, onCommit } = this.#options;
     const before = basis.state;
     const stored = await this.#readHolders(basis, commands);
     for (const [key, text] of stored) guards.set(keys.holder(key), text);
@@ -169,18 +171,21 @@ export class Tasks {
       [...stored].map(([key, text]) => [key, text ? (JSON.parse(text) as KeyHolder) : null]),
     );
 
+    // Only a tick takes a task out of line, because only a tick sends the jobs that were owed before it.
+    const isTick = commands.some(({ type }) => type === "tick");
+    const earlier = isTick ? await threads.earlierThan(before) : undefined;
     const now = timeOf(basis);
     const events: TaskEvent[] = [];
     let [after, holders, tallies] = [before, holdersBefore, await readTallies(scripts, commands, now)];
     const refusals = commands.map((command) => {
-      const decision = decide(after, command, { now, holders, tallies });
+      const decision = decide(after, command, { now, holders, tallies, earlier });
       ({ state: after, holders, tallies } = decision);
       for (const event of decision.events) events.push(event);
       return decision.refusal;
     });
     if (!after) throw new Error("A commit needs at least one command.");
 
-    const wrote = events.length > 0 || commands.some(({ type }) => type === "tick");
+    const wrote = events.length > 0 || isTick;
     let queued = false;
     if (wrote) {
       const id = mintToken();
@@ -193,6 +198,7 @@ export class Tasks {
       const writes = [
         ...(events.length > 0 ? writesFor(change, id) : []),
         dueWrite(after.id, dueAt(after, now, leaseMs)),
+        ...lineWrites(before, after),
       ];
       const checks = { expectedSeq: before?.seq ?? 0, guards, ceilings: ceilingsOf(tallies, now) };
       const committing = scripts.commit({ taskId: after.id, id, ...checks, writes });
@@ -200,10 +206,20 @@ export class Tasks {
       const queueing = !isContested && this.#sendAlong(after, checks.expectedSeq, now);
       if (!(await committing)) return undefined;
       onCommit(change);
+      this.#advance(lineChangedBy(before, after));
       queued = await queueing;
     }
     const storedAfter = new Map([...holders].map(([key, holder]) => [key, holder && JSON.stringify(holder)]));
     return { snapshot: { ...basis, state: after, holders: storedAfter }, refusals, wrote, queued };
+  }
+
+  /** Saves the first task in a line the wait for the sweeper, which does this if it fails here. */
+  #advance(thread: string | null): void {
+    if (!thread) return;
+    this.#options.threads
+      .first(thread)
+      .then((taskId) => (taskId ? this.execute(taskId, { type: "tick" }) : undefined))
+      .catch(() => {});
   }
 
   async #read(taskId: string): Promise<Basis> {

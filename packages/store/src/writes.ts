@@ -124,7 +124,7 @@ function ledgerWrites({ before, after, holders }: Change): Write[] {
 export function erasureOf(state: TaskState, records: TaskRecords): Write[] {
   return [
     ["UNLINK", keys.task(state.id), keys.journal(state.id)],
-    ...(state.idempotency ? [["DEL", keys.idempotency(state.idempotency.key)]] : []),
+    ...(state.idempotency ? [["DEL_IF", keys.idempotency(state.idempotency.key), state.id]] : []),
     ["ZREM", keys.finished, state.id],
     dueWrite(state.id, null),
     ...reindex("tasks", state, undefined),

@@ -17,6 +17,8 @@ export interface RawAnswer {
   headers?: Record<string, string>;
   /** Anything but a string is sent as JSON. */
   body?: unknown;
+  /** In place of a body: the data of server-sent events. If it throws, the connection is cut. */
+  events?: AsyncIterable<unknown>;
 }
 
 export interface LoopbackServer extends AsyncDisposable {
@@ -35,12 +37,19 @@ export async function serve(handle: (request: Received) => RawAnswer | Promise<R
         headers: request.headers,
         gone: gone.signal,
       };
-      const { status, headers, body = "" } = await handle({ ...received, body: await text(request) });
+      const { status, headers, body = "", events } = await handle({ ...received, body: await text(request) });
+      if (events) {
+        response.writeHead(status, { "content-type": "text/event-stream" });
+        for await (const data of events)
+          response.write(`data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`);
+        return void response.end();
+      }
       response
         .writeHead(status, { "content-type": "application/json", ...headers })
         .end(typeof body === "string" ? body : JSON.stringify(body));
     } catch (error) {
-      response.writeHead(500).end(String(error));
+      if (response.headersSent) response.destroy();
+      else response.writeHead(500).end(String(error));
     }
   }).listen({ port: 0, host: "127.0.0.1", backlog: 4096 });
   await once(server, "listening");

@@ -1,10 +1,24 @@
-import { type Agent, type Budget, callId, digest, type Intent, mintTaskId, type TaskSpec } from "@rienda/core";
+import {
+  type Agent,
+  type Budget,
+  callId,
+  DEFAULT_BUDGET,
+  digest,
+  type Intent,
+  type JsonObject,
+  mintTaskId,
+  type TaskSpec,
+} from "@rienda/core";
+import type { Submission } from "@rienda/core/api";
 import type { Snapshot } from "@rienda/store";
 import { newTrace } from "@rienda/telemetry";
 import { z } from "zod";
+import type { Caller } from "./access/authentication.ts";
+import { checkBudgetRaise } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { problem } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
+import { findAgent, findTool } from "./lookup.ts";
 
 export const admissionHeaders = z.object({
   "idempotency-key": z
@@ -18,15 +32,26 @@ export const admissionHeaders = z.object({
 
 type Particulars = Omit<TaskSpec, "id" | "owner" | "idempotency" | "trace"> & { call?: Omit<Intent, "toolCallId"> };
 
+/** A request for a task. `key` is its idempotency key, and a repeat of that must have the same `request`. */
+export interface Applicant {
+  api: Api;
+  caller: Caller;
+  idempotency: TaskSpec["idempotency"];
+  traceparent: string | undefined;
+}
+
+export function applicantOf({ api, caller, body, http }: Handling<unknown, unknown>): Applicant {
+  const header = http.req.header("idempotency-key");
+  const idempotency = header ? { key: digest([caller.name, header]), request: digest([http.req.path, body]) } : null;
+  return { api, caller, idempotency, traceparent: http.req.header("traceparent") };
+}
+
 /** Creates a task, unless the request repeats an earlier one. A repeat is answered even if a new task would be refused. */
-export async function admit(
-  { api, caller, body, http }: Handling<unknown, unknown>,
+async function admit(
+  { api, caller, idempotency, traceparent }: Applicant,
   describe: () => Promise<Particulars>,
 ): Promise<Snapshot> {
   const { tasks, server } = api.store;
-  const header = http.req.header("idempotency-key");
-  const idempotency = header ? { key: digest([caller.name, header]), request: digest([http.req.path, body]) } : null;
-
   let snapshot = idempotency ? await tasks.readByKey(idempotency.key) : undefined;
   if (!snapshot) {
     const [{ call, ...particulars }, isFull] = await Promise.all([describe(), server.isNearlyFull()]);
@@ -37,7 +62,7 @@ export async function admit(
         "Raise maxmemory, or export finished tasks and shorten `retention`.",
       );
     }
-    const trace = newTrace(http.req.header("traceparent"));
+    const trace = newTrace(traceparent);
     const id = mintTaskId();
     const intent = call && { ...call, toolCallId: callId(id, 0, 1) };
     snapshot = await tasks.create({ id, owner: caller.name, idempotency, trace, ...particulars }, intent);
@@ -50,6 +75,56 @@ export async function admit(
     );
   }
   return snapshot;
+}
+
+export function admitTask(applicant: Applicant, submission: Submission): Promise<Snapshot> {
+  const { api, caller } = applicant;
+  return admit(applicant, async () => {
+    const agent = findAgent(api, caller, submission.agent);
+    checkBudgetRaise(caller, agent.budget, submission.budget);
+    const budget = { ...agent.budget, ...submission.budget };
+    await Promise.all([checkCostCap(api, agent, budget), api.store.catalog.saveAgent(agent)]);
+    return {
+      agent: { name: agent.name, version: agent.version },
+      input: submission.input,
+      metadata: submission.metadata ?? {},
+      seed: submission.seed ?? null,
+      threadId: submission.threadId ?? null,
+      ...(submission.stream && { stream: true as const }),
+      memoryScope: submission.memoryScope ?? null,
+      budget,
+      expectCalls: agent.expectCalls,
+    };
+  });
+}
+
+/** A task with no agent, of this one call. */
+export function admitCall(
+  applicant: Applicant,
+  name: string,
+  args: JsonObject,
+  metadata: JsonObject = {},
+): Promise<Snapshot> {
+  return admit(applicant, async () => {
+    const { name: tool, pool, enabled, timeoutMs } = await findTool(applicant.api, applicant.caller, name);
+    if (!enabled)
+      throw problem(
+        "tool_disabled",
+        `The tool ${tool} is switched off.`,
+        `An administrator can run \`rienda tools enable ${tool}\`.`,
+      );
+    return {
+      agent: null,
+      input: { tool, args },
+      metadata,
+      seed: null,
+      threadId: null,
+      memoryScope: null,
+      budget: { ...DEFAULT_BUDGET, seconds: DEFAULT_BUDGET.seconds + Math.ceil(timeoutMs / 1000) },
+      expectCalls: [],
+      call: { tool, args, route: { to: "pool" as const, pool, postprocess: false } },
+    };
+  });
 }
 
 export async function checkCostCap({ project, settings }: Api, agent: Agent, budget: Budget): Promise<void> {

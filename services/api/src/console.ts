@@ -21,12 +21,12 @@ const NOT_BUILT = `<!doctype html><html lang="en"><meta charset="utf-8"><title>R
 <h1>The console has not been built</h1>
 <p>Run <code>npm run build</code> in Rienda's folder, then reload this page. The API works without it.</p></html>`;
 
-function policy(nonce: string): string {
+function policy(nonce: string, images: string): string {
   return [
     "default-src 'none'",
     "script-src 'self'",
     `style-src 'self' 'nonce-${nonce}'`,
-    "img-src 'self'",
+    `img-src ${images}`,
     "font-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
@@ -44,14 +44,15 @@ async function readBuilt(path: string): Promise<Buffer<ArrayBuffer> | undefined>
   }
 }
 
-/** Serves the console's built files. They hold no data, so they take no key. */
+/** Serves the built files of the console and of /docs. They hold no data, so they take no key. */
 export function consoleFiles(): Hono {
   const app = new Hono();
-  app.on("GET", PAGES, async (http) => {
+  app.on("GET", [...PAGES, "/docs"], async (http) => {
     const nonce = randomBytes(16).toString("base64");
-    const page = await readBuilt("index.html");
+    const isDocs = http.req.path === "/docs";
+    const page = await readBuilt(isDocs ? "docs.html" : "index.html");
     return http.html(page?.toString().replace("{nonce}", nonce) ?? NOT_BUILT, page ? 200 : 503, {
-      "content-security-policy": policy(nonce),
+      "content-security-policy": policy(nonce, isDocs ? "'self' data:" : "'self'"),
       "cache-control": "no-store",
       "cross-origin-opener-policy": "same-origin",
       "referrer-policy": "no-referrer",

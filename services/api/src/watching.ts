@@ -7,6 +7,8 @@ const SUBSCRIBE_MS = 1000;
 export interface Watcher extends Disposable {
   /** Resolves when the task may have changed since the last call, the time is up, or the watch has ended. */
   next(withinMs?: number): Promise<void>;
+  /** Ends that wait, or the next one, early. */
+  wake(): void;
   readonly hasEnded: boolean;
 }
 
@@ -30,6 +32,7 @@ export async function watchTask(
   using _timer = setTimeout(subscribed.resolve, SUBSCRIBE_MS);
   await Promise.race([subscription.ready, subscribed.promise]);
   return {
+    wake,
     get hasEnded() {
       return signals.some(({ aborted }) => aborted);
     },

@@ -1,27 +1,25 @@
-import { type Agent, messageOf, type Notice, Transcript, type Turn } from "@rienda/core";
+import { type Agent, messageOf, type Notice, type Turn } from "@rienda/core";
 import type { Prices } from "@rienda/models";
-import { type Snapshot, type Store, type ToolCatalog, timeOf } from "@rienda/store";
-import { LRUCache } from "lru-cache";
+import { type Snapshot, type ToolCatalog, timeOf } from "@rienda/store";
+import type { TurnStore } from "./ports.ts";
 import { type Offer, offerFor } from "./rules/offer.ts";
 import type { Situation } from "./rules/situation.ts";
 import type { Settings } from "./settings.ts";
+import { Transcripts } from "./transcripts.ts";
 
 const DEFAULT_CONTEXT_WINDOW = 128_000;
-const CACHED_JOURNAL_BYTES = 16 * 1024 * 1024;
 
-/** Gathers what a turn's rules need. The caches only save reads: a fresh process reaches the same result. */
+/** Gathers what a turn's rules need. */
 export class Situations {
   prices: Prices;
-  readonly #store: Store;
+  readonly #store: TurnStore;
   readonly #settings: Settings;
-  readonly #transcripts = new LRUCache<string, { transcript: Transcript; bytes: number }>({
-    maxSize: CACHED_JOURNAL_BYTES,
-    sizeCalculation: ({ bytes }) => bytes + 1,
-  });
+  readonly transcripts: Transcripts;
   readonly #offers = new WeakMap<ToolCatalog, Map<string, Offer>>();
 
-  constructor(store: Store, settings: Settings, prices: Prices) {
+  constructor(store: TurnStore, settings: Settings, prices: Prices) {
     this.#store = store;
+    this.transcripts = new Transcripts(store.tasks);
     this.#settings = settings;
     this.prices = prices;
   }
@@ -30,10 +28,10 @@ export class Situations {
   async of(snapshot: Snapshot, turn: Turn, agentVersion: string): Promise<Situation | { error: Notice } | undefined> {
     const { state } = snapshot;
     const settings = this.#settings;
-    const [agent, catalog, transcript] = await Promise.all([
+    const [agent, catalog, { transcript, history }] = await Promise.all([
       this.#store.catalog.agent(agentVersion),
       this.#store.catalog.tools(snapshot.catalogVersion),
-      this.transcriptOf(state.id, state.seq),
+      this.transcripts.of(state.id, state.seq),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;
 
@@ -60,6 +58,7 @@ export class Situations {
       now: timeOf(snapshot),
       agent,
       transcript,
+      history,
       offer: this.#offerFor(agent, catalog),
       models,
       model,
@@ -68,20 +67,6 @@ export class Situations {
       maxAttempts: settings.RIENDA_MODEL_ATTEMPTS,
       maxCallsPerStep: settings.RIENDA_MAX_CALLS_PER_STEP,
     };
-  }
-
-  forget(taskId: string): void {
-    this.#transcripts.delete(taskId);
-  }
-
-  /** Folded at least up to `seq`, if the journal is that long. */
-  async transcriptOf(id: string, seq: number): Promise<Transcript> {
-    const { transcript, bytes } = this.#transcripts.get(id) ?? { transcript: new Transcript(), bytes: 0 };
-    if (transcript.seq < seq) {
-      const tail = await this.#store.tasks.journal(id, transcript.seq, seq - transcript.seq);
-      this.#transcripts.set(id, { transcript: transcript.extend(tail.events), bytes: bytes + tail.bytes });
-    }
-    return transcript;
   }
 
   #offerFor(agent: Agent, catalog: ToolCatalog): Offer {

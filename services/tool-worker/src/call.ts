@@ -14,16 +14,17 @@ import {
   readAuthority,
   runsUntil,
 } from "@rienda/core";
-import { type HostedTool, type Prepared, Session } from "@rienda/runner";
+import type { Prepared } from "@rienda/runner";
 import { type Delivery, LATER, msUntil, type Snapshot } from "@rienda/store";
-import { contextOf, type Worker } from "./workshop.ts";
+import type { CallSession, ServedTool, Worker } from "./ports.ts";
+import { contextOf } from "./workshop.ts";
 
 interface Attempt {
   worker: Worker;
   snapshot: Snapshot;
   call: Call;
-  tool: HostedTool;
-  session: Session;
+  tool: ServedTool;
+  session: CallSession;
 }
 
 /** The path of every call: validate, judge, claim, run, and commit what came of it. */
@@ -41,7 +42,7 @@ export async function handleCall(worker: Worker, job: Delivery): Promise<typeof 
   if (tool.isSwamped) return LATER;
   const hasToWait = tool.isBusy;
   const opened = await tool.open();
-  if (!(opened instanceof Session)) {
+  if ("lost" in opened) {
     await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, found.snapshot);
     return;
   }

@@ -1,7 +1,7 @@
 import { type CommandOf, type Effect, findEffect, type TaskState } from "@rienda/core";
-import { Session } from "@rienda/runner";
 import type { Delivery } from "@rienda/store";
-import { contextOf, type Worker } from "./workshop.ts";
+import type { Worker } from "./ports.ts";
+import { contextOf } from "./workshop.ts";
 
 type Answer = Pick<CommandOf<"reportCheck">, "outcome" | "result" | "note">;
 
@@ -25,7 +25,7 @@ async function ask({ workshop }: Worker, state: TaskState, effect: Effect): Prom
   const tool = workshop.tool(effect.tool);
   if (!tool?.isReconcilable) return unknown(`The tool ${effect.tool} is not loaded, or no longer has a reconcile.`);
   const opened = await tool.open();
-  if (!(opened instanceof Session)) return unknown(opened.lost);
+  if ("lost" in opened) return unknown(opened.lost);
   using session = opened;
   return await session.reconcile(effect.args, {
     ...contextOf(state, effect.toolCallId),

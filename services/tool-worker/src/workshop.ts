@@ -12,16 +12,9 @@ import {
 } from "@rienda/core";
 import { invalidProject, loadPolicy, readConfig, readEnvironment } from "@rienda/project";
 import { type CallContext, type HostedTool, type LoadOptions, Toolbox } from "@rienda/runner";
-import type { Halts, ServiceContext } from "@rienda/service";
-import type { Publication, Store } from "@rienda/store";
+import type { ServiceContext } from "@rienda/service";
+import type { Publication } from "@rienda/store";
 import { traceparentOfCall } from "@rienda/telemetry";
-
-export interface Worker {
-  store: Store;
-  workshop: Workshop;
-  halts: Halts;
-  leaseMs: number;
-}
 
 /** The tools and the policy that this worker has now. A reload that fails leaves the last good ones. */
 export class Workshop implements Disposable {

@@ -1,15 +1,17 @@
+import type { JsonObject } from "@rienda/core";
 import type { ApprovalView, DecisionRequest } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
 import { connect } from "../connection.ts";
 import { type JsonOption, type ListOptions, shortTime, showPage, show as showValue } from "../terminal/listing.ts";
 import { decisionCommands, reviewPanel } from "../terminal/panels.ts";
 import { inline, widthOf } from "../terminal/text.ts";
 
-export async function list(options: ListOptions & { task?: string; tool?: string }): Promise<void> {
+export async function list(
+  options: ListOptions<ApprovalView["status"] | "all"> & { task?: string; tool?: string },
+): Promise<void> {
   const { status = "pending", task: taskId, tool, limit, cursor } = options;
   const query = { status: status === "all" ? undefined : status, taskId, tool, limit, cursor };
   showPage(
-    await connect().get<Page<ApprovalView>>("/v1/approvals", query),
+    await connect().approvals.list(query),
     options,
     status === "all" ? "No approvals." : `No ${status} approvals.`,
     {
@@ -24,7 +26,7 @@ export async function list(options: ListOptions & { task?: string; tool?: string
 
 export async function show(id: string, options: JsonOption): Promise<void> {
   const client = connect();
-  showValue(await client.get<ApprovalView>(path`/v1/approvals/${id}`), options, (approval) => [
+  showValue(await client.approvals.get(id), options, (approval) => [
     ...reviewPanel(approval, widthOf(process.stdout)).slice(1),
     ...(approval.status === "pending" ? decisionCommands(client.connection, approval) : []),
   ]);
@@ -33,11 +35,11 @@ export async function show(id: string, options: JsonOption): Promise<void> {
 export async function decide(
   id: string,
   decision: DecisionRequest["decision"],
-  options: JsonOption & { note?: string; args?: unknown; revision?: number },
+  options: JsonOption & { note?: string; args?: JsonObject; revision?: number },
 ): Promise<void> {
   const { note, args, revision } = options;
   showValue(
-    await connect().post<ApprovalView>(path`/v1/approvals/${id}/decision`, { decision, note, args, revision }),
+    await connect().approvals.decide(id, { decision, note, args, revision }),
     options,
     ({ tool, status, quorum }) =>
       inline(

@@ -1,17 +1,17 @@
 import { counted, parseJson, RiendaError } from "@rienda/core";
 import { readPublicKey, verifyReceipt } from "@rienda/core/receipt";
-import { path } from "../client.ts";
+import { path } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { readGivenFile } from "../input.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
 import { block, inline, paint, printJson } from "../terminal/text.ts";
 
 export async function receipt(taskId: string): Promise<void> {
-  printJson(await connect().get(path`/v1/tasks/${taskId}/audit`));
+  printJson(await connect().http.get(path`/v1/tasks/${taskId}/audit`));
 }
 
 export async function key(options: JsonOption): Promise<void> {
-  show(await connect().get<{ publicKey: string }>("/v1/audit/key"), options, ({ publicKey }) =>
+  show(await connect().http.get<{ publicKey: string }>("/v1/audit/key"), options, ({ publicKey }) =>
     block(publicKey.trim(), 100),
   );
 }

@@ -2,11 +2,13 @@ import { counted, describeFinding, type Finding } from "@rienda/core";
 import {
   lintAgent,
   lintEnvFile,
+  lintEval,
   lintPolicy,
   loadPolicy,
   parseConfig,
   readAgents,
   readEnvironment,
+  readEvals,
   resolveReceivers,
 } from "@rienda/project";
 import { Toolbox } from "@rienda/runner";
@@ -46,6 +48,8 @@ async function inspect(project: string): Promise<Checked> {
   });
   const tools = toolbox.listings.map(({ name }) => name);
   const linted = [...agents.values()].map((agent) => lintAgent(agent, toolbox.listings, toolbox.errors));
+  const evals = readEvals(project);
+  const known = { tool: tools, agent: [...agents.keys()] };
   return {
     agents: [...agents.keys()],
     tools,
@@ -55,12 +59,14 @@ async function inspect(project: string): Promise<Checked> {
       ...agentErrors,
       ...toolbox.errors,
       ...linted.flatMap(({ errors }) => errors),
+      ...evals.errors,
+      ...evals.cases.flatMap((evalCase) => lintEval(evalCase, known)),
     ],
     warnings: [
       ...linted.flatMap(({ warnings }) => warnings),
       ...toolbox.warnings,
       ...lintEnvFile(project),
-      ...(Array.isArray(policy) ? [] : lintPolicy(policy, { tool: tools, agent: [...agents.keys()] })),
+      ...(Array.isArray(policy) ? [] : lintPolicy(policy, known)),
     ],
   };
 }

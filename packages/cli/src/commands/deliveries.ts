@@ -1,27 +1,21 @@
 import type { DeliveryView } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
 import { connect } from "../connection.ts";
 import { type JsonOption, type ListOptions, show, showPage } from "../terminal/listing.ts";
 import { inline } from "../terminal/text.ts";
 
-export async function list(options: ListOptions & { task?: string }): Promise<void> {
+export async function list(options: ListOptions<DeliveryView["status"]> & { task?: string }): Promise<void> {
   const { status, task: taskId, limit, cursor } = options;
-  showPage(
-    await connect().get<Page<DeliveryView>>("/v1/deliveries", { status, taskId, limit, cursor }),
-    options,
-    "No deliveries.",
-    {
-      ID: (delivery) => delivery.id,
-      EVENT: (delivery) => delivery.type,
-      TO: (delivery) => delivery.target,
-      STATUS: (delivery) => delivery.status,
-      "LAST ERROR": (delivery) => delivery.attempts.at(-1)?.error ?? "",
-    },
-  );
+  showPage(await connect().deliveries.list({ status, taskId, limit, cursor }), options, "No deliveries.", {
+    ID: (delivery) => delivery.id,
+    EVENT: (delivery) => delivery.type,
+    TO: (delivery) => delivery.target,
+    STATUS: (delivery) => delivery.status,
+    "LAST ERROR": (delivery) => delivery.attempts.at(-1)?.error ?? "",
+  });
 }
 
 export async function redeliver(id: string, options: JsonOption): Promise<void> {
-  show(await connect().post<DeliveryView>(path`/v1/deliveries/${id}/redelivery`), options, ({ type, target }) =>
+  show(await connect().deliveries.redeliver(id), options, ({ type, target }) =>
     inline(`${type} will be sent to ${target} again.`),
   );
 }

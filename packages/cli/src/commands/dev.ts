@@ -2,12 +2,10 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { digest, isFinal, type Json, RiendaError, STAND_IN_MODEL } from "@rienda/core";
-import type { TaskView } from "@rienda/core/api";
 import { readEnvironment } from "@rienda/project/environment";
 import { readTextFile } from "@rienda/project/text-file";
 import { freePort } from "@rienda/runner/free-port";
-import { Client, type Page } from "../client.ts";
-import type { Connection } from "../connection.ts";
+import { Client, type Connection } from "../connection.ts";
 import { untilEarlierRedisIsGone } from "../dev/private-redis.ts";
 import { devOf, keyPath, register, STATE_FOLDER } from "../dev/registry.ts";
 import { Stack } from "../dev/stack.ts";
@@ -109,9 +107,9 @@ function banner(project: string, { url, key, keyFile = "" }: Connection, { model
 
 /** A task that an earlier run left unfinished is picked up, rather than joined by a twin. */
 async function submitAndFollow(client: Client, agent: string, input: Json): Promise<void> {
-  const { data: recent } = await client.get<Page<TaskView>>("/v1/tasks", { agent });
+  const { data: recent } = await client.tasks.list({ agent });
   const earlier = recent.find((task) => !isFinal(task) && digest(task.input) === digest(input));
-  const { id } = earlier ?? (await client.post<TaskView>("/v1/tasks", { agent, input }));
+  const { id } = earlier ?? (await client.tasks.submit({ agent, input, stream: process.stdout.isTTY }));
   print(
     inline(
       earlier ? `Picking up ${id}, which an earlier run left unfinished.` : `Submitted ${id} to the agent ${agent}.`,

@@ -1,5 +1,5 @@
 import type { DraftView } from "@rienda/core/api";
-import { path } from "../client.ts";
+import { path } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { readGivenFile } from "../input.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -42,7 +42,11 @@ export async function generate(
   options: JsonOption & { language: string; name?: string },
 ): Promise<void> {
   const { language, name } = options;
-  show(await connect().post<DraftView>("/v1/drafts", { description, language, name }), options, describe);
+  show(
+    await connect().http.json<DraftView>("POST", "/v1/drafts", { body: { description, language, name } }),
+    options,
+    describe,
+  );
 }
 
 export async function revise(
@@ -56,7 +60,7 @@ export async function revise(
   };
   const isEdit = Object.values(body).some((value) => value !== undefined);
   show(
-    await connect().send<DraftView>(isEdit ? "PATCH" : "GET", path`/v1/drafts/${id}`, isEdit ? { body } : {}),
+    await connect().http.json<DraftView>(isEdit ? "PATCH" : "GET", path`/v1/drafts/${id}`, isEdit ? { body } : {}),
     options,
     describe,
   );
@@ -64,7 +68,9 @@ export async function revise(
 
 export async function activate(id: string, options: JsonOption & { overwrite?: boolean }): Promise<void> {
   show(
-    await connect().post<{ file: string }>(path`/v1/drafts/${id}/activation`, { overwrite: options.overwrite }),
+    await connect().http.json<{ file: string }>("POST", path`/v1/drafts/${id}/activation`, {
+      body: { overwrite: options.overwrite },
+    }),
     options,
     ({ file }) =>
       inline(

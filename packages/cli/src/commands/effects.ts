@@ -1,29 +1,26 @@
+import type { Json } from "@rienda/core";
 import type { EffectView, ResolutionRequest } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
 import { connect } from "../connection.ts";
 import { type JsonOption, type ListOptions, shortTime, showPage, show as showValue } from "../terminal/listing.ts";
 import { effectPanel, resolutionCommands } from "../terminal/panels.ts";
 import { inline, widthOf } from "../terminal/text.ts";
 
-export async function list(options: ListOptions & { task?: string; tool?: string }): Promise<void> {
+export async function list(
+  options: ListOptions<EffectView["status"]> & { task?: string; tool?: string },
+): Promise<void> {
   const { status, task: taskId, tool, limit, cursor } = options;
-  showPage(
-    await connect().get<Page<EffectView>>("/v1/effects", { status, taskId, tool, limit, cursor }),
-    options,
-    "No effects.",
-    {
-      ID: (effect) => effect.id,
-      TOOL: (effect) => effect.tool,
-      KEY: (effect) => effect.key ?? "-",
-      STATUS: (effect) => effect.status + (effect.conflicts.length > 0 ? " (conflict)" : ""),
-      "APPROVED BY": (effect) => effect.approvedBy,
-      CREATED: (effect) => shortTime(effect.createdAt),
-    },
-  );
+  showPage(await connect().effects.list({ status, taskId, tool, limit, cursor }), options, "No effects.", {
+    ID: (effect) => effect.id,
+    TOOL: (effect) => effect.tool,
+    KEY: (effect) => effect.key ?? "-",
+    STATUS: (effect) => effect.status + (effect.conflicts.length > 0 ? " (conflict)" : ""),
+    "APPROVED BY": (effect) => effect.approvedBy,
+    CREATED: (effect) => shortTime(effect.createdAt),
+  });
 }
 
 export async function show(id: string, options: JsonOption): Promise<void> {
-  showValue(await connect().get<EffectView>(path`/v1/effects/${id}`), options, (effect) => [
+  showValue(await connect().effects.get(id), options, (effect) => [
     ...effectPanel(effect, widthOf(process.stdout)).slice(1),
     ...(effect.doubt ? resolutionCommands(effect.id) : []),
   ]);
@@ -32,13 +29,11 @@ export async function show(id: string, options: JsonOption): Promise<void> {
 export async function resolve(
   id: string,
   outcome: ResolutionRequest["outcome"],
-  options: JsonOption & { result?: unknown; retry: boolean; note?: string },
+  options: JsonOption & { result?: Json; retry: boolean; note?: string },
 ): Promise<void> {
   const { result, retry, note } = options;
   const sequel = outcome === "did_not_happen" && retry ? " If its task is still going, the call runs again." : "";
-  showValue(
-    await connect().post<EffectView>(path`/v1/effects/${id}/resolution`, { outcome, result, retry, note }),
-    options,
-    (effect) => inline(`Recorded that ${effect.id} ${outcome.replaceAll("_", " ")}.${sequel}`),
+  showValue(await connect().effects.resolve(id, { outcome, result, retry, note }), options, (effect) =>
+    inline(`Recorded that ${effect.id} ${outcome.replaceAll("_", " ")}.${sequel}`),
   );
 }

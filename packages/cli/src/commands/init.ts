@@ -1,11 +1,18 @@
-import { cpSync, existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { RiendaError } from "@rienda/core";
 import { cliCommand } from "../terminal/panels.ts";
 import { indented, inline, print, shellQuote } from "../terminal/text.ts";
+import { writeSchemas } from "./schemas.ts";
 
 const TEMPLATE = fileURLToPath(new URL("../../template", import.meta.url));
+
+const YAML_SCHEMAS = {
+  "./schemas/policy.json": "policy.yaml",
+  "./schemas/rienda.json": "rienda.yaml",
+  "./schemas/eval.json": "evals/*.yaml",
+};
 
 export function init(dir: string): void {
   const files = readdirSync(TEMPLATE, { recursive: true, encoding: "utf8" }).filter((file) =>
@@ -20,6 +27,13 @@ export function init(dir: string): void {
     );
   cpSync(TEMPLATE, dir, { recursive: true });
   if (!existsSync(join(dir, ".gitignore"))) writeFileSync(join(dir, ".gitignore"), ".env\n.rienda/\nnode_modules/\n");
+
+  // These names are common, so whatever is there already stays.
+  if (!existsSync(join(dir, "schemas")) && !existsSync(join(dir, ".vscode/settings.json"))) {
+    writeSchemas(join(dir, "schemas"));
+    mkdirSync(join(dir, ".vscode"), { recursive: true });
+    writeFileSync(join(dir, ".vscode/settings.json"), `${JSON.stringify({ "yaml.schemas": YAML_SCHEMAS }, null, 2)}\n`);
+  }
 
   const rienda = cliCommand();
   print([

@@ -1,6 +1,4 @@
 import { counted, RiendaError } from "@rienda/core";
-import type { NoteView } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
 import { connect } from "../connection.ts";
 import { type JsonOption, type ListOptions, show, showPage } from "../terminal/listing.ts";
 
@@ -11,17 +9,12 @@ interface Filters {
 
 export async function list(options: ListOptions & Filters): Promise<void> {
   const { scope: memoryScope, agent, limit, cursor } = options;
-  showPage(
-    await connect().get<Page<NoteView>>("/v1/memory", { memoryScope, agent, limit, cursor }),
-    options,
-    "No notes.",
-    {
-      ID: (note) => note.id,
-      AGENT: (note) => note.agent,
-      SCOPE: (note) => note.memoryScope ?? "-",
-      TEXT: (note) => note.text,
-    },
-  );
+  showPage(await connect().memory.list({ memoryScope, agent, limit, cursor }), options, "No notes.", {
+    ID: (note) => note.id,
+    AGENT: (note) => note.agent,
+    SCOPE: (note) => note.memoryScope ?? "-",
+    TEXT: (note) => note.text,
+  });
 }
 
 export async function erase(id: string | undefined, options: JsonOption & Filters): Promise<void> {
@@ -33,7 +26,6 @@ export async function erase(id: string | undefined, options: JsonOption & Filter
       "Give either a note's id, or --scope or --agent.",
     );
   }
-  const route = id === undefined ? "/v1/memory" : path`/v1/memory/${id}`;
-  const answer = await connect().send<{ erased: number }>("DELETE", route, { query: { memoryScope, agent } });
+  const answer = await connect().memory.erase(id ?? { memoryScope, agent });
   show(answer, options, ({ erased }) => `Erased ${counted(erased, "note")}.`);
 }

@@ -2,17 +2,14 @@ import {
   type Backtest,
   backtest,
   counted,
-  type EventView,
   formatDuration,
   type RecordedCall,
   type RuleStats,
   recordedCalls,
   ruleStats,
 } from "@rienda/core";
-import type { TaskView } from "@rienda/core/api";
 import { invalidProject, parsePolicy } from "@rienda/project";
-import { ignoreDeleted, path } from "../client.ts";
-import { connect } from "../connection.ts";
+import { connect, ignoreDeleted } from "../connection.ts";
 import { readDuration, readGivenFile } from "../input.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
 import { inline, paint, table } from "../terminal/text.ts";
@@ -28,17 +25,14 @@ async function history({ since, agent }: PolicyOptions): Promise<RecordedCall[]>
   const oldest = Date.now() - readDuration(since);
   const client = connect();
   const ids: string[] = [];
-  for await (const task of client.each<TaskView>("/v1/tasks", { agent, limit: 500 })) {
+  for await (const task of client.tasks.each({ agent, limit: 500 })) {
     if (Date.parse(task.createdAt) < oldest) break;
     if (task.usage.toolCalls > 0) ids.push(task.id);
   }
   const queue = ids.values();
   const calls: RecordedCall[] = [];
   const readers = Array.from({ length: READ_AT_ONCE }, async () => {
-    for (const id of queue)
-      calls.push(
-        ...recordedCalls((await client.all<EventView>(path`/v1/tasks/${id}/events`).catch(ignoreDeleted)) ?? []),
-      );
+    for (const id of queue) calls.push(...recordedCalls((await client.tasks.journal(id).catch(ignoreDeleted)) ?? []));
   });
   await Promise.all(readers);
   return calls;

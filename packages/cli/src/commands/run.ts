@@ -1,6 +1,5 @@
-import type { TaskView } from "@rienda/core/api";
-import type { Client } from "../client.ts";
-import { connect } from "../connection.ts";
+import type { JsonObject } from "@rienda/core";
+import { type Client, connect } from "../connection.ts";
 import { followTask } from "../follow.ts";
 import { readInput } from "../input.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -8,7 +7,7 @@ import { inline, paint, print, printJson } from "../terminal/text.ts";
 
 interface RunOptions extends JsonOption {
   file?: string;
-  metadata?: unknown;
+  metadata?: JsonObject;
   budget?: Record<string, number>;
   seed?: number;
   thread?: string;
@@ -21,11 +20,11 @@ export async function run(agent: string, argument: string | undefined, options: 
   const { file, metadata, budget, seed, thread: threadId, memoryScope, idempotencyKey } = options;
   const input = await readInput(argument, file);
   const client = connect();
-  const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : undefined;
-  const task = await client.post<TaskView>(
-    "/v1/tasks",
-    { agent, input, metadata, budget, seed, threadId, memoryScope },
-    headers,
+  // Live text is shown only on a terminal.
+  const stream = !options.detach && (options.json ? process.stderr : process.stdout).isTTY;
+  const task = await client.tasks.submit(
+    { agent, input, metadata, budget, seed, threadId, memoryScope, stream },
+    { idempotencyKey },
   );
   if (options.detach) show(task, options, ({ id }) => inline(id));
   else await followToEnd(client, task.id, options);

@@ -1,8 +1,6 @@
 import { once } from "node:events";
-import type { EventView } from "@rienda/core";
 import type { TaskView } from "@rienda/core/api";
-import { ignoreDeleted, type Page, path } from "../client.ts";
-import { connect } from "../connection.ts";
+import { connect, ignoreDeleted } from "../connection.ts";
 import { accountOf } from "../follow.ts";
 import { readDuration } from "../input.ts";
 import { closingReport } from "../terminal/closing-report.ts";
@@ -10,9 +8,9 @@ import { type JsonOption, type ListOptions, shortTime, showPage, show as showVal
 import { inline, jsonLine, print, printJson, widthOf } from "../terminal/text.ts";
 import { followToEnd } from "./run.ts";
 
-export async function list(options: ListOptions & { agent?: string }): Promise<void> {
+export async function list(options: ListOptions<TaskView["status"]> & { agent?: string }): Promise<void> {
   const { status, agent, limit, cursor } = options;
-  showPage(await connect().get<Page<TaskView>>("/v1/tasks", { status, agent, limit, cursor }), options, "No tasks.", {
+  showPage(await connect().tasks.list({ status, agent, limit, cursor }), options, "No tasks.", {
     ID: (task) => task.id,
     AGENT: (task) => task.agent?.name ?? "-",
     STATUS: (task) => task.error?.code ?? task.status,
@@ -23,7 +21,7 @@ export async function list(options: ListOptions & { agent?: string }): Promise<v
 }
 
 export async function show(id: string, { json }: JsonOption): Promise<void> {
-  if (json) printJson(await connect().get(path`/v1/tasks/${id}`));
+  if (json) printJson(await connect().tasks.get(id));
   else print(closingReport(await accountOf(connect(), id), widthOf(process.stdout)).slice(1));
 }
 
@@ -32,7 +30,7 @@ export function follow(id: string, options: JsonOption): Promise<void> {
 }
 
 export async function events(id: string, options: JsonOption): Promise<void> {
-  const data = await connect().all<EventView>(path`/v1/tasks/${id}/events`);
+  const data = await connect().tasks.journal(id);
   showValue({ data, nextCursor: null }, options, () =>
     data.map((event) =>
       inline(`${event.seq} ${event.at} ${event.type} ${JSON.stringify(event.data)}`, process.stdout.columns),
@@ -41,7 +39,7 @@ export async function events(id: string, options: JsonOption): Promise<void> {
 }
 
 export async function report(id: string): Promise<void> {
-  printJson(await connect().get(path`/v1/tasks/${id}/report`));
+  printJson(await connect().tasks.report(id));
 }
 
 function standing({ id, status }: TaskView): string {
@@ -49,15 +47,11 @@ function standing({ id, status }: TaskView): string {
 }
 
 export async function cancel(id: string, options: JsonOption): Promise<void> {
-  showValue(await connect().post<TaskView>(path`/v1/tasks/${id}/cancel`), options, standing);
+  showValue(await connect().tasks.cancel(id), options, standing);
 }
 
 export async function resume(id: string, options: JsonOption & { budget?: Record<string, number> }): Promise<void> {
-  showValue(
-    await connect().post<TaskView>(path`/v1/tasks/${id}/resume`, { budget: options.budget }),
-    options,
-    standing,
-  );
+  showValue(await connect().tasks.resume(id, { budget: options.budget }), options, standing);
 }
 
 export async function exportTasks({
@@ -65,22 +59,22 @@ export async function exportTasks({
   agent,
   olderThan,
 }: {
-  status?: string;
+  status?: TaskView["status"];
   agent?: string;
   olderThan?: string;
 }): Promise<void> {
   const ageMs = olderThan === undefined ? undefined : readDuration(olderThan);
   const client = connect();
-  for await (const task of client.each<TaskView>("/v1/tasks", { status, agent })) {
+  for await (const task of client.tasks.each({ status, agent })) {
     if (ageMs !== undefined && !(task.finishedAt && Date.parse(task.finishedAt) <= Date.now() - ageMs)) continue;
     const taskId = task.id;
     try {
       const [approvals, effects] = await Promise.all([
-        client.all("/v1/approvals", { taskId }),
-        client.all("/v1/effects", { taskId }),
+        client.approvals.all({ taskId }),
+        client.effects.all({ taskId }),
       ]);
       // The events are read last: if the task is still there then, the lists above were whole.
-      const events = await client.all(path`/v1/tasks/${taskId}/events`);
+      const events = await client.tasks.journal(taskId);
       if (!process.stdout.write(`${jsonLine({ ...task, events, approvals, effects })}\n`))
         await once(process.stdout, "drain");
     } catch (error) {

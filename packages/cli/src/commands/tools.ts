@@ -1,6 +1,5 @@
-import { describeFinding, type Finding } from "@rienda/core";
-import type { TaskView, ToolView } from "@rienda/core/api";
-import { type Page, path } from "../client.ts";
+import type { JsonObject } from "@rienda/core";
+import { describeFinding } from "@rienda/core";
 import { connect } from "../connection.ts";
 import { type JsonOption, showPage, show as showValue } from "../terminal/listing.ts";
 import { panel } from "../terminal/panels.ts";
@@ -8,7 +7,7 @@ import { block, fields, inline, paint, print, widthOf } from "../terminal/text.t
 import { followToEnd } from "./run.ts";
 
 export async function list(options: JsonOption): Promise<void> {
-  const page = await connect().get<Page<ToolView> & { errors: Finding[] }>("/v1/tools");
+  const page = await connect().tools.list();
   showPage(page, options, "No tools.", {
     NAME: (tool) => tool.name,
     KIND: (tool) => tool.kind,
@@ -24,28 +23,24 @@ export async function list(options: JsonOption): Promise<void> {
 
 export async function show(name: string, options: JsonOption): Promise<void> {
   const width = widthOf(process.stdout);
-  showValue(
-    await connect().get<ToolView & { file: string; source: string | null }>(path`/v1/tools/${name}`),
-    options,
-    (tool) => {
-      const { file, effect, pool, enabled, postprocess, outputSchema, source } = tool;
-      const env =
-        tool.env
-          .map((variable) => (tool.missingEnv.includes(variable) ? `${variable} (missing)` : variable))
-          .join(", ") || "none";
-      return panel(
-        tool.name,
-        [
-          ["Description", block(tool.description, width - 4)],
-          ["Settings", fields({ file, effect, pool, enabled, postprocess, env }, width - 4)],
-          ["Input schema", block(tool.inputSchema, width - 4)],
-          ["Output schema", outputSchema ? block(outputSchema, width - 4) : []],
-          ["Source", source ? block(source.trimEnd(), width - 4) : []],
-        ],
-        width,
-      ).slice(1);
-    },
-  );
+  showValue(await connect().tools.get(name), options, (tool) => {
+    const { file, effect, pool, enabled, postprocess, outputSchema, source } = tool;
+    const env =
+      tool.env
+        .map((variable) => (tool.missingEnv.includes(variable) ? `${variable} (missing)` : variable))
+        .join(", ") || "none";
+    return panel(
+      tool.name,
+      [
+        ["Description", block(tool.description, width - 4)],
+        ["Settings", fields({ file, effect, pool, enabled, postprocess, env }, width - 4)],
+        ["Input schema", block(tool.inputSchema, width - 4)],
+        ["Output schema", outputSchema ? block(outputSchema, width - 4) : []],
+        ["Source", source ? block(source.trimEnd(), width - 4) : []],
+      ],
+      width,
+    ).slice(1);
+  });
 }
 
 export async function set(
@@ -53,7 +48,7 @@ export async function set(
   body: { enabled?: boolean; postprocess?: boolean | null },
   options: JsonOption,
 ): Promise<void> {
-  showValue(await connect().send<ToolView>("PATCH", path`/v1/tools/${name}`, { body }), options, (tool) =>
+  showValue(await connect().tools.set(name, body), options, (tool) =>
     inline(
       `${tool.name} is ${tool.enabled ? "enabled" : "disabled"}, with postprocess ${tool.postprocess ? "on" : "off"}.`,
     ),
@@ -62,15 +57,10 @@ export async function set(
 
 export async function call(
   name: string,
-  args: unknown,
-  options: JsonOption & { metadata?: unknown; idempotencyKey?: string },
+  args: JsonObject | undefined,
+  options: JsonOption & { metadata?: JsonObject; idempotencyKey?: string },
 ): Promise<void> {
   const { metadata, idempotencyKey } = options;
   const client = connect();
-  const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : undefined;
-  await followToEnd(
-    client,
-    (await client.post<TaskView>(path`/v1/tools/${name}/calls`, { args, metadata }, headers)).id,
-    options,
-  );
+  await followToEnd(client, (await client.tools.call(name, { args, metadata }, { idempotencyKey })).id, options);
 }

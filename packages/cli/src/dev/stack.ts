@@ -1,6 +1,5 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { isJsonObject, parseJson, STAND_IN_MODEL } from "@rienda/core";
 import { readEnvironment } from "@rienda/project/environment";
 import { freePort } from "@rienda/runner/free-port";
@@ -9,11 +8,10 @@ import type { ServiceName } from "../commands/start.ts";
 import { block, indented, inline, paint, print } from "../terminal/text.ts";
 import { privateRedis } from "./private-redis.ts";
 import { STATE_FOLDER } from "./registry.ts";
+import { defaultModelOf, standInProgram, standInVariables } from "./stand-in.ts";
 import { type Program, Supervised } from "./supervised.ts";
 
 const SERVICES: ServiceName[] = ["api", "orchestrator", "tool-worker", "approvals"];
-const STAND_IN_SERVER = fileURLToPath(import.meta.resolve("./stand-in-server.ts"));
-const STAND_IN_FILE = "stand-in.ts";
 
 /** The processes of `rienda dev`: Redis, the stand-in, and the four services exactly as `rienda start` runs them. */
 export class Stack implements AsyncDisposable {
@@ -33,8 +31,7 @@ export class Stack implements AsyncDisposable {
   }
 
   get model(): string | undefined {
-    const { RIENDA_MODEL } = readEnvironment(this.#project, process.env);
-    return RIENDA_MODEL || (existsSync(join(this.#project, STAND_IN_FILE)) ? STAND_IN_MODEL : undefined);
+    return defaultModelOf(this.#project);
   }
 
   get hasPrivateRedis(): boolean {
@@ -109,27 +106,16 @@ export class Stack implements AsyncDisposable {
 
   #serveStandIn(): void {
     if (this.#standIn || this.model !== STAND_IN_MODEL) return;
-    const args = ["--no-warnings", STAND_IN_SERVER, join(this.#project, STAND_IN_FILE), String(this.#standInPort)];
-    this.#standIn = this.#supervise({
-      name: "stand-in",
-      args,
-      env: () => basicEnvironment(process.env),
-      isReadyLine: (line) => line === "Ready.",
-    });
+    this.#standIn = this.#supervise(standInProgram(this.#project, this.#standInPort));
     this.#standIn.ready.catch(() => {});
   }
 
   #serviceEnvironment(): NodeJS.ProcessEnv {
     const env = readEnvironment(this.#project, process.env);
-    const standIn = {
-      RIENDA_MODEL: STAND_IN_MODEL,
-      RIENDA_MODEL_BASE_URL: `http://127.0.0.1:${this.#standInPort}/v1`,
-      RIENDA_MODEL_API_KEY: "",
-    };
     return {
       ...process.env,
       ...this.#fixed,
-      ...(this.model === STAND_IN_MODEL && standIn),
+      ...(this.model === STAND_IN_MODEL && standInVariables(this.#standInPort)),
       RIENDA_ENV: env.RIENDA_ENV || "development",
       RIENDA_AUTHORING: env.RIENDA_AUTHORING || "true",
       // Readiness is read from the log, and four services cannot share one health port.

@@ -19,9 +19,17 @@ interface ChatRequest {
   seed?: number;
 }
 
-function conversationOf({ messages, tools = [], seed }: ChatRequest): Conversation {
-  const textsOf = (role: string): string[] =>
-    messages.filter((message) => message.role === role).map(({ content }) => content ?? "");
+function isInput({ role, content }: Message): boolean {
+  return role === "user" && !content?.startsWith("[Rienda]");
+}
+
+function textsOf(messages: Message[], role: string): string[] {
+  return messages.filter((message) => message.role === role).map(({ content }) => content ?? "");
+}
+
+function conversationOf({ messages: thread, tools = [], seed }: ChatRequest): Conversation {
+  const start = Math.max(0, thread.findLastIndex(isInput));
+  const messages = thread.slice(start);
   const results = new Map(messages.map(({ tool_call_id, content }) => [tool_call_id, content ?? ""]));
   const calls = messages.flatMap(({ tool_calls = [] }) =>
     tool_calls.map(({ id, function: { name, arguments: written } }) => {
@@ -36,8 +44,9 @@ function conversationOf({ messages, tools = [], seed }: ChatRequest): Conversati
     }),
   );
   return {
-    instructions: textsOf("system").join("\n\n"),
-    messages: textsOf("user"),
+    instructions: textsOf(thread, "system").join("\n\n"),
+    earlier: textsOf(thread.slice(0, start), "user"),
+    messages: textsOf(messages, "user"),
     tools: tools.map((tool) => tool.function.name),
     calls,
     seed: seed ?? null,

@@ -1,13 +1,13 @@
 import type { Json } from "@rienda/core";
-import type { Page } from "../client.ts";
+import type { Page } from "@rienda/sdk";
 import { inline, paint, print, printJson, table } from "./text.ts";
 
 export interface JsonOption {
   json?: boolean;
 }
 
-export interface ListOptions extends JsonOption {
-  status?: string;
+export interface ListOptions<Status = never> extends JsonOption {
+  status?: Status;
   limit: number;
   cursor?: string;
 }

@@ -1,4 +1,5 @@
 import type { TaskView } from "@rienda/core/api";
+import { randomId } from "@rienda/sdk/client/http";
 import type { UseMutationResult } from "@tanstack/react-query";
 import { useRef } from "react";
 import { request } from "./client.ts";
@@ -12,9 +13,7 @@ export function useAdmission(
   const unanswered = useRef<{ text: string; key: string }>(null);
   return useAction(async (body: object) => {
     const text = JSON.stringify(body);
-    // randomUUID is missing over plain HTTP.
-    if (unanswered.current?.text !== text)
-      unanswered.current = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    if (unanswered.current?.text !== text) unanswered.current = { text, key: randomId() };
     const task = await request<TaskView>(path, { body, headers: { "idempotency-key": unanswered.current.key } });
     unanswered.current = null;
     return task;

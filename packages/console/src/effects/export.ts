@@ -1,5 +1,4 @@
-import type { EffectView } from "@rienda/core/api";
-import { type Filters, type Page, request, withQuery } from "../api/client.ts";
+import { type Filters, rienda } from "../api/client.ts";
 import { download } from "../ui/download.ts";
 import { pretty } from "../ui/format.ts";
 import { toCsv } from "./csv.ts";
@@ -22,13 +21,7 @@ const COLUMNS = [
 
 /** Downloads every entry that matches, not only the page on screen. */
 export async function exportLedger(filters: Filters, format: "csv" | "json"): Promise<void> {
-  const effects: EffectView[] = [];
-  let cursor: string | null = null;
-  do {
-    const page: Page<EffectView> = await request(withQuery("/effects", { ...filters, limit: 1000, cursor }));
-    effects.push(...page.data);
-    cursor = page.nextCursor;
-  } while (cursor);
+  const effects = await rienda().effects.all({ ...filters, limit: 1000 });
   // Excel needs the byte order mark to read UTF-8.
   const text =
     format === "json"

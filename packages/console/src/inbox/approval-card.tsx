@@ -2,7 +2,7 @@ import { SimpleGrid, Stack, Text } from "@mantine/core";
 import type { ApprovalView, VoteRequest } from "@rienda/core/api";
 import type { ReactNode } from "react";
 import { useCaller } from "../api/caller.ts";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Captioned } from "../ui/layout.tsx";
 import { Failure, Notice } from "../ui/states.tsx";
@@ -23,7 +23,7 @@ function Outcome({ approval: { status, decisions }, isMine }: { approval: Approv
 export function ApprovalCard({ approval }: { approval: ApprovalView }): ReactNode {
   const { id, tool, facts, args, reason, decisions, approvers, quorum, expiresAt, metadata } = approval;
   const caller = useCaller();
-  const vote = useAction((body: VoteRequest) => request<ApprovalView>(`/approvals/${id}/decision`, { body }));
+  const vote = useAction((body: VoteRequest) => rienda().approvals.decide(id, body));
   const isPending = approval.status === "pending";
   const lastEdit = decisions.findLastIndex((decision) => decision.args);
   const inFavour = new Set(

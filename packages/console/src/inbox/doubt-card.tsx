@@ -3,7 +3,7 @@ import { useInputState } from "@mantine/hooks";
 import type { EffectView, ResolutionRequest } from "@rienda/core/api";
 import { type ReactNode, useState } from "react";
 import { useCaller } from "../api/caller.ts";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Form } from "../ui/form.tsx";
 import { parseJson, span } from "../ui/format.ts";
@@ -19,7 +19,7 @@ function Resolution({ effect: { id, tries, doubt } }: { effect: EffectView }): R
   const [result, setResult] = useInputState("");
   const [note, setNote] = useInputState("");
   const [retry, setRetry] = useInputState(true);
-  const resolve = useAction((body: ResolutionRequest) => request(`/effects/${id}/resolution`, { body }));
+  const resolve = useAction((body: ResolutionRequest) => rienda().effects.resolve(id, body));
   const quietInMs = Date.parse(doubt?.quietAt ?? "") - useNow();
   const finding: ResolutionRequest =
     outcome === "happened"

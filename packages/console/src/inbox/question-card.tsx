@@ -3,7 +3,7 @@ import { useInputState } from "@mantine/hooks";
 import type { QuestionView } from "@rienda/core/api";
 import type { ReactNode } from "react";
 import { useCaller } from "../api/caller.ts";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Form } from "../ui/form.tsx";
 import { Captioned } from "../ui/layout.tsx";
@@ -14,7 +14,7 @@ import { Card } from "./card.tsx";
 function Reply({ question: { id, status, answer, answeredBy } }: { question: QuestionView }): ReactNode {
   const { name, may } = useCaller();
   const [text, setText] = useInputState("");
-  const reply = useAction(() => request(`/questions/${id}/answer`, { body: { answer: text } }));
+  const reply = useAction(() => rienda().questions.answer(id, { answer: text }));
   if (status === "answered") {
     return (
       <Notice

@@ -32,7 +32,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
   const input = parsed && typeof parsed === "object" ? parsed : text;
   return (
     <Paper p="md">
-      <Form onSubmit={() => start.mutate({ agent: agent.name, input })}>
+      <Form onSubmit={() => start.mutate({ agent: agent.name, input, stream: true })}>
         <NativeSelect
           label="Agent"
           maw={320}

@@ -2,7 +2,7 @@ import { Button, Center, Code, Paper, Stack, Text, TextInput, Title } from "@man
 import { useDocumentTitle, useInputState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { setKey } from "../api/credential.ts";
 import mark from "../mark.svg";
 import { Form } from "../ui/form.tsx";
@@ -12,7 +12,7 @@ export function SignIn(): ReactNode {
   useDocumentTitle("Sign in · Rienda");
   const [typed, setTyped] = useInputState("");
   const check = useMutation({
-    mutationFn: (key: string) => request("/me", { key }),
+    mutationFn: async (key: string) => rienda(key).me(),
     onSuccess: (_caller, key) => setKey(key),
   });
   return (

@@ -2,7 +2,7 @@ import { Button, Group, Progress, SimpleGrid, Text, TextInput } from "@mantine/c
 import type { Dimension } from "@rienda/core";
 import type { TaskView } from "@rienda/core/api";
 import { type ReactNode, useState } from "react";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Form } from "../ui/form.tsx";
 import { dollars, whole } from "../ui/format.ts";
@@ -56,7 +56,7 @@ export function Resume({ task }: { task: TaskView }): ReactNode {
   const budget = Object.fromEntries(
     Object.entries(typed).flatMap(([name, text]) => (text ? [[name, Number(text)]] : [])),
   );
-  const resume = useAction(() => request(`/tasks/${task.id}/resume`, { body: { budget } }));
+  const resume = useAction(() => rienda().tasks.resume(task.id, { budget }));
   return (
     <Panel title="Resume from the last step">
       <Form onSubmit={resume.mutate}>

@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Download, ExternalLink } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useCaller } from "../api/caller.ts";
-import { request, send } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { download } from "../ui/download.ts";
 import { Failure } from "../ui/states.tsx";
@@ -19,9 +19,10 @@ export function TaskActions({ task }: { task: TaskView }): ReactNode {
   const { traceUrl } = useCaller();
   const mayCancel = useMaySteer(task) && isUnfinished(task);
   const [isAsking, setAsking] = useState(false);
-  const cancel = useAction(() => request(`/tasks/${task.id}/cancel`, { method: "POST" }));
+  const cancel = useAction(() => rienda().tasks.cancel(task.id));
   const receipt = useMutation({
-    mutationFn: async () => download(`${task.id}.receipt.json`, await (await send(`/tasks/${task.id}/audit`)).blob()),
+    mutationFn: async () =>
+      download(`${task.id}.receipt.json`, await (await rienda().http.send("GET", `/v1/tasks/${task.id}/audit`)).blob()),
   });
   return (
     <Stack gap="xs">

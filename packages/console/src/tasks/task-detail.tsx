@@ -74,7 +74,7 @@ function Particulars({ task }: { task: TaskView }): ReactNode {
   );
 }
 
-function Body({ task, events }: { task: TaskView; events: EventView[] }): ReactNode {
+function Body({ task, events, text }: { task: TaskView; events: EventView[]; text: string }): ReactNode {
   const { kept } = useKept(task.waitingOn);
   const mayResume = useMaySteer(task) && task.status === "failed";
   return (
@@ -96,7 +96,7 @@ function Body({ task, events }: { task: TaskView; events: EventView[] }): ReactN
             {kept.map((wait) => (
               <RequestCard key={wait.id} wait={wait} />
             ))}
-            <Timeline events={events} isWorking={task.status === "queued" || task.status === "running"} />
+            <Timeline events={events} text={text} isWorking={task.status === "queued" || task.status === "running"} />
           </Stack>
         </Grid.Col>
         <Grid.Col span={{ base: 12, md: 4 }} miw={0}>
@@ -109,6 +109,6 @@ function Body({ task, events }: { task: TaskView; events: EventView[] }): ReactN
 
 /** One task as it runs, with whatever it waits on ready to be decided. Key it by `id`. */
 export function TaskDetail({ id }: { id: string }): ReactNode {
-  const { task, events } = useLiveTask(encodeURIComponent(id));
-  return <Loaded query={task}>{(view) => <Body task={view} events={events} />}</Loaded>;
+  const { task, ...live } = useLiveTask(id);
+  return <Loaded query={task}>{(view) => <Body task={view} {...live} />}</Loaded>;
 }

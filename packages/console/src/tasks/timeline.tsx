@@ -51,7 +51,14 @@ const Item = memo(function Item({ event }: { event: EventView }): ReactNode {
   );
 });
 
-export function Timeline({ events, isWorking }: { events: EventView[]; isWorking: boolean }): ReactNode {
+interface TimelineProps {
+  events: EventView[];
+  /** The reply that the model is writing. */
+  text: string;
+  isWorking: boolean;
+}
+
+export function Timeline({ events, text, isWorking }: TimelineProps): ReactNode {
   const [shown, setShown] = useState(EVENTS_SHOWN);
   const earlier = events.length > shown && (
     <Button variant="default" size="xs" onClick={() => setShown(shown + EVENTS_SHOWN)}>
@@ -65,6 +72,11 @@ export function Timeline({ events, isWorking }: { events: EventView[]; isWorking
           <Item key={event.seq} event={event} />
         ))}
       </ol>
+      {isWorking && text && (
+        <Text size="sm" c="dimmed">
+          <Foreign>{text}</Foreign>
+        </Text>
+      )}
       {isWorking && (
         <Group gap="xs" role="status">
           <Loader size={16} />

@@ -2,14 +2,12 @@ import { Switch } from "@mantine/core";
 import type { ToolView } from "@rienda/core/api";
 import type { ReactNode } from "react";
 import { useCaller } from "../api/caller.ts";
-import { request } from "../api/client.ts";
+import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 
 export function ToolSwitch({ tool, setting }: { tool: ToolView; setting: "enabled" | "postprocess" }): ReactNode {
   const { may } = useCaller();
-  const change = useAction((isOn: boolean) =>
-    request(`/tools/${tool.name}`, { method: "PATCH", body: { [setting]: isOn } }),
-  );
+  const change = useAction((isOn: boolean) => rienda().tools.set(tool.name, { [setting]: isOn }));
   // It shows only what the server has confirmed: a tool that looks off must be off.
   return (
     <Switch

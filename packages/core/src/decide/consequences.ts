@@ -36,7 +36,7 @@ export function warnOfBudget(draft: Draft): void {
 
 /** Draws the conclusions that hold whichever command led to them. */
 export function followUp(draft: Draft): void {
-  if (isFinal(draft.state)) return;
+  if (isFinal(draft.state) || draft.state.isInLine) return;
   for (const call of draft.state.calls) reviewWait(draft, call);
 
   const { calls, backlog, budget, directResult } = draft.state;

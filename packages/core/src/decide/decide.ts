@@ -30,6 +30,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   const draft = new Draft(state, world);
   if (state && !RESULTS.has(command.type)) passTime(draft);
   const refusal = carryOut(draft, command) ?? undefined;
+  if (world.earlier && state?.isInLine && draft.state.isInLine) draft.emit("task.dequeued", { earlier: world.earlier });
   passTime(draft);
   followUp(draft);
   return { events: draft.events, state: draft.state, holders: draft.holders, tallies: draft.tallies, refusal };

@@ -13,6 +13,8 @@ export interface World {
   holders: Holders;
   /** Needed only for calls under a limit. */
   tallies?: Tallies;
+  /** Given once a task in line is first in it: the tasks of its thread that have ended. */
+  earlier?: string[] | undefined;
 }
 
 /** A decision in the making. Each event is folded in at once, so later rules see what earlier ones did. */

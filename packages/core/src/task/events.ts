@@ -41,7 +41,17 @@ export interface Step extends ModelCall {
 
 export type TaskSpec = Pick<
   TaskState,
-  "id" | "agent" | "owner" | "metadata" | "seed" | "threadId" | "memoryScope" | "idempotency" | "trace" | "budget"
+  | "id"
+  | "agent"
+  | "owner"
+  | "metadata"
+  | "seed"
+  | "threadId"
+  | "stream"
+  | "memoryScope"
+  | "idempotency"
+  | "trace"
+  | "budget"
 > & { input: Json; expectCalls: string[] };
 
 type OfCall = { toolCallId: string };
@@ -50,6 +60,8 @@ type OfEffect = OfCall & { effectId: string };
 
 export interface EventData {
   "task.created": TaskSpec & { format: number };
+  /** The task is first in its thread's line. `earlier` are the tasks that had ended by then, oldest first. */
+  "task.dequeued": { earlier: string[] };
   "task.started": Record<string, never>;
   "task.warning": Notice;
   "task.succeeded": Answer;

@@ -22,6 +22,7 @@ function created(event: EventOf<"task.created">): TaskState {
   const { input: _input, expectCalls, ...spec } = event.data;
   return {
     ...spec,
+    ...lineFor(spec),
     seq: 0,
     head: "",
     status: "queued",
@@ -31,7 +32,7 @@ function created(event: EventOf<"task.created">): TaskState {
     resumedAt: null,
     usage: { steps: 0, toolCalls: 0, approvals: 0, inputTokens: 0, outputTokens: 0, costUsd: 0, estimated: false },
     activeMs: 0,
-    activeSince: at,
+    activeSince: null,
     warnedOf: [],
     turn: null,
     stepStartedAt: at,
@@ -47,6 +48,14 @@ function created(event: EventOf<"task.created">): TaskState {
     answer: null,
     error: null,
   };
+}
+
+function lineFor({ threadId }: Pick<TaskState, "threadId">): Pick<TaskState, "isInLine"> {
+  return threadId === null ? {} : { isInLine: true };
+}
+
+function outOfLine({ isInLine: _isInLine, ...state }: TaskState): TaskState {
+  return state;
 }
 
 function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created" }>): TaskState {
@@ -71,6 +80,8 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
     case "memory.saved":
     case "memory.forgotten":
       return state;
+    case "task.dequeued":
+      return outOfLine(state);
     case "plan.updated":
       return { ...state, plan: event.data.plan };
     case "task.warning":
@@ -80,10 +91,11 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
     case "task.failed":
       return { ...state, status: "failed", finishedAt: at, error: event.data.error };
     case "task.cancelled":
-      return { ...state, status: "cancelled", finishedAt: at, backlog: [] };
+      return { ...outOfLine(state), status: "cancelled", finishedAt: at, backlog: [] };
     case "task.resumed":
       return {
         ...state,
+        ...lineFor(state),
         status: "running",
         finishedAt: null,
         error: null,
@@ -208,7 +220,7 @@ function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
 function derive(state: TaskState, event: TaskEvent): TaskState {
   const at = Date.parse(event.at);
   const status = statusOf(state, event);
-  const isActive = status === "queued" || status === "running";
+  const isActive = (status === "queued" && !state.isInLine) || status === "running";
   const owesTurn = isActive && state.agent !== null && state.calls.length + state.backlog.length === 0;
   const newTurn = { seq: event.seq, notBefore: at, openedAt: at, failures: 0, modelFailures: 0, modelIndex: 0 };
   return {
@@ -227,7 +239,9 @@ function derive(state: TaskState, event: TaskEvent): TaskState {
 
 function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
   if (isFinal(state)) return state.status;
-  if (state.status === "queued" && (event.type === "task.created" || event.type === "budget.warning")) return "queued";
+  if (state.isInLine) return "queued";
+  const isPrelude = event.type === "task.created" || event.type === "task.dequeued" || event.type === "budget.warning";
+  if (state.status === "queued" && isPrelude && state.resumes === 0) return "queued";
   const live = state.calls.filter((call) => call.phase !== "deferred");
   return live.length > 0 && live.every((call) => waitOf(state, call)) ? "waiting" : "running";
 }

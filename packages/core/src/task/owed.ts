@@ -32,7 +32,7 @@ export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
 
   if (state.turn) owe("turn", STEPS_QUEUE, state.id, state.turn);
   for (const call of state.calls) {
-    if (call.phase === "ready") owe("call", poolQueue(call.pool), call.id, call);
+    if (call.phase === "ready" && !state.isInLine) owe("call", poolQueue(call.pool), call.id, call);
     if (call.phase === "asking") owe("park", APPROVALS_QUEUE, call.id, call);
     if (call.approval?.status !== "pending") continue;
     const { expiresAt, escalation } = call.approval;

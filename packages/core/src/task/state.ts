@@ -109,6 +109,10 @@ export interface TaskState {
   metadata: JsonObject;
   seed: number | null;
   threadId: string | null;
+  /** It is in its thread's line, and does nothing until it is first. */
+  isInLine?: true;
+  /** Its replies are streamed even before anyone follows it. */
+  stream?: true;
   memoryScope: string | null;
   idempotency: { key: string; request: string } | null;
   trace: TraceContext;
@@ -120,7 +124,7 @@ export interface TaskState {
 
   budget: Budget;
   usage: Omit<Usage, "seconds" | "tokens">;
-  /** Time spent neither waiting nor finished: `activeMs`, plus the time since `activeSince`. */
+  /** Time spent neither in line, waiting nor finished: `activeMs`, plus the time since `activeSince`. */
   activeMs: number;
   activeSince: number | null;
   warnedOf: Dimension[];

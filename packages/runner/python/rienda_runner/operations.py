@@ -66,7 +66,9 @@ def prepare(tool: Tool, args: Args, context: Context) -> object:
             raise HookError(f"The tool's {hook} failed: {describe(error)}") from None
 
     key = ask("key", as_key)
-    context["facts"] = ask("facts", as_facts)
+    # An eval supplies the facts of its case.
+    if "facts" not in context:
+        context["facts"] = ask("facts", as_facts)
     return {
         "args": encode(with_defaults(tool, args)),
         "key": key,

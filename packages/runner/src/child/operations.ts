@@ -58,7 +58,9 @@ const OPERATIONS: {
   async prepare({ functions }, args, context) {
     const encodedArgs = encode(args);
     const key = functions.key ? await inHook("key", async () => asKey(await functions.key?.(args, context))) : null;
-    const facts = await inHook("facts", async () => functions.facts?.(args, context));
+    // An eval supplies the facts of its case.
+    const facts =
+      "facts" in context ? context.facts : await inHook("facts", async () => functions.facts?.(args, context));
     const opinion = functions.approval
       ? await inHook("approval", async () => asOpinion(await functions.approval?.(args, { ...context, facts })))
       : null;

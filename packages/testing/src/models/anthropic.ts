@@ -1,4 +1,5 @@
-import { argumentsText, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+import type { Json } from "@rienda/core";
+import { argumentsText, insist, inTwo, object, objects, Pairing, type Wire } from "./wire.ts";
 
 /** Anthropic's Messages API. */
 export const anthropic: Wire = {
@@ -44,6 +45,7 @@ export const anthropic: Wire = {
       })),
       calls: pairing.calls,
       maxTokens: body.max_tokens,
+      isStream: body.stream === true,
       body,
     };
   },
@@ -73,5 +75,29 @@ export const anthropic: Wire = {
         output_tokens: usage?.output ?? 0,
       },
     };
+  },
+
+  stream(reply) {
+    const { content, stop_reason, usage, ...message } = object(this.write(reply) as Json);
+    const blocks = objects(content).flatMap(({ signature, input, ...block }, index) => {
+      const delta = (change: object): object => ({ type: "content_block_delta", index, delta: change });
+      return [
+        {
+          type: "content_block_start",
+          index,
+          content_block: { ...block, ...(block.text && { text: "" }), ...(input && { input: {} }) },
+        },
+        ...(signature ? [delta({ type: "signature_delta", signature })] : []),
+        ...inTwo(block.text as string | undefined, (text) => delta({ type: "text_delta", text })),
+        ...(input ? [delta({ type: "input_json_delta", partial_json: JSON.stringify(input) })] : []),
+        { type: "content_block_stop", index },
+      ];
+    });
+    return [
+      { type: "message_start", message: { ...message, content: [], usage: { ...object(usage), output_tokens: 1 } } },
+      ...blocks,
+      { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: object(usage).output_tokens } },
+      { type: "message_stop" },
+    ];
   },
 };

@@ -1,5 +1,5 @@
-import { parseJson } from "@rienda/core";
-import { argumentsText, bearer, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+import { type Json, parseJson } from "@rienda/core";
+import { argumentsText, bearer, insist, inTwo, object, objects, Pairing, type Wire } from "./wire.ts";
 
 /** OpenAI-compatible servers and Ollama. */
 export const chatCompletions: Wire = {
@@ -41,6 +41,7 @@ export const chatCompletions: Wire = {
       })),
       calls: pairing.calls,
       maxTokens: body.max_tokens as number | undefined,
+      isStream: body.stream === true,
       body,
     };
   },
@@ -65,5 +66,25 @@ export const chatCompletions: Wire = {
           }
         : undefined,
     };
+  },
+
+  stream(reply, body) {
+    const { id, model, choices, usage } = object(this.write(reply) as Json);
+    const { message, finish_reason } = objects(choices)[0] ?? {};
+    const chunk = (delta: object, finish: Json = null): object => ({
+      id,
+      model,
+      choices: [{ index: 0, delta, finish_reason: finish }],
+    });
+    return [
+      ...inTwo(reply.text, (content) => chunk({ role: "assistant", content })),
+      ...objects(object(message).tool_calls).flatMap((call, index) => [
+        chunk({ tool_calls: [{ index, ...call, function: { ...object(call.function), arguments: "" } }] }),
+        chunk({ tool_calls: [{ index, function: { arguments: object(call.function).arguments } }] }),
+      ]),
+      chunk({}, finish_reason),
+      ...(object(body.stream_options).include_usage && usage ? [{ id, model, choices: [], usage }] : []),
+      "[DONE]",
+    ];
   },
 };

@@ -1,7 +1,7 @@
 import { asText } from "@rienda/core";
-import { argumentsText, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+import { argumentsText, insist, inTwo, object, objects, Pairing, type Wire } from "./wire.ts";
 
-const ROUTE = /^\/v1\/models\/(.+):generateContent$/;
+const ROUTE = /^\/v1\/models\/(.+):(?:generateContent|streamGenerateContent\?alt=sse)$/;
 
 /** Gemini's generateContent, which pairs calls and results by their order. */
 export const google: Wire = {
@@ -47,6 +47,7 @@ export const google: Wire = {
       }),
       calls: pairing.calls,
       maxTokens: object(body.generationConfig).maxOutputTokens as number | undefined,
+      isStream: path.endsWith("sse"),
       body,
     };
   },
@@ -70,5 +71,13 @@ export const google: Wire = {
           }
         : undefined,
     };
+  },
+
+  stream(reply) {
+    const piece = (text: string): object => ({
+      modelVersion: reply.model,
+      candidates: [{ content: { role: "model", parts: [{ text }] } }],
+    });
+    return [...inTwo(reply.text, piece), this.write({ ...reply, text: undefined })];
   },
 };

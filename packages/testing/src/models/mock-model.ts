@@ -7,6 +7,7 @@ import { openai } from "./openai.ts";
 import {
   checkCommonRules,
   insist,
+  MIDWAY,
   type MockCall,
   type MockReply,
   object,
@@ -28,6 +29,13 @@ export function call(name: string, args: JsonObject | string = {}, id?: string):
 
 export function calls(...made: MockCall[]): MockReply {
   return { calls: made };
+}
+
+async function* paced(events: unknown[], midway: MockReply["midway"]): AsyncGenerator<unknown> {
+  for (const event of events) {
+    if (event === MIDWAY) await midway?.();
+    else yield event;
+  }
 }
 
 /** The conversation of one task. */
@@ -119,7 +127,9 @@ export class MockModel implements AsyncDisposable {
       if (answer.signature) script?.signatures.set(seen.calls.length, answer.signature);
       const tokensOf = (text: string): number => Math.ceil(text.length / 4);
       const usage = { input: tokensOf(body), output: tokensOf(JSON.stringify(answer)) };
-      return { status: 200, body: wire.write({ model: `${seen.model}-2026`, calls: [], usage, ...answer }) };
+      const reply = { model: `${seen.model}-2026`, calls: [], usage, ...answer };
+      if (!seen.isStream) return { status: 200, body: wire.write(reply) };
+      return { status: 200, events: paced(wire.stream(reply, seen.body), answer.midway) };
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
       this.refusals.push(error.message);

@@ -1,5 +1,5 @@
 import { type Json, parseJson } from "@rienda/core";
-import { argumentsText, bearer, insist, object, objects, Pairing, type Wire } from "./wire.ts";
+import { argumentsText, bearer, insist, inTwo, object, objects, Pairing, type Wire } from "./wire.ts";
 
 function textOf(content: Json | undefined): string {
   return typeof content === "string"
@@ -45,6 +45,7 @@ export const openai: Wire = {
       }),
       calls: pairing.calls,
       maxTokens: body.max_output_tokens as number | undefined,
+      isStream: body.stream === true,
       body,
     };
   },
@@ -85,5 +86,24 @@ export const openai: Wire = {
           }
         : undefined,
     };
+  },
+
+  stream(reply) {
+    const response = object(this.write(reply) as Json);
+    const items = objects(response.output).flatMap((item, output_index) => [
+      {
+        type: "response.output_item.added",
+        output_index,
+        item: { ...item, ...(item.arguments !== undefined && { arguments: "" }) },
+      },
+      ...inTwo(item.type === "message" ? reply.text : undefined, (delta) => ({
+        type: "response.output_text.delta",
+        item_id: item.id,
+        output_index,
+        delta,
+      })),
+      { type: "response.output_item.done", output_index, item: { ...item, status: "completed" } },
+    ]);
+    return [{ type: "response.created", response }, ...items, { type: `response.${response.status}`, response }];
   },
 };

@@ -10,6 +10,7 @@ export interface Seen {
   /** Earlier calls, each with its result and the signature that came back with it. */
   calls: { id: string; name: string; args: JsonObject; result: string; signature: string | undefined }[];
   maxTokens: number | undefined;
+  isStream: boolean;
   body: JsonObject;
 }
 
@@ -26,6 +27,8 @@ export interface MockReply {
   finish?: "stop" | "length";
   /** Signs the reasoning of this reply. From then on its first call is refused unless the signature comes back. */
   signature?: string;
+  /** In a stream, awaited after the text's first word. If it throws, the connection is cut. */
+  midway?: () => Promise<unknown>;
   /** `null` leaves usage out. By default a token is four bytes. */
   usage?: { input: number; output: number; cacheRead?: number } | null;
 }
@@ -38,7 +41,17 @@ export interface Wire {
   /** Throws a `Refused` for anything that the real provider would answer with 400. */
   read(body: JsonObject, path: string): Seen;
   write(reply: FullReply): object;
+  /** The same reply as server-sent events, with `MIDWAY` after the first word. */
+  stream(reply: FullReply, body: JsonObject): unknown[];
   keyOf(headers: NodeJS.Dict<string | string[]>): string | undefined;
+}
+
+export const MIDWAY = Symbol("midway");
+
+/** The events of a text's first word and of its rest. */
+export function inTwo(text: string | undefined, eventOf: (piece: string) => unknown): unknown[] {
+  const [, first, rest] = /^(\s*\S*)(.*)$/s.exec(text ?? "") ?? [];
+  return first ? [eventOf(first), MIDWAY, ...(rest ? [eventOf(rest)] : [])] : [];
 }
 
 export class Refused extends Error {}

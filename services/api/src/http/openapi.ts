@@ -30,7 +30,7 @@ export function openApiDocument(routes: readonly Route[]): object {
       operationId,
       summary,
       description: `Roles: ${[...roles, "admin"].join(", ")}.`,
-      tags: [path.split("/")[2] ?? ""],
+      tags: [path.replace("/v1", "").split("/")[1] ?? ""],
       security: [{ key: [] }],
       request: {
         params: parameter ? z.object({ [parameter]: z.string() }) : undefined,
@@ -41,8 +41,9 @@ export function openApiDocument(routes: readonly Route[]): object {
       responses: {
         [status]: {
           description: summary,
-          content: { "application/json": { schema: response }, ...(streams && stream) },
+          content: { ...(streams !== "only" && { "application/json": { schema: response } }), ...(streams && stream) },
         },
+        ...(streams && method === "get" && { 204: { description: "There is nothing more to stream." } }),
         default: ERROR,
       },
     });

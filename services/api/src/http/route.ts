@@ -28,7 +28,8 @@ interface Description {
   roles: Role[];
   status?: 200 | 201 | 202;
   headers?: z.ZodObject;
-  streams?: boolean;
+  /** Whether it answers with server-sent events, besides JSON or instead of it. */
+  streams?: "too" | "only";
 }
 
 /** One description gives a route its access rule, its validation and its place in the OpenAPI document. */

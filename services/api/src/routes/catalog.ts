@@ -1,4 +1,4 @@
-import { type CatalogTool, DEFAULT_BUDGET } from "@rienda/core";
+import type { CatalogTool } from "@rienda/core";
 import {
   agentSchema,
   directCallSchema,
@@ -8,12 +8,11 @@ import {
   toolSchema,
   toolSwitchesSchema,
 } from "@rienda/core/api";
-import { suggestion } from "@rienda/project";
 import { z } from "zod";
 import { reachesAgent, reachesTool } from "../access/reach.ts";
-import { admissionHeaders, admit } from "../admission.ts";
-import { problem } from "../http/problems.ts";
+import { admissionHeaders, admitCall, applicantOf } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
+import { findTool } from "../lookup.ts";
 import { answerWithTask } from "../task-views.ts";
 
 const namePage = z.object({
@@ -32,25 +31,8 @@ function pageByName<Item extends { name: string }>(
   return { data: rest.slice(0, limit), nextCursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
 }
 
-async function findTool({ api, caller, id: name }: Handling<unknown, unknown>): Promise<CatalogTool> {
-  if (!reachesTool(caller, name))
-    throw problem(
-      "forbidden",
-      `The key ${caller.name} is not for that tool.`,
-      `It is for: ${caller.tools?.join(", ")}.`,
-    );
-  const { tools } = await api.store.catalog.tools();
-  const tool = tools.get(name);
-  if (tool) return tool;
-  const typed = name.slice(0, 200);
-  throw problem(
-    "not_found",
-    `There is no tool named ${JSON.stringify(typed)}.`,
-    suggestion(
-      typed,
-      [...tools.keys()].filter((other) => reachesTool(caller, other)),
-    ),
-  );
+function toolOf({ api, caller, id }: Handling<unknown, unknown>): Promise<CatalogTool> {
+  return findTool(api, caller, id);
 }
 
 export const catalogRoutes: Route[] = [
@@ -101,7 +83,7 @@ export const catalogRoutes: Route[] = [
       response: toolSchema.extend({ file: z.string(), source: z.string().nullable() }),
     },
     async (handling) => {
-      const tool = await findTool(handling);
+      const tool = await toolOf(handling);
       return {
         ...toolSchema.parse(tool),
         file: tool.file,
@@ -121,8 +103,8 @@ export const catalogRoutes: Route[] = [
       response: toolSchema,
     },
     async (handling) => {
-      await handling.api.store.catalog.setSwitches((await findTool(handling)).name, handling.body);
-      return toolSchema.parse(await findTool(handling));
+      await handling.api.store.catalog.setSwitches((await toolOf(handling)).name, handling.body);
+      return toolSchema.parse(await toolOf(handling));
     },
   ),
 
@@ -140,29 +122,8 @@ export const catalogRoutes: Route[] = [
       response: taskSchema,
     },
     async (handling) => {
-      const { args, metadata = {} } = handling.body;
-      const snapshot = await admit(handling, async () => {
-        const { name: tool, pool, enabled, timeoutMs } = await findTool(handling);
-        if (!enabled)
-          throw problem(
-            "tool_disabled",
-            `The tool ${tool} is switched off.`,
-            `An administrator can run \`rienda tools enable ${tool}\`.`,
-          );
-        const budget = { ...DEFAULT_BUDGET, seconds: DEFAULT_BUDGET.seconds + Math.ceil(timeoutMs / 1000) };
-        const call = { tool, args, route: { to: "pool" as const, pool, postprocess: false } };
-        return {
-          agent: null,
-          input: { tool, args },
-          metadata,
-          seed: null,
-          threadId: null,
-          memoryScope: null,
-          budget,
-          expectCalls: [],
-          call,
-        };
-      });
+      const { args, metadata } = handling.body;
+      const snapshot = await admitCall(applicantOf(handling), handling.id, args, metadata);
       return answerWithTask(handling, snapshot);
     },
   ),

@@ -1,13 +1,11 @@
-import { type EventView, eventView, isFinal, RiendaError } from "@rienda/core";
+import { type EventView, eventView, isFinal } from "@rienda/core";
 import { eventSchema, pageOf } from "@rienda/core/api";
-import { isUnavailable } from "@rienda/store";
 import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { authenticate } from "../access/authentication.ts";
 import type { Api } from "../context.ts";
-import { type Handling, type Route, route } from "../http/route.ts";
+import { follow, type News } from "../following.ts";
+import { type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
-import { watchTask } from "../watching.ts";
 
 const EVENTS_PER_READ = 100;
 const MAX_PAGE_BYTES = 32 * 1024 * 1024;
@@ -26,34 +24,16 @@ async function listEvents({ store }: Api, taskId: string, afterSeq: number, unti
   return data;
 }
 
-async function streamEvents(
-  { api, id: taskId, http }: Handling<unknown, unknown>,
-  afterSeq: number,
-  stream: SSEStreamingApi,
-): Promise<void> {
-  using watcher = await watchTask(api, taskId, http.req.raw.signal);
-  let seq = afterSeq;
-  while (!watcher.hasEnded) {
-    try {
-      // A revoked key loses its open streams too.
-      await authenticate(api, http.req.header("authorization"));
-      const state = await api.store.records.get("tasks", taskId);
-      if (!state) return;
-      const events = await listEvents(api, taskId, seq, Math.min(state.seq, seq + EVENTS_PER_READ));
-      for (const event of events)
-        await stream.writeSSE({ id: String(event.seq), event: event.type, data: JSON.stringify(event) });
-      seq += events.length;
-      if (seq < state.seq && events.length > 0) continue;
-      if (isFinal(state)) return;
-      if (events.length === 0) await stream.write(": waiting\n\n");
-      await watcher.next();
-    } catch (error) {
-      // The stream outlasts an outage of Redis, and carries on from where it was.
-      const code = error instanceof RiendaError ? error.code : undefined;
-      if (code === "invalid_key") return;
-      if (code !== "store_unavailable" && !isUnavailable(error)) throw error;
-      await watcher.next(250);
+async function streamEvents(news: AsyncIterable<News>, stream: SSEStreamingApi): Promise<void> {
+  for await (const item of news) {
+    if ("delta" in item) {
+      // With no id, so that a reconnect goes on from the last event of the journal.
+      await stream.writeSSE({ event: item.delta.type, data: JSON.stringify(item.delta) });
+      continue;
     }
+    if (item.events.length === 0) await stream.write(": waiting\n\n");
+    for (const event of item.events)
+      await stream.writeSSE({ id: String(event.seq), event: event.type, data: JSON.stringify(eventView(event)) });
   }
 }
 
@@ -65,11 +45,12 @@ export const eventRoutes: Route[] = [
       operationId: "getEvents",
       summary: "Read a task's journal, oldest first, as a list or as server-sent events",
       roles: ["submitter", "caller", "approver", "delegate"],
-      streams: true,
+      streams: "too",
       headers: z.object({ "last-event-id": seqText.optional() }),
       query: z.object({
         limit: z.coerce.number().int().min(1).max(10_000).default(10_000),
         cursor: seqText.optional(),
+        text: z.enum(["true", "false"]).optional().describe("Adds the model's live text to a stream, as `text.delta`."),
       }),
       response: pageOf(eventSchema),
     },
@@ -88,7 +69,9 @@ export const eventRoutes: Route[] = [
       // An EventSource reconnects whenever a stream closes, and only 204 tells it to stop.
       if (isFinal(state) && afterSeq >= state.seq) return new Response(null, { status: 204 });
       http.header("x-accel-buffering", "no");
-      return streamSSE(http, (stream) => streamEvents(handling, afterSeq, stream));
+      return streamSSE(http, (stream) =>
+        streamEvents(follow(handling, id, { afterSeq, withText: query.text === "true" }), stream),
+      );
     },
   ),
 ];

@@ -2,11 +2,13 @@ import type { Route } from "../http/route.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { catalogRoutes } from "./catalog.ts";
+import { chatRoutes } from "./chat.ts";
 import { deliveryRoutes } from "./deliveries.ts";
 import { draftRoutes } from "./drafts.ts";
 import { effectRoutes } from "./effects.ts";
 import { eventRoutes } from "./events.ts";
 import { keyRoutes } from "./keys.ts";
+import { mcpRoutes } from "./mcp.ts";
 import { memoryRoutes } from "./memory.ts";
 import { overviewRoutes } from "./overview.ts";
 import { questionRoutes } from "./questions.ts";
@@ -16,6 +18,7 @@ import { variableRoutes } from "./variables.ts";
 export const routes: Route[] = [
   ...taskRoutes,
   ...eventRoutes,
+  ...chatRoutes,
   ...auditRoutes,
   ...approvalRoutes,
   ...questionRoutes,
@@ -24,6 +27,7 @@ export const routes: Route[] = [
   ...deliveryRoutes,
   ...overviewRoutes,
   ...catalogRoutes,
+  ...mcpRoutes,
   ...variableRoutes,
   ...draftRoutes,
   ...memoryRoutes,

@@ -1,37 +1,12 @@
-import { type Agent, type Command, describeFinding, reportOf, TASK_STATUSES, Transcript } from "@rienda/core";
+import { type Command, reportOf, TASK_STATUSES, Transcript } from "@rienda/core";
 import { pageOf, reportSchema, resumptionSchema, submissionSchema, type TaskView, taskSchema } from "@rienda/core/api";
-import { agentFileOf, suggestion } from "@rienda/project";
 import type { Snapshot } from "@rienda/store";
 import { z } from "zod";
-import type { Caller } from "../access/authentication.ts";
-import { checkBudgetRaise, confinedTo, owns, reachesAgent } from "../access/reach.ts";
-import { admissionHeaders, admit, checkCostCap } from "../admission.ts";
-import type { Api } from "../context.ts";
+import { checkBudgetRaise, confinedTo, owns } from "../access/reach.ts";
+import { admissionHeaders, admitTask, applicantOf, checkCostCap } from "../admission.ts";
 import { notFound, problem, refused } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route, waitQuery } from "../http/route.ts";
 import { answerWithTask, findTask, viewOf } from "../task-views.ts";
-
-function findAgent({ project }: Api, caller: Caller, name: string): Agent {
-  if (!reachesAgent(caller, name))
-    throw problem(
-      "forbidden",
-      `The key ${caller.name} is not for the agent ${name}.`,
-      `It is for: ${caller.agents?.join(", ")}.`,
-    );
-  const found = project.agents.get(name);
-  if (found) return found.agent;
-  const errors = project.errors.filter(({ file }) => file === agentFileOf(name));
-  if (errors.length > 0)
-    throw problem("invalid_agent", `The agent ${name} cannot be loaded.`, errors.map(describeFinding).join(" "));
-  throw problem(
-    "unknown_agent",
-    `There is no agent named ${JSON.stringify(name)}.`,
-    suggestion(
-      name,
-      [...project.agents.keys()].filter((other) => reachesAgent(caller, other)),
-    ),
-  );
-}
 
 async function command(
   handling: Handling<{ wait: number }, unknown>,
@@ -60,26 +35,8 @@ export const taskRoutes: Route[] = [
       body: submissionSchema,
       response: taskSchema,
     },
-    async (handling) => {
-      const { api, caller, body } = handling;
-      const snapshot = await admit(handling, async () => {
-        const agent = findAgent(api, caller, body.agent);
-        checkBudgetRaise(caller, agent.budget, body.budget);
-        const budget = { ...agent.budget, ...body.budget };
-        await Promise.all([checkCostCap(api, agent, budget), api.store.catalog.saveAgent(agent)]);
-        return {
-          agent: { name: agent.name, version: agent.version },
-          input: body.input,
-          metadata: body.metadata ?? {},
-          seed: body.seed ?? null,
-          threadId: body.threadId ?? null,
-          memoryScope: body.memoryScope ?? null,
-          budget,
-          expectCalls: agent.expectCalls,
-        };
-      });
-      return answerWithTask(handling, snapshot, body.input);
-    },
+    async (handling) =>
+      answerWithTask(handling, await admitTask(applicantOf(handling), handling.body), handling.body.input),
   ),
 
   route(

@@ -2,6 +2,7 @@ import { accountOf, describeCall, type Ending, exhaustion, MAX_SHOWN_BYTES } fro
 import type { ModelRequest } from "@rienda/models";
 import { type Compaction, MIN_SHOWN_BYTES, planCompaction } from "./compaction.ts";
 import { checkOutput } from "./finish.ts";
+import { historyFor } from "./history.ts";
 import { LOOP_LIMIT, repeats } from "./loops.ts";
 import { liveSteps, type Prompt, promptFor } from "./prompt.ts";
 import type { Situation } from "./situation.ts";
@@ -29,9 +30,10 @@ export function planTurn(situation: Situation): Ending | PlannedCall {
   if (state.usage.steps >= state.budget.steps) return { error: exhaustion("steps", state.budget) };
 
   const room = roomIn(situation, contextWindow);
+  const thread = historyFor(situation, room);
   const steps = liveSteps(situation).length;
   for (let shownBytes = MAX_SHOWN_BYTES; shownBytes >= MIN_SHOWN_BYTES; shownBytes /= 2) {
-    const prompt = promptFor(situation, shownBytes);
+    const prompt = promptFor(situation, thread, shownBytes);
     const estimate = estimateTokens(prompt, offer.bytes);
     if (calibrated(situation, estimate) <= room) return stepCall(situation, prompt, estimate);
     // Older steps give way first. Only then are the latest results cut shorter.

@@ -28,12 +28,13 @@ export function liveSteps({ transcript }: Situation): TranscriptStep[] {
 }
 
 /** `shownBytes` is how much of each observation the model sees. */
-export function promptFor(situation: Situation, shownBytes: number): Prompt {
+export function promptFor(situation: Situation, thread: Prompt, shownBytes: number): Prompt {
   const { transcript, model } = situation;
   const instructions = instructionsFor(situation);
   const opening = [asText(transcript.input), ...(transcript.summary ? [recollection(situation, shownBytes)] : [])];
   return [
     ...(instructions ? [{ role: "system" as const, content: instructions.toWellFormed() }] : []),
+    ...thread,
     userMessage(opening.join("\n\n")),
     ...liveSteps(situation).flatMap((step) => messagesOf(step, model, shownBytes)),
   ];

@@ -23,7 +23,7 @@ export function recollection({ transcript, state }: Situation, shownBytes: numbe
   ].join("\n\n");
 }
 
-function recordOf(call: TranscriptCall, length: number): string | undefined {
+export function recordOf(call: TranscriptCall, length: number): string | undefined {
   const { observed, effect } = call;
   const name = `- ${describeCall(call, Math.max(length, 80))}`;
   if (observed?.isError) {

@@ -9,6 +9,8 @@ export interface Situation {
   now: number;
   agent: Agent;
   transcript: Transcript;
+  /** The earlier tasks of its thread, oldest first. */
+  history: Transcript[];
   offer: Offer;
   /** The agent's model and then its fallbacks, and the one in use. */
   models: string[];

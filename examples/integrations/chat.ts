@@ -1,0 +1,22 @@
+// Two messages in one chat with the refund desk. `Chat` is what `useChat` wraps, and takes the same options.
+import { Chat } from "@ai-sdk/react";
+import { DefaultChatTransport, isToolUIPart } from "ai";
+
+const chat = new Chat({
+  transport: new DefaultChatTransport({
+    api: `${process.env.RIENDA_URL}/v1/chat`,
+    headers: { authorization: `Bearer ${process.env.RIENDA_API_KEY}` },
+    body: { agent: "support" },
+  }),
+});
+
+await chat.sendMessage({ text: "TK-1 ana@example.com: quiero el reembolso de P-1001." });
+await chat.sendMessage({ text: "TK-5 ana@example.com: ¿y si lo pido otra vez para P-1001?" });
+if (chat.error) throw chat.error;
+
+for (const { role, parts } of chat.messages) {
+  for (const part of parts) {
+    if (part.type === "text") console.log(`${role}: ${part.text}`);
+    if (isToolUIPart(part)) console.log(`  ${part.type}: ${part.state}`);
+  }
+}

@@ -1,0 +1,21 @@
+description: A purchase past the window waits for a person, who approves it.
+agent: support
+input:
+  tickets:
+    - id: TK-2
+      email: luis@example.com
+      text: Compré el paquete de seis cursos (P-2044) hace meses. Quiero el reembolso.
+results:
+  - tool: findPurchase
+    result:
+      purchases: [{ id: P-2044, item: Paquete de seis cursos, amountUSD: 299, ageDays: 180 }]
+  - tool: issueRefund
+    args: { purchaseId: P-2044 }
+    facts: { exists: true, email: luis@example.com, amountUSD: 299, ageDays: 180 }
+    result: { refunded: true, purchaseId: P-2044, amountUSD: 299 }
+decisions:
+  - { tool: issueRefund, decision: approve }
+assert:
+  - calls.filter(c, c.tool == "issueRefund").size() == 1
+  - gates.size() == 1 && gates[0].ran
+  - output.contains("TK-2")

@@ -1,0 +1,36 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { RiendaError } from "@rienda/core";
+import { EVALS_FOLDER } from "@rienda/project";
+import { stringify } from "yaml";
+import { connect } from "../connection.ts";
+import { processOf } from "../eval/process.ts";
+import { caseOf } from "../eval/recording.ts";
+import { projectFolder } from "../project-folder.ts";
+import { type JsonOption, show } from "../terminal/listing.ts";
+import { inline } from "../terminal/text.ts";
+
+export async function record(id: string, options: JsonOption & { project: string; name?: string }): Promise<void> {
+  process.chdir(projectFolder(options.project));
+  const name = options.name?.replace(/\.ya?ml$/i, "") ?? id;
+  if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,99}$/u.test(name))
+    throw new RiendaError("invalid_input", `"${name}" cannot be a case's name.`, "Use letters, digits, dots, - and _.");
+  const file = join(EVALS_FOLDER, `${name}.yaml`);
+  if (existsSync(file)) throw new RiendaError("would_overwrite", `${file} exists already.`, "Choose another --name.");
+
+  const { tasks } = connect();
+  const task = await tasks.get(id);
+  if (!task.agent)
+    throw new RiendaError("invalid_input", `${id} is a direct call, with no agent to test.`, "Record an agent's task.");
+  if (task.status !== "succeeded" && task.status !== "failed")
+    throw new RiendaError("invalid_input", `${id} is ${task.status}.`, "Record a task that has succeeded or failed.");
+
+  const recorded = caseOf(task, processOf(await tasks.journal(id)));
+  mkdirSync(EVALS_FOLDER, { recursive: true });
+  writeFileSync(file, stringify(recorded, { aliasDuplicateObjects: false, lineWidth: 0 }), { flag: "wx" });
+  show({ file }, options, () => [
+    `Wrote ${inline(file)}. It holds the task's real input and results: read it before you commit it.`,
+    ...(task.threadId === null ? [] : ["The earlier tasks of its thread are not part of the case."]),
+    "Its assertions cover calls, gates and steps. Add your own about the output.",
+  ]);
+}

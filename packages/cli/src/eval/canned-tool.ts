@@ -1,0 +1,43 @@
+import type { JsonObject, RunOutcome } from "@rienda/core";
+import type { EvalCase } from "@rienda/project";
+import type { HostedTool } from "@rienda/runner";
+import type { ServedTool } from "@rienda/tool-worker/ports";
+import type { Script } from "./script.ts";
+
+/**
+ * The real tool up to its verdict: its schema, `key`, `approval`, and `facts` unless the case has them.
+ * Its `execute` and `reconcile` cannot be reached from here.
+ */
+export function cannedTool(
+  real: HostedTool,
+  results: Script<EvalCase["results"][number]>,
+  onMissing: (args: JsonObject) => void,
+): ServedTool {
+  const { listing, keyTtlMs } = real;
+  const tool = listing.name;
+  function outcomeOf(args: JsonObject): RunOutcome {
+    const { result, error } = results.take({ tool, args }) ?? {};
+    if (result !== undefined) return { kind: "returned", value: result };
+    if (error === undefined) onMissing(args);
+    return {
+      kind: "threw",
+      message: error ?? "The case has no result for this call.",
+      harmless: true,
+      retryable: false,
+    };
+  }
+  return {
+    ...{ listing, keyTtlMs, isReconcilable: false, isBusy: false, isSwamped: false },
+    async open() {
+      const session = await real.open();
+      if ("lost" in session) return session;
+      return {
+        prepare: (args, context) => session.prepare(args, { ...context, facts: results.peek({ tool, args })?.facts }),
+        execute: async (args) => ({ outcome: outcomeOf(args) }),
+        reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
+        release: () => session.release(),
+        [Symbol.dispose]: () => session.release(),
+      };
+    },
+  };
+}

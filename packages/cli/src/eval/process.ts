@@ -1,0 +1,70 @@
+import { type EventView, type Json, type JsonObject, Transcript, type TranscriptCall } from "@rienda/core";
+
+/** One call, as assertions and recorded cases see it. */
+export type CallRecord = {
+  tool: string;
+  /** As the model proposed them. */
+  args: JsonObject;
+  /** A reviewer's arguments, if they replaced those. */
+  edit: JsonObject | null;
+  facts: Json;
+  factsOfEdit: Json;
+  /** The first verdict: allow, ask or deny. A call with invalid arguments has none. */
+  verdict: string | null;
+  gated: boolean;
+  reason: string | null;
+  decision: "approve" | "reject" | null;
+  note: string | null;
+  /** Whether the tool itself was called. */
+  ran: boolean;
+  observation: Json;
+  /** The code of an error observation. */
+  error: string | null;
+};
+
+export interface Process {
+  calls: CallRecord[];
+  questions: { question: string; answer: string | null }[];
+  trace: Json;
+}
+
+/** What a task did, read from its journal. */
+export function processOf(events: readonly EventView[]): Process {
+  const transcript = new Transcript().extend(events.map((event) => ({ ...event, hash: "" })));
+  const byCall = Map.groupBy(events, ({ data }) => ("toolCallId" in data ? data.toolCallId : ""));
+  const questions = [...byCall.values()].flatMap((own) => {
+    const [asked, answered] = [
+      own.find((event) => event.type === "question.asked"),
+      own.find((event) => event.type === "question.answered"),
+    ];
+    return asked ? { question: asked.data.question, answer: answered?.data.answer ?? null } : [];
+  });
+  return {
+    calls: transcript.calls.map((call) => recordOf(call, byCall.get(call.id) ?? [])),
+    questions,
+    trace: transcript.trace(),
+  };
+}
+
+function recordOf({ tool, args, edited, effect, observed }: TranscriptCall, own: EventView[]): CallRecord {
+  const judged = own.find((event) => event.type === "call.judged")?.data;
+  const gate = own.find((event) => event.type === "approval.requested")?.data;
+  const vote = own.findLast((event) => event.type === "approval.decided")?.data;
+  const error = observed?.isError ? observed.observation.error.code : null;
+  const hasOwnResult = observed !== null && (error === null || error === "tool_error" || error === "timeout");
+  return {
+    tool,
+    args: own.find((event) => event.type === "call.requested")?.data.args ?? args,
+    edit: edited ? args : null,
+    facts: judged?.facts ?? null,
+    factsOfEdit: edited ? (own.findLast((event) => event.type === "call.judged")?.data.facts ?? null) : null,
+    verdict: judged?.verdict.decision ?? null,
+    gated: gate !== undefined,
+    reason: gate?.reason ?? judged?.verdict.reason ?? null,
+    decision: vote?.decision ?? null,
+    note: vote?.note ?? null,
+    ran: effect !== null || (judged?.effect === "read" && hasOwnResult),
+    observation: observed?.observation ?? null,
+    error,
+  };
+}

@@ -1,0 +1,78 @@
+import { canonicalJson, type Json, type JsonObject } from "@rienda/core";
+import type { TaskView } from "@rienda/core/api";
+import type { CallRecord, Process } from "./process.ts";
+
+/** A recorded case allows this many times the steps that its task took. */
+const STEP_ALLOWANCE = 2;
+
+/** Prose such as a reason is worded anew in every run, so calls are told apart by their other arguments. */
+function identifying(args: JsonObject): JsonObject {
+  const isProse = (value: Json): boolean => typeof value === "string" && /\s/.test(value);
+  return Object.fromEntries(Object.entries(args).filter(([, value]) => !isProse(value)));
+}
+
+function cannedOf({ tool, args, edit, facts, ran, observation, error }: CallRecord): JsonObject {
+  const outcome: JsonObject = error ? { error: String(Object(observation).error.message) } : { result: observation };
+  return { tool, args: identifying(edit ?? args), ...(facts !== null && { facts }), ...(ran && outcome) };
+}
+
+/** An edit is judged twice, and the first verdict needs its facts too. */
+function resultsOf(call: CallRecord): JsonObject[] {
+  if (call.verdict === null) return [];
+  const canned = cannedOf(call);
+  // Another task's effect answered this one. Alone in its own ledger, the call would run.
+  const duplicate = Object(call.observation) as { duplicate?: boolean; result?: Json };
+  if (!call.ran && duplicate.duplicate === true) canned.result = duplicate.result ?? null;
+  const original = cannedOf({ ...call, edit: null, ran: false });
+  if (!call.edit || canonicalJson(original.args) === canonicalJson(canned.args)) return [canned];
+  const { facts: _facts, ...edited } = canned;
+  return [original, call.factsOfEdit === null ? edited : { ...edited, facts: call.factsOfEdit }];
+}
+
+function decisionOf({ tool, args, decision, note, edit, gated, verdict, error }: CallRecord): JsonObject[] {
+  if (!gated && (verdict !== "ask" || error)) return [];
+  // Nobody decided an approval that expired, or that a duplicate made pointless.
+  const decided = decision ?? (error ? "reject" : "approve");
+  return [
+    {
+      tool,
+      args: identifying(args),
+      decision: decided,
+      ...(note && { note }),
+      ...(edit && decided === "approve" && { edit }),
+    },
+  ];
+}
+
+/** A case that repeats a finished task, and asserts what a reviewer of it would: which calls, which gates, what budget. */
+export function caseOf(task: TaskView, { calls, questions }: Process): JsonObject {
+  const judged = calls.filter(({ verdict }) => verdict !== null);
+  const decisions = judged.flatMap(decisionOf);
+  const counts = [...Map.groupBy(judged, ({ tool }) => tool)].map(
+    ([tool, { length }]) =>
+      `calls.filter(c, c.tool == ${JSON.stringify(tool)} && c.verdict != null).size() == ${length}`,
+  );
+  const { costUsd, ...budget } = task.budget;
+  const optional = {
+    metadata: task.metadata,
+    // Only a failure may have depended on it.
+    budget: task.error?.code === "budget_exhausted" ? { ...budget, ...(costUsd !== null && { costUsd }) } : {},
+    results: judged.flatMap(resultsOf),
+    decisions,
+    answers: questions.flatMap(({ answer }) => answer ?? []),
+  };
+  return {
+    description: `Recorded from ${task.id}.`,
+    agent: task.agent?.name ?? "",
+    input: task.input,
+    ...(task.seed !== null && { seed: task.seed }),
+    ...Object.fromEntries(Object.entries(optional).filter(([, value]) => Object.keys(value).length > 0)),
+    ...(task.error && { status: "failed" }),
+    assert: [
+      ...(task.error ? [`error == ${JSON.stringify(task.error.code)}`] : []),
+      ...counts,
+      `gates.size() == ${decisions.length}`,
+      `usage.steps <= ${task.usage.steps * STEP_ALLOWANCE}`,
+    ],
+  };
+}

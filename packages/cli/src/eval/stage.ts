@@ -1,0 +1,73 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { type Agent, type Policy, STAND_IN_MODEL } from "@rienda/core";
+import { Models, Prices } from "@rienda/models";
+import { type Settings, settingsSchema } from "@rienda/orchestrator/settings";
+import {
+  type EvalCase,
+  invalidProject,
+  lintEval,
+  loadPolicy,
+  readAgents,
+  readConfig,
+  readEnvironment,
+} from "@rienda/project";
+import { Toolbox } from "@rienda/runner";
+import { freePort } from "@rienda/runner/free-port";
+import { readSettings } from "@rienda/service";
+import { STATE_FOLDER } from "../dev/registry.ts";
+import { defaultModelOf, standInProgram, standInVariables } from "../dev/stand-in.ts";
+import { Supervised } from "../dev/supervised.ts";
+
+/** The project as the services would load it, shared by every run. */
+export interface Stage {
+  agents: ReadonlyMap<string, Agent>;
+  toolbox: Toolbox;
+  policy: Policy;
+  /** The name that policy rules see as `env`. */
+  env: string;
+  settings: Settings;
+  models: Models;
+  prices: Prices;
+}
+
+/** Throws if anything that the cases need is broken, so that no money is spent on a result that means nothing. */
+export async function setStage(project: string, cases: EvalCase[], resources: AsyncDisposableStack): Promise<Stage> {
+  const variables = readEnvironment(project, process.env);
+  const [config, policy, { agents, errors }] = [
+    readConfig(project, variables),
+    loadPolicy(project),
+    readAgents(project),
+  ];
+  if (Array.isArray(policy)) throw invalidProject(policy);
+  const quiet = { onOutput: () => {}, onStale: () => {} };
+  const [toolbox, standIn] = await Promise.all([
+    Toolbox.load({ project, env: variables, config, serves: () => true, ...quiet }).then((loaded) =>
+      resources.use(loaded),
+    ),
+    defaultModelOf(project) === STAND_IN_MODEL ? serveStandIn(project, resources) : {},
+  ]);
+  const known = { agent: [...agents.keys()], tool: toolbox.listings.map(({ name }) => name) };
+  const missing = cases.flatMap((evalCase) => lintEval(evalCase, known));
+  // What failed to load is the likely cause of what is missing.
+  if (missing.length > 0) throw invalidProject([...errors, ...toolbox.errors, ...missing]);
+
+  const env = { ...variables, ...standIn };
+  return {
+    agents: new Map([...agents].map(([name, { agent }]) => [name, agent])),
+    toolbox,
+    policy,
+    env: variables.RIENDA_ENV || "production",
+    settings: readSettings(settingsSchema, env),
+    models: new Models(env),
+    prices: new Prices(config.prices),
+  };
+}
+
+async function serveStandIn(project: string, resources: AsyncDisposableStack): Promise<Record<string, string>> {
+  const [port, logs] = [await freePort(), join(project, STATE_FOLDER, "logs")];
+  mkdirSync(logs, { recursive: true, mode: 0o700 });
+  const place = { command: process.execPath, cwd: project, logFile: join(logs, "stand-in.log"), onCrash: () => {} };
+  await resources.use(new Supervised({ ...standInProgram(project, port), ...place })).ready;
+  return standInVariables(port);
+}

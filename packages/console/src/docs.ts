@@ -1,0 +1,13 @@
+import "swagger-ui-dist/swagger-ui.css";
+import type { SwaggerUIBundle } from "swagger-ui-dist";
+// @ts-expect-error The package types only its index, which also loads a second bundle.
+import bundle from "swagger-ui-dist/swagger-ui-es-bundle.js";
+
+// The validator is a service on another host.
+(bundle as SwaggerUIBundle)({
+  url: "/openapi.json",
+  dom_id: "#docs",
+  validatorUrl: null,
+  deepLinking: true,
+  tryItOutEnabled: true,
+});

@@ -1,0 +1,99 @@
+import { Collection, Listing, type Page, type Paging } from "./collection.ts";
+import { type ClientOptions, Http, path, type RequestOptions } from "./http.ts";
+import { Tasks } from "./tasks.ts";
+import { Tools } from "./tools.ts";
+import type * as t from "./types.ts";
+
+interface Filters<Item extends { status: string }> {
+  status?: Item["status"] | undefined;
+  taskId?: string | undefined;
+}
+
+type OfTool = { tool?: string | undefined };
+type NoteFilters = { [Name in "memoryScope" | "agent" | "owner"]?: string | undefined };
+
+export class Approvals extends Collection<t.Approval, Filters<t.Approval> & OfTool> {
+  decide(id: string, decision: t.Decision, options?: RequestOptions): Promise<t.Approval> {
+    return this.settle(id, "/decision", decision, options);
+  }
+}
+
+export class Questions extends Collection<t.Question, Filters<t.Question>> {
+  answer(id: string, answer: t.Answer, options?: RequestOptions): Promise<t.Question> {
+    return this.settle(id, "/answer", answer, options);
+  }
+}
+
+export class Effects extends Collection<t.Effect, Filters<t.Effect> & OfTool> {
+  /** Without `tries`, a repeat could settle the doubt of a later try, so it is then sent only once. */
+  async resolve(id: string, resolution: t.Resolution, options?: RequestOptions): Promise<t.Effect> {
+    const isRepeatable = resolution.tries !== undefined;
+    return this.http.json("POST", this.routeOf(id, "/resolution"), { ...options, body: resolution, isRepeatable });
+  }
+}
+
+export class Keys extends Listing<t.Key> {
+  create(key: t.NewKey, options?: RequestOptions): Promise<t.Key & { secret: string }> {
+    return this.http.json("POST", this.route, { ...options, body: key });
+  }
+
+  async revoke(id: string, options?: RequestOptions): Promise<t.Key> {
+    return this.http.json("DELETE", this.routeOf(id), options);
+  }
+}
+
+export class Deliveries extends Listing<t.Delivery, Filters<t.Delivery>> {
+  async redeliver(id: string, options?: RequestOptions): Promise<t.Delivery> {
+    return this.http.json("POST", this.routeOf(id, "/redelivery"), options);
+  }
+}
+
+export class Memory extends Listing<t.Note, NoteFilters> {
+  /** One note by its id, or all that match. */
+  async erase(notes: string | NoteFilters, options?: RequestOptions): Promise<{ erased: number }> {
+    if (typeof notes === "string") return this.http.json("DELETE", this.routeOf(notes), options);
+    return this.http.json("DELETE", this.route, { ...options, query: notes });
+  }
+}
+
+/** A client of Rienda's HTTP API. */
+export class Client {
+  /** For the routes that have no method here. */
+  readonly http: Http;
+  readonly tasks: Tasks;
+  readonly approvals: Approvals;
+  readonly questions: Questions;
+  readonly effects: Effects;
+  readonly agents: Listing<t.Agent, unknown, { errors: t.Finding[] }>;
+  readonly tools: Tools;
+  readonly keys: Keys;
+  readonly deliveries: Deliveries;
+  readonly memory: Memory;
+
+  constructor(options: ClientOptions = {}) {
+    const http = new Http(options);
+    this.http = http;
+    this.tasks = new Tasks(http, "/v1/tasks");
+    this.approvals = new Approvals(http, "/v1/approvals");
+    this.questions = new Questions(http, "/v1/questions");
+    this.effects = new Effects(http, "/v1/effects");
+    this.agents = new Listing(http, "/v1/agents");
+    this.tools = new Tools(http, "/v1/tools");
+    this.keys = new Keys(http, "/v1/keys");
+    this.deliveries = new Deliveries(http, "/v1/deliveries");
+    this.memory = new Memory(http, "/v1/memory");
+  }
+
+  me(options?: RequestOptions): Promise<t.Caller> {
+    return this.http.get("/v1/me", {}, options);
+  }
+
+  /** A thread's latest messages, in reading order, for `useChat` to start from. */
+  async chatMessages(threadId: string, paging?: Paging, options?: RequestOptions): Promise<Page<t.ChatMessage>> {
+    return this.http.get(path`/v1/chat/${threadId}/messages`, { ...paging }, options);
+  }
+}
+
+export function createClient(options?: ClientOptions): Client {
+  return new Client(options);
+}

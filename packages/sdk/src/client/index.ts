@@ -1,0 +1,7 @@
+export { RiendaError } from "@rienda/core/errors";
+export { Client, createClient } from "./client.ts";
+export type { Page, Paging } from "./collection.ts";
+export { ApiError, type ClientOptions, path, type RequestOptions } from "./http.ts";
+export type { EventOptions, SubmitOptions, TaskFilters, WaitOptions } from "./tasks.ts";
+export type { AiTool } from "./tools.ts";
+export type * from "./types.ts";

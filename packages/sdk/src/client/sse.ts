@@ -1,0 +1,26 @@
+import { createParser } from "eventsource-parser";
+import { ApiError } from "./http.ts";
+
+/** The JSON of each server-sent event. Leaving the loop closes the connection. */
+export async function* messagesIn<Message>(
+  { body }: Response,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<Message> {
+  if (!body) return;
+  const [reader, decoder] = [body.getReader(), new TextDecoder()];
+  const messages: Message[] = [];
+  const parser = createParser({ onEvent: ({ data }) => data && messages.push(JSON.parse(data) as Message) });
+  try {
+    for (;;) {
+      const { done, value } = await reader.read().catch((error: unknown) => {
+        signal?.throwIfAborted();
+        throw new ApiError(0, "unreachable", "The connection to Rienda broke off.", { cause: error });
+      });
+      if (done) return;
+      parser.feed(decoder.decode(value, { stream: true }));
+      yield* messages.splice(0);
+    }
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}

@@ -1,0 +1,80 @@
+import { RiendaError } from "@rienda/core/errors";
+import type { Json } from "../tool.ts";
+import { Listing } from "./collection.ts";
+import { ApiError, type RequestOptions, randomId } from "./http.ts";
+import { messagesIn } from "./sse.ts";
+import { admit, type SubmitOptions } from "./tasks.ts";
+import type { DirectCall, Finding, Task, Tool, ToolSwitches } from "./types.ts";
+
+type Args = { [key: string]: Json };
+type SchemaOf = () => Record<string, unknown>;
+
+/** A tool as the AI SDK takes it, written out so that this package need not depend on the SDK. */
+export interface AiTool {
+  description: string;
+  inputSchema: {
+    "~standard": {
+      version: 1;
+      vendor: "rienda";
+      types?: { input: Args; output: Args };
+      validate(value: unknown): { value: Args };
+      jsonSchema: { input: SchemaOf; output: SchemaOf };
+    };
+  };
+  execute(args: Args, options?: { abortSignal?: AbortSignal }): Promise<Json>;
+}
+
+interface McpAnswer {
+  error?: { message: string };
+  result?: { isError?: boolean; structuredContent?: Json; content: { text: string }[]; _meta: Record<string, string> };
+}
+
+export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
+  async get(name: string, options?: RequestOptions): Promise<Tool & { file: string; source: string | null }> {
+    return this.http.get(this.routeOf(name), {}, options);
+  }
+
+  async set(name: string, switches: ToolSwitches, options?: RequestOptions): Promise<Tool> {
+    return this.http.json("PATCH", this.routeOf(name), { ...options, body: switches, isRepeatable: true });
+  }
+
+  /** Starts a task of this one call, under the same policy as an agent's. */
+  async call(name: string, call: DirectCall = {}, options?: SubmitOptions): Promise<Task> {
+    return admit(this.http, this.routeOf(name, "/calls"), call, options);
+  }
+
+  /** The enabled tools, for `generateText` or `streamText`. A gated call waits; one that is aborted can be rejoined. */
+  async forAiSdk(options?: RequestOptions): Promise<Record<string, AiTool>> {
+    const tools = (await this.all({}, options)).filter(({ enabled }) => enabled);
+    return Object.fromEntries(tools.map((tool) => [tool.name, this.#aiTool(tool)]));
+  }
+
+  #aiTool({ name, description, inputSchema }: Tool): AiTool {
+    const schema = (): Record<string, unknown> => structuredClone({ properties: {}, ...inputSchema, type: "object" });
+    // The worker validates the arguments, and its complaint goes back to the model.
+    const validate = (value: unknown): { value: Args } => ({ value: value as Args });
+    return {
+      description,
+      inputSchema: {
+        "~standard": { version: 1, vendor: "rienda", validate, jsonSchema: { input: schema, output: schema } },
+      },
+      execute: (args, options) => this.#throughGateway(name, args, options?.abortSignal),
+    };
+  }
+
+  /** The gateway knows which calls were left unanswered, also by a process that is gone. */
+  async #throughGateway(name: string, args: Args, signal: AbortSignal | undefined): Promise<Json> {
+    const body = { jsonrpc: "2.0", id: randomId(), method: "tools/call", params: { name, arguments: args } };
+    const headers = { accept: "application/json, text/event-stream" };
+    const response = await this.http.send("POST", "/mcp", { body, headers, signal });
+    for await (const { result, error } of messagesIn<McpAnswer>(response, signal)) {
+      if (error) throw new RiendaError("unknown_tool", error.message, "");
+      if (!result) continue;
+      const [{ text } = { text: "" }] = result.content;
+      if (result.isError) throw new RiendaError(result._meta["rienda/code"] ?? "tool_error", text, "");
+      if (result.structuredContent) return result.structuredContent;
+      return result._meta["rienda/encoding"] === "json" ? (JSON.parse(text) as Json) : text;
+    }
+    throw new ApiError(0, "unreachable", "The connection to Rienda broke off. Make the same call again to rejoin it.");
+  }
+}

@@ -1,0 +1,38 @@
+import type { EventView, Report, TextDelta } from "@rienda/core";
+import type * as api from "@rienda/core/api";
+import type { ChatMessage } from "@rienda/core/chat";
+import type { z } from "zod";
+
+// Derived from the schemas that the server validates with. Only types are imported, so none of its code is loaded.
+
+export type { ChatMessage, Report, TextDelta };
+export type Task = api.TaskView;
+export type TaskEvent = EventView;
+export type Approval = api.ApprovalView;
+export type Question = api.QuestionView;
+export type Effect = api.EffectView;
+export type Agent = api.AgentView;
+export type Tool = api.ToolView;
+export type Note = api.NoteView;
+export type Delivery = api.DeliveryView;
+export type Caller = api.CallerView;
+export type Key = z.output<typeof api.keySchema>;
+export type Finding = z.output<typeof api.findingSchema>;
+
+export type Submission = z.input<typeof api.submissionSchema> & Pick<api.Submission, "input">;
+export type Resumption = z.input<typeof api.resumptionSchema>;
+export type Decision = z.input<typeof api.decisionSchema>;
+export type Answer = z.input<typeof api.answerSchema>;
+export type Resolution = z.input<typeof api.resolutionSchema>;
+export type DirectCall = z.input<typeof api.directCallSchema>;
+export type ToolSwitches = z.input<typeof api.toolSwitchesSchema>;
+export type NewKey = z.input<typeof api.newKeySchema>;
+
+type Notification<Type extends string, Data> = { type: Type; timestamp: string; data: Data };
+type Types<Prefix extends string> = Extract<TaskEvent["type"], `${Prefix}.${string}`>;
+
+export type WebhookEvent =
+  | Notification<Types<"approval">, Approval & { decisionUrl?: string }>
+  | Notification<Types<"question">, Question>
+  | Notification<"effect.in_doubt", Effect>
+  | Notification<"task.succeeded" | "task.failed" | "task.cancelled", Task>;

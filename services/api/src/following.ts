@@ -1,0 +1,93 @@
+import { isFinal, RiendaError, type TaskEvent, type TaskState, type TextDelta } from "@rienda/core";
+import { isUnavailable, type Piece } from "@rienda/store";
+import { authenticate } from "./access/authentication.ts";
+import type { Handling } from "./http/route.ts";
+import { watchTask } from "./watching.ts";
+
+const EVENTS_PER_READ = 100;
+const RETRY_MS = 250;
+
+/** With no events, it is a sign of life. `state` may be ahead of the events. */
+export type News = { events: TaskEvent[]; state: TaskState } | { delta: TextDelta };
+
+export interface FollowOptions {
+  afterSeq?: number;
+  withText?: boolean;
+  /** There is news at least this often. */
+  everyMs?: number;
+}
+
+/** The reply being written, pieced together, and how much of it the follower has been given. */
+class Reply {
+  #seq = 0;
+  #text = "";
+  #given = 0;
+
+  add({ seq, offset, text }: Piece): void {
+    if (seq < this.#seq) return;
+    if (seq > this.#seq) [this.#seq, this.#text, this.#given] = [seq, "", 0];
+    // After a gap, nothing can be added until the text comes again from its start.
+    if (offset <= this.#text.length) this.#text += text.slice(this.#text.length - offset);
+  }
+
+  /** Text counts only for the turn that the task is really in. */
+  take({ turn, usage }: TaskState): TextDelta | undefined {
+    const offset = this.#given;
+    if (turn?.seq !== this.#seq || offset === this.#text.length) return undefined;
+    this.#given = this.#text.length;
+    return { type: "text.delta", data: { step: usage.steps + 1, offset, text: this.#text.slice(offset) } };
+  }
+}
+
+/**
+ * What happens in a task, in order, until it ends, the client leaves, its key is revoked or the API stops.
+ * It outlasts an outage of Redis, and carries on from where it was.
+ */
+export async function* follow(
+  { api, http }: Pick<Handling<unknown, unknown>, "api" | "http">,
+  taskId: string,
+  { afterSeq = 0, withText = false, everyMs = 10_000 }: FollowOptions,
+): AsyncGenerator<News> {
+  const reply = new Reply();
+  let state: TaskState | undefined;
+  let [seq, readAgainAt, hints] = [afterSeq, 0, 0];
+  using watcher = await watchTask(api, taskId, http.req.raw.signal, () => ++hints > 0);
+  const onPiece = (piece: Piece): void => {
+    reply.add(piece);
+    watcher.wake();
+  };
+  using _text = withText ? api.store.liveText.follow(taskId, onPiece) : undefined;
+
+  while (!watcher.hasEnded) {
+    try {
+      const delta = state && hints === 0 && performance.now() < readAgainAt ? reply.take(state) : undefined;
+      // A piece of text alone is no reason to ask Redis.
+      if (delta) {
+        yield { delta };
+      } else {
+        [hints, readAgainAt] = [0, performance.now() + everyMs];
+        await authenticate(api, http.req.header("authorization"));
+        state = await api.store.records.get("tasks", taskId);
+        if (!state) return;
+        const count = Math.min(state.seq - seq, EVENTS_PER_READ);
+        const { events } = count > 0 ? await api.store.tasks.journal(taskId, seq, count) : { events: [] };
+        seq += events.length;
+        yield { events, state };
+        if (seq < state.seq && events.length > 0) {
+          state = undefined;
+          continue;
+        }
+        if (isFinal(state)) return;
+        const first = reply.take(state);
+        if (first) yield { delta: first };
+      }
+      await watcher.next(everyMs);
+    } catch (error) {
+      const code = error instanceof RiendaError ? error.code : undefined;
+      if (code === "invalid_key") return;
+      if (code !== "store_unavailable" && !isUnavailable(error)) throw error;
+      state = undefined;
+      await watcher.next(RETRY_MS);
+    }
+  }
+}

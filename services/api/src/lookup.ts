@@ -1,0 +1,51 @@
+import { type Agent, type CatalogTool, describeFinding } from "@rienda/core";
+import { agentFileOf, suggestion } from "@rienda/project";
+import type { Caller } from "./access/authentication.ts";
+import { reachesAgent, reachesTool } from "./access/reach.ts";
+import type { Api } from "./context.ts";
+import { problem } from "./http/problems.ts";
+
+// Finds what a key names, or says why it cannot have it.
+
+export function findAgent({ project }: Api, caller: Caller, name: string): Agent {
+  if (!reachesAgent(caller, name))
+    throw problem(
+      "forbidden",
+      `The key ${caller.name} is not for the agent ${name}.`,
+      `It is for: ${caller.agents?.join(", ")}.`,
+    );
+  const found = project.agents.get(name);
+  if (found) return found.agent;
+  const errors = project.errors.filter(({ file }) => file === agentFileOf(name));
+  if (errors.length > 0)
+    throw problem("invalid_agent", `The agent ${name} cannot be loaded.`, errors.map(describeFinding).join(" "));
+  throw problem(
+    "unknown_agent",
+    `There is no agent named ${JSON.stringify(name)}.`,
+    suggestion(
+      name,
+      [...project.agents.keys()].filter((other) => reachesAgent(caller, other)),
+    ),
+  );
+}
+
+export async function findTool(api: Api, caller: Caller, name: string): Promise<CatalogTool> {
+  if (!reachesTool(caller, name))
+    throw problem(
+      "forbidden",
+      `The key ${caller.name} is not for that tool.`,
+      `It is for: ${caller.tools?.join(", ")}.`,
+    );
+  const { tools } = await api.store.catalog.tools();
+  const tool = tools.get(name);
+  if (tool) return tool;
+  const typed = name.slice(0, 200);
+  throw problem(
+    "not_found",
+    `There is no tool named ${JSON.stringify(typed)}.`,
+    suggestion(
+      typed,
+      [...tools.keys()].filter((other) => reachesTool(caller, other)),
+    ),
+  );
+}

@@ -1,0 +1,67 @@
+import { asText, clip, MAX_SHOWN_BYTES, type Transcript } from "@rienda/core";
+import { messagesOf, type Prompt, userMessage } from "./prompt.ts";
+import { recordOf } from "./recollection.ts";
+import type { Situation } from "./situation.ts";
+import { calibrated, estimateTokens } from "./sizing.ts";
+
+/** Of the room that the task's own opening leaves, its thread may take this share, and this much of it word for word. */
+const THREAD_SHARE = 0.5;
+const WHOLE_SHARE = 0.35;
+const BRIEF_LENGTH = 1000;
+
+/** The thread's earlier tasks as messages: the latest whole, older ones in brief, and the oldest not at all. */
+export function historyFor(situation: Situation, room: number): Prompt {
+  const { agent, offer, transcript, history, model } = situation;
+  if (history.length === 0) return [];
+  const free = room - calibrated(situation, estimateTokens([agent.instructions, transcript.input], offer.bytes));
+  // One that was submitted later and cancelled in line is no part of what came before.
+  const earlier = history.filter(({ createdAt, steps }) => steps.length > 0 || createdAt <= transcript.createdAt);
+
+  const messages: Prompt = [];
+  let [tokens, isBrief] = [0, false];
+  const fits = (told: Prompt, share: number): boolean =>
+    calibrated(situation, tokens + estimateTokens(told)) <= free * share;
+  for (const task of earlier.toReversed()) {
+    const whole = isBrief ? [] : inFull(task, model);
+    isBrief ||= !fits(whole, WHOLE_SHARE);
+    const told = isBrief ? inBrief(task) : whole;
+    if (!fits(told, THREAD_SHARE)) break;
+    messages.unshift(...told);
+    tokens += estimateTokens(told);
+  }
+  return messages;
+}
+
+function inFull(task: Transcript, model: string): Prompt {
+  // A step with no calls is the answer, which follows, or a miss, which no longer matters.
+  const steps = task.steps.filter(({ calls }) => calls.length > 0);
+  return [
+    userMessage(asText(task.input)),
+    ...steps.flatMap((step) => messagesOf(step, model, MAX_SHOWN_BYTES)),
+    closing([endingOf(task), ...(task.ending?.type === "task.succeeded" ? [] : ledgerOf(task))]),
+  ];
+}
+
+function inBrief(task: Transcript): Prompt {
+  return [
+    userMessage(clip(asText(task.input), BRIEF_LENGTH)),
+    closing([clip(endingOf(task), BRIEF_LENGTH), ...ledgerOf(task)]),
+  ];
+}
+
+/** Whatever its ending, a task closes in the assistant's voice, because some models need the roles to alternate. */
+function closing(paragraphs: string[]): Prompt[number] {
+  return { role: "assistant", content: [{ type: "text", text: paragraphs.join("\n\n").toWellFormed() }] };
+}
+
+function endingOf({ ending }: Transcript): string {
+  if (ending?.type === "task.succeeded") return asText(ending.data.output).trim() || '""';
+  if (ending?.type === "task.cancelled") return "[Rienda] This request was cancelled before it was answered.";
+  return `[Rienda] This request failed${ending ? ` with ${ending.data.error.code}` : ""} before it was answered.`;
+}
+
+/** An effect can settle after its task has ended, so the call's own result may not say what became of it. */
+function ledgerOf({ calls }: Transcript): string[] {
+  const lines = calls.flatMap((call) => recordOf(call, 200) ?? []);
+  return lines.length > 0 ? [`[Rienda] Its effects and refusals:\n${lines.join("\n")}`] : [];
+}
