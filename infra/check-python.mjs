@@ -1,14 +1,12 @@
 // Lints all Python with Ruff and type-checks the runner with mypy, in a virtual environment in the cache folder.
 import { execFileSync } from "node:child_process";
-import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cacheDir, ensureProgram, withLock } from "./toolchain/index.mjs";
-import { PYTHON } from "./toolchain/programs.mjs";
+import { ensureVenv } from "./toolchain/venv.mjs";
 
 const PACKAGES = ["ruff==0.17.8", "mypy==2.5.0"];
 const RUNNER = "packages/runner/python";
 
-const venv = join(cacheDir(), "python-checks", PACKAGES.join("-").replaceAll("==", "-"));
+const venv = await ensureVenv(PACKAGES);
 const config = join(RUNNER, "pyproject.toml");
 
 /**
@@ -19,12 +17,6 @@ function run(command, ...args) {
   execFileSync(command, args, { stdio: "inherit" });
 }
 
-await withLock("python-checks", async () => {
-  if (existsSync(join(venv, "ready"))) return;
-  run(await ensureProgram(PYTHON), "-m", "venv", "--clear", venv);
-  run(join(venv, "bin/pip"), "install", "--quiet", ...PACKAGES);
-  writeFileSync(join(venv, "ready"), "");
-});
 try {
   run(
     join(venv, "bin/ruff"),

@@ -17,6 +17,9 @@ export interface Shape {
   parks?: boolean;
 }
 
+/** Enough for V8 to finish optimising, whose CPU would otherwise be charged to the first round. */
+export const WARM_UP_TASKS = 1500;
+
 const agent = new Agent({ keepAlive: true });
 let submitted = 0;
 

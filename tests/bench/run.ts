@@ -3,11 +3,9 @@ import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { freePort } from "@rienda/runner/free-port";
 import { type Contender, startBullmq, startModel, startRestate, startRienda } from "./contenders.ts";
-import { drive, quantile, usesOf } from "./load.ts";
+import { drive, quantile, usesOf, WARM_UP_TASKS } from "./load.ts";
 
 const IN_FLIGHT = 64;
-/** Enough for V8 to finish optimising, whose CPU would otherwise be charged to the first round. */
-const WARM_UP_TASKS = 1500;
 const LONE_TASKS = 40;
 
 const { values } = parseArgs({

@@ -1,10 +1,10 @@
 // How Rienda behaves at size: `scale.ts [part...]`, where the parts are those of PARTS.
 import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import type { ApprovalView } from "@rienda/core/api";
-import { Child, examplePath, Folder, type Rig, runRienda } from "@rienda/testing";
-import { startModel, startRienda } from "./contenders.ts";
-import { drive, quantile, runTask, type Shape, usesOf } from "./load.ts";
+import type { ApprovalView, TaskView } from "@rienda/core/api";
+import { type ApiClient, Child, examplePath, Folder, type Rig, runRienda } from "@rienda/testing";
+import { type Contender, startModel, startRienda } from "./contenders.ts";
+import { drive, quantile, runTask, usesOf, WARM_UP_TASKS } from "./load.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -12,6 +12,7 @@ const { values, positionals } = parseArgs({
 });
 
 type Rienda = Awaited<ReturnType<typeof startRienda>>;
+type Starter = () => Promise<Rienda>;
 
 async function medianMs(times: number, act: (index: number) => Promise<unknown>): Promise<number> {
   const samples: number[] = [];
@@ -42,94 +43,128 @@ async function startUp(): Promise<void> {
   console.log(`rienda dev, until ready: ${quantile(samples, 0.5).toFixed(0)} ms`);
 }
 
-async function tenTimes({ rig, as }: Rienda): Promise<void> {
-  const RUNS = 5;
-  async function cost(shape: Shape): Promise<[ms: number, bytes: number]> {
-    const before = await storedBytes(rig);
-    return [await medianMs(RUNS, () => runTask(as("reader"), shape)), ((await storedBytes(rig)) - before) / RUNS];
-  }
-  await drive(as("reader"), 64, (started) => started >= 400);
-  for (const [what, small, large] of [
+/** What the latest task's own keys take. The server's total moves too much to measure one task by. */
+async function bytesOfLatest({ api, redis }: Rig): Promise<number> {
+  const [{ id } = { id: "" }] = await api.list<TaskView>("/v1/tasks?limit=1");
+  const keys = [`{rienda}:task:${id}`, `{rienda}:journal:${id}`];
+  const sizes = await Promise.all(keys.map((key) => redis.client.memory("USAGE", key, "SAMPLES", 0)));
+  return sizes.reduce((sum: number, bytes) => sum + Number(bytes), 0);
+}
+
+/** The two take turns, because the machine's speed drifts. */
+async function medianMsOfEach(times: number, acts: ((index: number) => Promise<unknown>)[]): Promise<number[]> {
+  const samples = acts.map((): number[] => []);
+  for (let index = 0; index < times; index++)
+    for (const [which, act] of acts.entries()) samples[which]?.push(await medianMs(1, () => act(index)));
+  return samples.map((each) => quantile(each, 0.5));
+}
+
+async function tenTimes(start: Starter): Promise<void> {
+  const { rig, as } = await start();
+  await drive(as("reader"), 64, (started) => started >= WARM_UP_TASKS);
+  for (const [what, ...shapes] of [
     ["steps", { steps: 10 }, { steps: 100 }],
     ["parallel calls", { steps: 1, width: 12 }, { steps: 1, width: 120 }],
   ] as const) {
-    const [[ms, bytes], [moreMs, moreBytes]] = [await cost(small), await cost(large)];
+    const runs = shapes.map((shape) => () => runTask(as("reader"), shape));
+    const [ms = 0, moreMs = 0] = await medianMsOfEach(9, runs);
+    const moreBytes = await bytesOfLatest(rig);
+    await runs[0]?.();
+    const storage = moreBytes / (await bytesOfLatest(rig));
     console.log(
-      `Ten times the ${what}: ${(moreMs / ms).toFixed(1)}× the time, prompts included, and ${(moreBytes / bytes).toFixed(1)}× the storage`,
+      `Ten times the ${what}: ${(moreMs / ms).toFixed(1)}× the time, prompts included, and ${storage.toFixed(1)}× the storage`,
     );
   }
 }
 
-async function slowModel({ as }: Rienda): Promise<void> {
-  const [IN_FLIGHT, DELAY_MS] = [2000, 2000];
-  const contender = as("reader");
-  await drive(contender, 64, (started) => started >= 1500);
-  const ceiling = (await drive(contender, 64, (_, seconds) => seconds >= 8)).perSecond;
-  const { latencies } = await drive(contender, IN_FLIGHT, (started) => started >= IN_FLIGHT * 2.5, {
-    delayMs: DELAY_MS,
+async function slowModel(start: Starter): Promise<void> {
+  const [IN_FLIGHT, DELAY_MS, SECONDS] = [2000, 2000, 30];
+  const contender = (await start()).as("reader");
+  await drive(contender, 64, (started) => started >= WARM_UP_TASKS);
+  const ceiling = async (): Promise<number> => (await drive(contender, 64, (_, seconds) => seconds >= 8)).perSecond;
+  const before = await ceiling();
+
+  // Tasks that all started at once would move in waves, so the lanes open over one task's length.
+  const [taskMs, stop] = [4 * DELAY_MS, new AbortController()];
+  let finished = 0;
+  const lanes = Array.from({ length: IN_FLIGHT }, async (_, lane) => {
+    await delay((lane / IN_FLIGHT) * taskMs);
+    for (; !stop.signal.aborted; finished++) await runTask(contender, { delayMs: DELAY_MS });
   });
-  // Little's law, on tasks from the middle of the run, when it was neither filling nor draining.
-  const rate = (IN_FLIGHT * 1000) / quantile(latencies.slice(IN_FLIGHT, IN_FLIGHT * 1.5), 0.5);
-  const ideal = (IN_FLIGHT * 1000) / (4 * DELAY_MS);
+  await delay(2 * taskMs);
+  const from = finished;
+  await delay(SECONDS * 1000);
+  const [rate, memory] = [(finished - from) / SECONDS, memoryOf(contender)];
+  stop.abort();
+  await Promise.all(lanes);
+  const limits = `${before.toFixed(0)} and ${(await ceiling()).toFixed(0)} with no delay, before and after`;
   console.log(
-    `2,000 in flight on a 2 s model: ${rate.toFixed(0)} tasks/s, against an ideal of ${ideal} and ${ceiling.toFixed(0)} with no delay`,
+    `2,000 in flight on a 2 s model: ${rate.toFixed(0)} tasks/s, against an ideal of ${(IN_FLIGHT * 1000) / taskMs}, and ${limits}; MB: ${memory}`,
   );
 }
 
-async function parked({ rig, as }: Rienda): Promise<void> {
-  const contender = as("gated");
-  const park = (count: number): Promise<unknown> =>
-    drive(contender, 128, (started) => started >= count, { steps: 1, parks: true });
-  async function latencies(): Promise<string> {
-    const inbox = (): Promise<ApprovalView[]> => rig.api.list("/v1/approvals?status=pending&limit=50");
-    const pending = await inbox();
-    const [inboxMs, tasksMs] = [
-      await medianMs(200, inbox),
-      await medianMs(200, () => rig.api.list("/v1/tasks?limit=50")),
-    ];
-    const decisionMs = await medianMs(40, async (index) => rig.api.decide(pending[index]?.id ?? "", "reject"));
-    return `inbox ${inboxMs.toFixed(1)} ms, task list ${tasksMs.toFixed(1)} ms, decision ${decisionMs.toFixed(1)} ms`;
+async function parked(start: Starter): Promise<void> {
+  const [few, many, count] = [await start(), await start(), Number(values.parked)];
+  const park = ({ as }: Rienda, tasks: number): Promise<unknown> =>
+    drive(as("gated"), 128, (started) => started >= tasks, { steps: 1, parks: true });
+  const before = await storedBytes(many.rig);
+  await park(many, count);
+  console.log(`${count} parked: ${(((await storedBytes(many.rig)) - before) / count / 1000).toFixed(1)} kB each`);
+  await park(few, 140);
+
+  const apis = [few, many].map(({ rig }) => rig.api);
+  const inbox = "/v1/approvals?status=pending&limit=50";
+  const pending = await Promise.all(apis.map((api) => api.list<ApprovalView>(inbox)));
+  const acts: [string, number, (api: ApiClient, which: number, index: number) => Promise<unknown>][] = [
+    ["inbox", 300, (api) => api.list(inbox)],
+    ["task list", 300, (api) => api.list("/v1/tasks?limit=50")],
+    ["a lone task", 40, (_api, which) => runTask((which === 0 ? few : many).as("reader"))],
+    ["decision", 40, (api, which, index) => api.decide(pending[which]?.[index]?.id ?? "", "reject")],
+  ];
+  for (const [what, times, act] of acts) {
+    const [fewMs = 0, manyMs = 0] = await medianMsOfEach(
+      times,
+      apis.map((api, which) => (index) => act(api, which, index)),
+    );
+    console.log(`  ${what}: ${manyMs.toFixed(1)} ms, against ${fewMs.toFixed(1)} ms with about 100 parked`);
   }
-  await park(140);
-  await latencies();
-  console.log(`100 parked: ${await latencies()}`);
-
-  const [count, before] = [Number(values.parked), await storedBytes(rig)];
-  await park(count);
-  console.log(
-    `${count} parked: ${await latencies()}; ${(((await storedBytes(rig)) - before) / count / 1000).toFixed(1)} kB each`,
-  );
-  const cpuMs = (): number => Object.values(usesOf(contender.processes)).reduce((sum, use) => sum + use.cpuMs, 0);
-  await delay(5000);
+  const cpuMs = (): number =>
+    Object.values(usesOf(many.as("gated").processes)).reduce((sum, use) => sum + use.cpuMs, 0);
+  await delay(20_000);
   const idleFrom = cpuMs();
-  await delay(10_000);
-  console.log(`Idle, all four services and Redis: ${((cpuMs() - idleFrom) / 100).toFixed(1)}% of a core`);
+  await delay(30_000);
+  console.log(`  idle, all four services and Redis: ${((cpuMs() - idleFrom) / 300).toFixed(1)}% of a core`);
 }
 
-async function soak({ rig, as }: Rienda): Promise<void> {
+function memoryOf({ processes }: Contender): string {
+  return Object.entries(usesOf(processes))
+    .map(([name, { megabytes }]) => `${name} ${megabytes.toFixed(0)}`)
+    .join(", ");
+}
+
+async function soak(start: Starter): Promise<void> {
+  const { rig, as } = await start();
   rig.project.write({ "rienda.yaml": "retention: 10s" });
   await rig.service("orchestrator").reload();
-  const contender = as("reader");
   for (let minute = 1; minute <= Number(values.minutes); minute++) {
-    const { perSecond } = await drive(contender, 64, (_, seconds) => seconds >= 60);
-    const memory = Object.entries(usesOf(contender.processes)).map(
-      ([name, { megabytes }]) => `${name} ${megabytes.toFixed(0)}`,
-    );
-    console.log(`Soak, minute ${minute}: ${perSecond.toFixed(0)} tasks/s; MB: ${memory.join(", ")}`);
+    const { perSecond } = await drive(as("reader"), 64, (_, seconds) => seconds >= 60);
+    console.log(`Soak, minute ${minute}: ${perSecond.toFixed(0)} tasks/s; MB: ${memoryOf(as("reader"))}`);
   }
 }
 
-const PARTS: Record<string, (rienda: Rienda) => Promise<void>> = {
+const PARTS: Record<string, (start: Starter) => Promise<void>> = {
+  "start-up": startUp,
   "ten-times": tenTimes,
   "slow-model": slowModel,
   parked,
   soak,
 };
 
-for (const name of positionals.length > 0 ? positionals : ["start-up", ...Object.keys(PARTS)]) {
+for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
   await using resources = new AsyncDisposableStack();
   const part = PARTS[name];
-  if (name === "start-up") await startUp();
-  else if (part) await part(await startRienda(resources, await startModel(resources), { RIENDA_RATE_LIMIT: "100000" }));
-  else throw new Error(`There is no part ${name}. Use start-up, ${Object.keys(PARTS).join(", ")}.`);
+  if (!part) throw new Error(`There is no part ${name}. Use ${Object.keys(PARTS).join(", ")}.`);
+  await part(async () =>
+    startRienda(resources, await startModel(resources), name === "parked" ? { RIENDA_RATE_LIMIT: "100000" } : {}),
+  );
 }

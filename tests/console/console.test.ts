@@ -190,6 +190,26 @@ test("a run is watched live and decided inline, and its receipt downloads", asyn
   expect(await downloaded("Receipt")).toContain("Paid in full.");
 });
 
+test("the model's text shows while it is being written", async () => {
+  const script = rig.model.script({ text: "Halfway there", midway: () => sees(page, /^Halfway$/) });
+  await open("/run");
+  await page.getByLabel("Input").fill(script.input);
+  await press(page, "Run");
+  await sees(page, "Halfway there");
+  expect(script.requests).toHaveLength(1);
+});
+
+test("the API's docs load from the package, and a request can be tried with a key", async () => {
+  await page.goto(`${rig.api.url}/docs`);
+  await press(page, "Authorize");
+  await page.locator(".modal-ux input").fill(rig.api.key);
+  await press(page, "Apply credentials");
+  await press(page, "Close");
+  await page.getByText("/v1/me", { exact: true }).click();
+  await press(page, "Execute");
+  await sees(page.locator(".live-responses-table"), '"admin"');
+});
+
 test("a task that ran out of budget is found, resumed with more, and cancelled", async () => {
   const { input } = rig.model.script(
     calls(call("findPurchase", { email: "ana@example.com" })),

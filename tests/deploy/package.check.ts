@@ -37,6 +37,21 @@ async function tryOut(bin: string, home: string, env = {}) {
 
   const [, script] = /src="(\/assets\/[^"]+\.js)"/.exec(await (await fetch(url)).text()) ?? [];
   expect([(await fetch(url + script)).status, (await fetch(`${url}/openapi.json`)).status]).toEqual([200, 200]);
+  expect((await fetch(`${url}/docs`)).status).toBe(200);
+  expect(await sh(`"${bin}" eval`, project, env)).toContain("1 case passed");
+  const call = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "snake" } });
+  await using bridge = new Child("sh", ["-c", '(echo "$1"; sleep 600) | "$0" mcp', bin, call], { cwd: project, env });
+  await bridge.prints(/"text":"sss"/);
+  const following = `import { createClient } from "rienda"; for await (const { type } of createClient().tasks.events(process.argv[1])) console.log(type)`;
+  const connection = {
+    ...env,
+    SCRIPT: following,
+    RIENDA_URL: url,
+    RIENDA_API_KEY: readFileSync(join(project, ".rienda/admin-key"), "utf8"),
+  };
+  expect(await sh(`node --input-type=module -e "$SCRIPT" ${/task_\w+/.exec(run.output)}`, project, connection)).toMatch(
+    /task.succeeded\n$/,
+  );
   await dev.stop("SIGTERM");
 }
 
@@ -58,7 +73,15 @@ test("the Dockerfile's own commands pack and install a working rienda, types inc
     export default defineTool({ description: "d", inputSchema: z.object({ id: z.string() }), execute: (args) => args.${field} });`;
   work.write({ "from-tarball/good.mts": typed("id"), "from-tarball/bad.mts": typed("other") });
   const check = (file: string) => sh(`tsc --noEmit --strict --skipLibCheck --module nodenext ${file}`, home);
-  await check("good.mts");
+  work.write({
+    "from-tarball/client.mts": `import { createClient } from "rienda";
+      const { status } = await createClient().tasks.run({ agent: "a", input: "b" });
+      // @ts-expect-error
+      status === "done";
+      // @ts-expect-error
+      await createClient().approvals.decide("id", { decision: "maybe" });`,
+  });
+  await check("good.mts client.mts");
   await expect(check("bad.mts")).rejects.toThrow("Property 'other' does not exist");
 });
 

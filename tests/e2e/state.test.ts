@@ -97,7 +97,7 @@ describe("memory", () => {
   const remember = (scope: object, ...texts: string[]) =>
     use(scope, ...texts.map((text) => call("rienda_remember", { text })));
   const recall = async (scope: object, args = {}) =>
-    (await use(scope, call("rienda_recall", args))).results[0].notes.map(({ text }) => text);
+    (await use(scope, call("rienda_recall", args))).results.at(-1).notes.map(({ text }) => text);
 
   test("belongs to an agent and a scope, which is by default the thread", async () => {
     await remember({ memoryScope: "ana" }, "Ana prefers email");

@@ -272,7 +272,7 @@ export const submissionSchema = z.strictObject({
       (input) => input !== undefined && input !== null && (typeof input !== "string" || input.trim() !== ""),
       "expected text or JSON for the agent to work on",
     )
-    .describe("Text or JSON."),
+    .meta({ description: "Text or JSON.", type: ["string", "object", "array", "number", "boolean"], pattern: "\\S" }),
   metadata: jsonObject.optional().describe("For tools and policy. The model never sees it."),
   budget: budgetSchema.optional(),
   seed: z.int().nullish(),

@@ -1,10 +1,25 @@
 import { OpenAPIRegistry, OpenApiGeneratorV31 } from "@asteasolutions/zod-to-openapi";
-import { DECISION_PATH } from "@rienda/core";
+import { DECISION_PATH, isJsonObject } from "@rienda/core";
 import { approvalSchema, problemSchema, voteSchema } from "@rienda/core/api";
 import { z } from "zod";
 import type { Route } from "./route.ts";
 
 const ERROR = { description: "An error.", content: { "application/problem+json": { schema: problemSchema } } };
+
+const MCP_ERROR = {
+  description: "An error of Rienda's, or one of JSON-RPC.",
+  content: { ...ERROR.content, "application/json": { schema: z.looseObject({ jsonrpc: z.literal("2.0") }) } },
+};
+
+/** Zod takes only the integers that JavaScript holds exactly, and the generator leaves that out. */
+function boundIntegers(node: unknown): void {
+  if (!isJsonObject(node)) return;
+  if ([node.type].flat().includes("integer")) {
+    if (node.exclusiveMinimum === undefined) node.minimum ??= Number.MIN_SAFE_INTEGER;
+    node.maximum ??= Number.MAX_SAFE_INTEGER;
+  }
+  for (const [key, child] of Object.entries(node)) if (key !== "responses") boundIntegers(child);
+}
 
 export function openApiDocument(routes: readonly Route[]): object {
   const registry = new OpenAPIRegistry();
@@ -21,6 +36,7 @@ export function openApiDocument(routes: readonly Route[]): object {
     body,
     response,
     streams,
+    parameter: parameterSchema = z.string(),
   } of routes) {
     const parameter = /\{(\w+)\}/.exec(path)?.[1];
     const stream = { "text/event-stream": { schema: { type: "string" as const } } };
@@ -33,7 +49,7 @@ export function openApiDocument(routes: readonly Route[]): object {
       tags: [path.replace("/v1", "").split("/")[1] ?? ""],
       security: [{ key: [] }],
       request: {
-        params: parameter ? z.object({ [parameter]: z.string() }) : undefined,
+        params: parameter ? z.object({ [parameter]: parameterSchema }) : undefined,
         query,
         headers,
         body: body && { required: !body.safeParse({}).success, content: { "application/json": { schema: body } } },
@@ -44,7 +60,7 @@ export function openApiDocument(routes: readonly Route[]): object {
           content: { ...(streams !== "only" && { "application/json": { schema: response } }), ...(streams && stream) },
         },
         ...(streams && method === "get" && { 204: { description: "There is nothing more to stream." } }),
-        default: ERROR,
+        default: path === "/mcp" ? MCP_ERROR : ERROR,
       },
     });
   }
@@ -69,5 +85,7 @@ export function openApiDocument(routes: readonly Route[]): object {
     version: "1",
     description: "Clients must tolerate new fields, event types and codes.",
   };
-  return new OpenApiGeneratorV31(registry.definitions).generateDocument({ openapi: "3.1.0", info });
+  const document = new OpenApiGeneratorV31(registry.definitions).generateDocument({ openapi: "3.1.0", info });
+  boundIntegers(document.paths);
+  return document;
 }

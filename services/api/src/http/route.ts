@@ -22,6 +22,8 @@ interface Description {
   method: "get" | "post" | "put" | "patch" | "delete";
   /** In OpenAPI's form, with at most one parameter. */
   path: string;
+  /** For the document only: the handler says what is wrong with a parameter. */
+  parameter?: z.ZodString;
   operationId: string;
   summary: string;
   /** Who may call it besides administrators. */

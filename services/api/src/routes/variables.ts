@@ -47,6 +47,7 @@ export const variableRoutes: Route[] = [
     {
       method: "put",
       path: "/v1/env/{name}",
+      parameter: z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/),
       operationId: "setVariable",
       summary: "Set a variable in the project's .env",
       roles: [],
@@ -59,6 +60,7 @@ export const variableRoutes: Route[] = [
     {
       method: "delete",
       path: "/v1/env/{name}",
+      parameter: z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/),
       operationId: "unsetVariable",
       summary: "Remove a variable from the project's .env",
       roles: [],
