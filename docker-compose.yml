@@ -65,6 +65,7 @@ services:
       RIENDA_ADMIN_KEY: ${RIENDA_ADMIN_KEY:?Set RIENDA_ADMIN_KEY to 16 characters or more}
       RIENDA_SIGNING_KEY: ${RIENDA_SIGNING_KEY:-}
       RIENDA_MODEL: ${RIENDA_MODEL:?Set RIENDA_MODEL, such as anthropic/claude-haiku-4-5}
+      RIENDA_PUBLIC_URL: ${RIENDA_PUBLIC_URL:-http://127.0.0.1:7420}
       RIENDA_TRACE_URL: http://127.0.0.1:16686/trace/{traceId}
     env_file: [{ path: secrets/receivers.env, required: false }]
     # One port for each replica: set API_PORTS=7420-7421 before scaling to two.

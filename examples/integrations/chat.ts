@@ -6,7 +6,10 @@ const chat = new Chat({
   transport: new DefaultChatTransport({
     api: `${process.env.RIENDA_URL}/v1/chat`,
     headers: { authorization: `Bearer ${process.env.RIENDA_API_KEY}` },
-    body: { agent: "support" },
+    // The server has the history, and a long one would outgrow a request.
+    prepareSendMessagesRequest: ({ id, trigger, messages }) => ({
+      body: { agent: "support", id, trigger, messages: messages.slice(-1) },
+    }),
   }),
 });
 

@@ -73,6 +73,21 @@ test("a reload while a call is parked resumes the answer, and shows its rejectio
   expect(await stored("reloaded")).toEqual(plain(chat.messages));
 });
 
+test("a reload with a message queued behind a parked one keeps the order, and streams the later answer", async () => {
+  const before = await open("queued");
+  void before.sendMessage({ text: rig.model.script(calls(call("pay", { amount: 1 }))).input });
+  const { approval } = await partIn(before, "approval-requested");
+  await before.stop();
+  await rig.api.submit({ agent: "worker", threadId: "queued", input: rig.model.script({ text: "Second." }).input });
+
+  const chat = await open("queued");
+  const resuming = chat.resumeStream();
+  await rig.api.decide(approval.id, "approve");
+  await resuming;
+  expect(chat.messages.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant"]);
+  expect(partsOf(chat)).toMatchObject([{ text: "Second." }]);
+});
+
 test("a restart of the API breaks the stream, and resuming it repeats no part", async () => {
   const chat = await open("restarted");
   const sending = chat.sendMessage({ text: rig.model.script(calls(call("pay", { amount: 1 }))).input });

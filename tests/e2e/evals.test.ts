@@ -98,6 +98,7 @@ test("runs give a rate, an interval and a cost; a baseline tells a regression fr
 
   good = 6;
   expect((await evaluate(project, "--runs", "10", "--baseline", "out/base.json")).code).toBe(0);
+  expect((await evaluate(project, "--runs", "10", "--baseline", "out/base.json", "--min-rate", "0.7")).code).toBe(1);
   good = 4;
   expect(await evaluate(project, "--runs", "10", "--baseline", "out/base.json")).toMatchObject({
     code: 1,

@@ -42,6 +42,11 @@ const approvalsFor = async ({ arguments: { amount } }) =>
 const parked = (request) =>
   until("the approval", async () => (await approvalsFor(request)).find(({ status }) => status === "pending"));
 
+const untilGivenUp = ({ taskId }) =>
+  until("the server to hear of it", async () => (await rig.redis.client.exists(`{rienda}:given-up:${taskId}`)) === 1);
+const post = (message) =>
+  rig.api.send("POST", "/mcp", { jsonrpc: "2.0", ...message }, { accept: "application/json, text/event-stream" });
+
 async function connect(mode, over, api) {
   caller ??= await keyFor(rig, "ide", ["caller"]);
   const { url, key } = api ?? caller;
@@ -93,13 +98,7 @@ describe.each([
     await expect.poll(() => progress).toContain(`Waiting for a person to decide ${approval.id}.`);
     stop.abort();
     expect(await first).toBe("gave up");
-    await until("the server to hear of it", async () => {
-      const [, listeners] = await rig.redis.client.pubsub("NUMSUB", `{rienda}:changed:${approval.taskId}`);
-      return (
-        listeners === 0 ||
-        (over === "HTTP" && mode === "legacy" && (await rig.redis.client.keys("*:given-up:*")).length > 0)
-      );
-    });
+    await untilGivenUp(approval);
     await rig.api.decide(approval.id, "approve");
     await rig.api.finished(approval.taskId);
 
@@ -117,8 +116,6 @@ describe.each([
 
 test("a 2025 client that cancels and leaves its request open has not been given the result", async () => {
   const request = payment();
-  const post = (message) =>
-    rig.api.send("POST", "/mcp", { jsonrpc: "2.0", ...message }, { accept: "application/json, text/event-stream" });
   const held = post({ id: 7, method: "tools/call", params: request });
   const approval = await parked(request);
   expect((await post({ method: "notifications/cancelled", params: { requestId: 7 } })).status).toBe(202);
@@ -126,6 +123,42 @@ test("a 2025 client that cancels and leaves its request open has not been given 
   await held;
   expect((await post({ id: 8, method: "tools/call", params: request })).body).toContain(approval.taskId);
   expect(runsFor(request)).toHaveLength(1);
+
+  const reusingItsId = () =>
+    post({ id: 7, method: "tools/call", params: { name: "echo", arguments: { text: "seven" } } });
+  for (const _time of [1, 2]) await reusingItsId();
+  expect(runsOf(rig).filter(({ args }) => args.text === "seven")).toHaveLength(2);
+});
+
+test("a call that overlaps another is told so, and the result is kept for a client that left in between", async () => {
+  const [request, client, stop] = [payment(), await connect("auto", "HTTP"), new AbortController()];
+  const joined = (options) =>
+    new Promise((resolve) => {
+      const result = client.callTool(request, { ...options, onprogress: () => resolve({ result }) }).catch(() => {});
+    });
+  const first = await joined();
+  await joined({ signal: stop.signal });
+  const approval = await parked(request);
+  await until("the first not to be taken for a retry", () => Date.now() > Date.parse(approval.createdAt) + 1000);
+  stop.abort();
+  await untilGivenUp(approval);
+  await rig.api.decide(approval.id, "approve");
+  await first.result;
+  expect((await client.callTool(request))._meta["rienda/taskId"]).toBe(approval.taskId);
+
+  const [one, two] = [await joined(), await joined()];
+  await rig.api.decide((await parked(request)).id, "approve");
+  expect([(await one.result).content.length, (await two.result).content[1].text]).toEqual([
+    1,
+    expect.stringContaining("nothing ran a second time"),
+  ]);
+  expect(runsFor(request)).toHaveLength(2);
+});
+
+test("identical calls of one AI SDK client each run", async () => {
+  const { echo } = await createClient(rig.api).tools.forAiSdk();
+  await Promise.all([1, 2, 3].map(() => echo.execute({ text: "thrice" })));
+  expect(runsOf(rig).filter(({ args }) => args.text === "thrice")).toHaveLength(3);
 });
 
 test("a call survives the API's death, and two keys never share one", async () => {

@@ -68,14 +68,20 @@ withJson(program, "check", "validate a project; exits 1 on errors")
   .argument("[dir]", "the project's folder", ".")
   .action(async (dir, options) => (await import("./commands/check.ts")).check(dir, options));
 
-const evals = program.command("eval").description("run the cases in evals/, or record one; no tool is executed");
+const evals = program
+  .command("eval")
+  .description("run the cases in evals/, or record one; no tool is executed")
+  .addHelpText(
+    "after",
+    "\n`rienda eval` alone runs every case. `rienda eval run --help` lists --runs, --baseline, --junit and the rest.",
+  );
 withJson(evals, "run [names...]", "run all cases, or those whose names match", true)
   .option("--project <dir>", "the project's folder", ".")
   .option("--runs <count>", "how often to run each case", atLeastOne, 1)
   .option("--concurrency <count>", "how many runs at once", atLeastOne, 4)
-  .option("--min-rate <share>", "the success rate that a case needs, from 0 to 1", share, 1)
+  .option("--min-rate <share>", "the success rate that a case needs (default: 1, or no worse than the baseline)", share)
   .option("--output <file>", "write the result as JSON, to be a later run's baseline")
-  .option("--baseline <file>", "compare with an earlier result; only a regression, or a new case that fails, exits 1")
+  .option("--baseline <file>", "compare with an earlier result; exits 1 on a regression")
   .option("--junit <file>", "write the result as JUnit XML")
   .action(async (cases, options) => (await import("./commands/eval.ts")).run(cases, options));
 withJson(evals, "record <task>", "write a finished task as a case")

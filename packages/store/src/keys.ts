@@ -17,8 +17,10 @@ export const keys = {
   watchers: (ledgerKey: string): string => `${PREFIX}:watchers:${ledgerKey}`,
   /** A list of the unfinished tasks of a thread, in the order in which they run. */
   line: (thread: string): string => `${PREFIX}:line:${thread}`,
-  /** Says that a gateway client has stopped waiting for one of its requests. */
-  givenUp: (request: string): string => `${PREFIX}:given-up:${request}`,
+  /** The tasks that gateway requests of this name are waiting for. */
+  awaited: (request: string): string => `${PREFIX}:awaited:${request}`,
+  /** When a gateway client last stopped waiting for the task. */
+  givenUp: (taskId: string): string => `${PREFIX}:given-up:${taskId}`,
   index: (name: string): string => `${PREFIX}:index:${name}`,
   note: (id: string): string => `${PREFIX}:note:${id}`,
   agent: (version: string): string => `${PREFIX}:agent:${version}`,

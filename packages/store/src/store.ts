@@ -41,7 +41,6 @@ export class Store implements Disposable {
   readonly figures: Figures;
   readonly hints: Hints;
   readonly liveText: LiveText;
-  readonly threads: Threads;
   readonly rejoining: Rejoining;
   readonly upkeep: Upkeep;
   readonly server: Server;
@@ -55,8 +54,8 @@ export class Store implements Disposable {
     this.#redis = redis;
     this.#log = options.log;
     this.queues = new Queues(redis, options.leaseMs, options.log);
-    this.threads = new Threads(redis);
-    this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues, threads: this.threads });
+    const threads = new Threads(redis);
+    this.tasks = new Tasks({ ...options, redis, scripts, queues: this.queues, threads });
     this.records = new Records(redis);
     this.memory = new Memory(redis, this.records);
     this.drafts = new Drafts(redis);

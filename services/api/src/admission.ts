@@ -46,12 +46,17 @@ export function applicantOf({ api, caller, body, http }: Handling<unknown, unkno
   return { api, caller, idempotency, traceparent: http.req.header("traceparent") };
 }
 
+export interface Admitted extends Snapshot {
+  isRepeat: boolean;
+}
+
 /** Creates a task, unless the request repeats an earlier one. A repeat is answered even if a new task would be refused. */
 async function admit(
   { api, caller, idempotency, traceparent }: Applicant,
   describe: () => Promise<Particulars>,
-): Promise<Snapshot> {
+): Promise<Admitted> {
   const { tasks, server } = api.store;
+  const id = mintTaskId();
   let snapshot = idempotency ? await tasks.readByKey(idempotency.key) : undefined;
   if (!snapshot) {
     const [{ call, ...particulars }, isFull] = await Promise.all([describe(), server.isNearlyFull()]);
@@ -63,7 +68,6 @@ async function admit(
       );
     }
     const trace = newTrace(traceparent);
-    const id = mintTaskId();
     const intent = call && { ...call, toolCallId: callId(id, 0, 1) };
     snapshot = await tasks.create({ id, owner: caller.name, idempotency, trace, ...particulars }, intent);
   }
@@ -74,10 +78,10 @@ async function admit(
       "Use a new key for a new request.",
     );
   }
-  return snapshot;
+  return { ...snapshot, isRepeat: snapshot.state.id !== id };
 }
 
-export function admitTask(applicant: Applicant, submission: Submission): Promise<Snapshot> {
+export function admitTask(applicant: Applicant, submission: Submission): Promise<Admitted> {
   const { api, caller } = applicant;
   return admit(applicant, async () => {
     const agent = findAgent(api, caller, submission.agent);
@@ -104,7 +108,7 @@ export function admitCall(
   name: string,
   args: JsonObject,
   metadata: JsonObject = {},
-): Promise<Snapshot> {
+): Promise<Admitted> {
   return admit(applicant, async () => {
     const { name: tool, pool, enabled, timeoutMs } = await findTool(applicant.api, applicant.caller, name);
     if (!enabled)

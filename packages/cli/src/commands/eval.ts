@@ -16,7 +16,7 @@ interface EvalOptions extends JsonOption {
   project: string;
   runs: number;
   concurrency: number;
-  minRate: number;
+  minRate?: number;
   output?: string;
   baseline?: string;
   junit?: string;

@@ -76,13 +76,14 @@ function pooled(all: Counts[]): Counts {
 
 export type CaseRuns = Pick<CaseResult, "name" | "agent" | "model" | "details">;
 
-export function resultOf(all: CaseRuns[], minRate: number, baseline: Baseline | undefined): EvalResult {
+export function resultOf(all: CaseRuns[], minRate: number | undefined, baseline: Baseline | undefined): EvalResult {
   const pairs: [now: Counts, before: Counts][] = [];
   const cases = all.map(({ details, ...identity }): CaseResult => {
     const score = scoreOf(details);
     const before = baseline?.cases.find(({ name }) => name === identity.name);
     if (before) pairs.push([score, { runs: before.runs, passed: before.passed }]);
-    const trouble = before ? isWorse(score, before) && "regressed" : score.rate < minRate && "failed";
+    const floor = minRate ?? (before ? 0 : 1);
+    const trouble = before && isWorse(score, before) ? "regressed" : score.rate < floor && "failed";
     return {
       ...identity,
       outcome: trouble || "passed",

@@ -24,6 +24,8 @@ export interface Sending extends RequestOptions {
   body?: unknown;
   /** The server takes a repeat of it for the same request. Every GET is. */
   isRepeatable?: boolean;
+  /** With no answer by then, the server counts as unreachable. */
+  timeoutMs?: number;
 }
 
 /** The API refused a request, or could not be reached. `code` is stable. */
@@ -135,7 +137,11 @@ export class Http {
     }
   }
 
-  async #once(method: string, route: string, { query = {}, body, headers, signal }: Sending = {}): Promise<Response> {
+  async #once(
+    method: string,
+    route: string,
+    { query = {}, body, headers, signal, timeoutMs }: Sending = {},
+  ): Promise<Response> {
     const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
     const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
     const response = await this.#fetch(`${this.url}${route}${given.length > 0 ? `?${search}` : ""}`, {
@@ -147,7 +153,7 @@ export class Http {
       },
       body: body === undefined ? undefined : JSON.stringify(body),
       redirect: "manual",
-      signal,
+      signal: timeoutMs ? AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]) : signal,
     }).catch((error: unknown) => this.#lost(error, signal));
     if (response.ok) return response;
     const { code, detail } = Object(await response.json().catch(() => ({}))) as Record<string, unknown>;

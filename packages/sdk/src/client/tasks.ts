@@ -51,7 +51,11 @@ export class Tasks extends Collection<Task, TaskFilters> {
   async wait(id: string, options: WaitOptions = {}): Promise<Task> {
     for (let failures = 0; ; ) {
       try {
-        const task = await this.http.get<Task>(this.routeOf(id), { wait: WAIT_SECONDS }, options);
+        const task = await this.http.json<Task>("GET", this.routeOf(id), {
+          ...options,
+          query: { wait: WAIT_SECONDS },
+          timeoutMs: WAIT_SECONDS * 2000,
+        });
         if (task.finishedAt || (task.status === "waiting" && options.until !== "finished")) return task;
         failures = 0;
         if (task.status === "waiting") for await (const _event of this.events(id, options));

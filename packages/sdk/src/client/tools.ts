@@ -24,12 +24,16 @@ export interface AiTool {
   execute(args: Args, options?: { abortSignal?: AbortSignal }): Promise<Json>;
 }
 
+const INVALID_PARAMS = -32602;
+
 interface McpAnswer {
-  error?: { message: string };
+  error?: { code: number; message: string };
   result?: { isError?: boolean; structuredContent?: Json; content: { text: string }[]; _meta: Record<string, string> };
 }
 
 export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
+  readonly #underWay = new Map<string, Promise<unknown>>();
+
   async get(name: string, options?: RequestOptions): Promise<Tool & { file: string; source: string | null }> {
     return this.http.get(this.routeOf(name), {}, options);
   }
@@ -58,8 +62,23 @@ export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
       inputSchema: {
         "~standard": { version: 1, vendor: "rienda", validate, jsonSchema: { input: schema, output: schema } },
       },
-      execute: (args, options) => this.#throughGateway(name, args, options?.abortSignal),
+      execute: (args, options) => this.#inTurn(name, args, options?.abortSignal),
     };
+  }
+
+  /** The gateway takes identical calls that overlap for one, so those that are known to be two take turns. */
+  async #inTurn(name: string, args: Args, signal: AbortSignal | undefined): Promise<Json> {
+    const key = JSON.stringify([name, args], (_key, value: Json) =>
+      value && typeof value === "object" && !Array.isArray(value)
+        ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+        : value,
+    );
+    const result = (this.#underWay.get(key) ?? Promise.resolve()).then(() => this.#throughGateway(name, args, signal));
+    const ended: Promise<unknown> = result
+      .catch(() => {})
+      .then(() => this.#underWay.get(key) === ended && this.#underWay.delete(key));
+    this.#underWay.set(key, ended);
+    return result;
   }
 
   /** The gateway knows which calls were left unanswered, also by a process that is gone. */
@@ -68,7 +87,8 @@ export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
     const headers = { accept: "application/json, text/event-stream" };
     const response = await this.http.send("POST", "/mcp", { body, headers, signal });
     for await (const { result, error } of messagesIn<McpAnswer>(response, signal)) {
-      if (error) throw new RiendaError("unknown_tool", error.message, "");
+      if (error)
+        throw new RiendaError(error.code === INVALID_PARAMS ? "unknown_tool" : "internal_error", error.message, "");
       if (!result) continue;
       const [{ text } = { text: "" }] = result.content;
       if (result.isError) throw new RiendaError(result._meta["rienda/code"] ?? "tool_error", text, "");

@@ -7,16 +7,17 @@ export function inputIdOf(taskId: string): string {
   return taskId.replace(/^task/, "input");
 }
 
-/** A task as the AI SDK's UI messages. The answer of an unfinished one is left to the stream, which replays it. */
-export function messagesOf(events: TaskEvent[]): ChatMessage[] {
+/** A task as the AI SDK's UI messages. The latest task's answer, if unfinished, is left to the stream. */
+export function messagesOf(events: TaskEvent[], isLatest: boolean): ChatMessage[] {
   const [created] = events;
   if (created?.type !== "task.created") return [];
   const { id, input } = created.data;
   const asked: ChatMessage = { id: inputIdOf(id), role: "user", parts: [{ type: "text", text: asText(input) }] };
   const narrator = new Narrator();
   const chunks = narrator.ofEvents(events);
-  if (!narrator.state || !isFinal(narrator.state)) return [asked];
-  return [asked, { id, role: "assistant", ...folded([...chunks, ...narrator.ending(narrator.state)]) }];
+  const ending = narrator.state && isFinal(narrator.state) ? narrator.ending(narrator.state) : undefined;
+  const answer = folded([...chunks, ...(ending ?? [])]);
+  return !ending && (isLatest || answer.parts.length === 0) ? [asked] : [asked, { id, role: "assistant", ...answer }];
 }
 
 type Part = JsonObject & { type: string };

@@ -1,11 +1,14 @@
 import { digest, isFinal, type JsonObject, type TaskEvent, type TaskState, waitOf } from "@rienda/core";
-import { admitCall } from "../admission.ts";
+import { type Admitted, admitCall } from "../admission.ts";
 import { follow } from "../following.ts";
 import type { Handling } from "../http/route.ts";
 
 const PROGRESS_MS = 5000;
-/** A read's result that nobody collected is out of date after this. An effect's is kept as long as its task. */
-const READ_KEPT_MS = 10 * 60_000;
+/** An uncollected result is out of date after this, unless an effect may lie behind it. */
+const FRESH_MS = 10 * 60_000;
+/** A client's retry can overtake its own cancellation by this much. */
+const RACE_MS = 1000;
+const NOTHING_RAN = ["rejected", "denied", "expired", "invalid_args", "policy_error", "unknown_tool"];
 
 export interface GatewayCall {
   tool: string;
@@ -20,39 +23,54 @@ export interface GatewayCall {
   onProgress(message: string): Promise<void>;
 }
 
-/**
- * Runs a direct call, and waits for its end. Until its result has been handed to a client that still wanted it,
- * the same call by the same key joins it instead of starting another.
- */
-export async function callAndWait(handling: Handling<unknown, unknown>, call: GatewayCall): Promise<TaskState> {
-  const { api, caller } = handling;
-  const { rejoining } = api.store;
-  const request = digest([call.tool, call.args]);
-  const idempotency = {
-    key: digest(["gateway", caller.name, call.idempotencyKey ?? null, call.idempotencyKey ? null : request]),
-    request,
-  };
-  const admit = async (): Promise<TaskState> =>
-    (await admitCall({ api, caller, idempotency, traceparent: call.traceparent }, call.tool, call.args)).state;
+export interface Answered {
+  state: TaskState;
+  /** The result is that of an earlier call, and its client may not be expecting that. */
+  isShared: boolean;
+}
 
-  let state = await admit();
-  if (call.isRead && !call.idempotencyKey && Date.now() - (state.finishedAt ?? Date.now()) > READ_KEPT_MS) {
-    await rejoining.release(state);
-    state = await admit();
-  }
-  let wasGivenUp = false;
+function isOld({ finishedAt }: TaskState): boolean {
+  return finishedAt !== null && Date.now() - finishedAt > FRESH_MS;
+}
+
+async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCall): Promise<Admitted> {
+  const request = digest([call.tool, call.args]);
+  const key = digest(["gateway", caller.name, call.idempotencyKey ?? [request]]);
+  const applicant = { api, caller, idempotency: { key, request }, traceparent: call.traceparent };
+  const admitted = await admitCall(applicant, call.tool, call.args);
+  const { state } = admitted;
+  const changedNothing = call.isRead || NOTHING_RAN.includes(state.error?.code ?? "");
+  if (call.idempotencyKey || !changedNothing || !isOld(state)) return admitted;
+  await api.store.rejoining.release(state);
+  return admitCall(applicant, call.tool, call.args);
+}
+
+/**
+ * Runs a direct call, and waits for its end. Until every client that asked has been handed the result, the same call by
+ * the same key joins it. That holds while the first still seems to wait, too: a proxy can hide that it has left.
+ */
+export async function callAndWait(handling: Handling<unknown, unknown>, call: GatewayCall): Promise<Answered> {
+  const { rejoining } = handling.api.store;
+  const startedAt = Date.now();
+  let { state, isRepeat } = await join(handling, call);
+  await rejoining.startWaiting(call.request, state.id);
   for await (const news of follow(handling, state.id, { everyMs: PROGRESS_MS })) {
     if ("delta" in news) continue;
     ({ state } = news);
-    // A 2025 client gives up in a request of its own, which may reach another replica, and leaves this one open.
-    wasGivenUp ||= await rejoining.wasGivenUp(call.request).catch(() => isFinal(news.state));
     for (const message of news.events.flatMap(milestoneOf)) await call.onProgress(message);
     if (!isFinal(state)) await call.onProgress(standingOf(state));
   }
-  const isWanted = !wasGivenUp && !call.signal.aborted && !handling.http.req.raw.signal.aborted;
+
+  if (!isFinal(state) || call.signal.aborted || handling.http.req.raw.signal.aborted) {
+    await rejoining.giveUp(call.request, state.id);
+    return { state, isShared: false };
+  }
+  // A 2025 client gives up in a request of its own, which may reach another replica, and leaves this one open.
+  const { wasWanted, givenUpAt } = await rejoining.stopWaiting(call.request, state.id);
+  const isOwedToAnother = givenUpAt !== null && givenUpAt > startedAt + RACE_MS;
   // Should this fail, the next such call gets this result again, which is the safe side.
-  if (isFinal(state) && isWanted && !call.idempotencyKey) await rejoining.release(state).catch(() => {});
-  return state;
+  if (wasWanted && !isOwedToAnother && !call.idempotencyKey) await rejoining.release(state).catch(() => {});
+  return { state, isShared: isRepeat && !call.idempotencyKey && (givenUpAt === null || isOld(state)) };
 }
 
 function milestoneOf(event: TaskEvent): string[] {

@@ -55,7 +55,7 @@ function serverFor(handling: Asking): Server {
     let progress = 0;
     try {
       const { effect } = await findTool(api, caller, params.name);
-      const state = await callAndWait(handling, {
+      const answered = await callAndWait(handling, {
         tool: params.name,
         args: (params.arguments ?? {}) as JsonObject,
         isRead: effect === "read",
@@ -69,7 +69,7 @@ function serverFor(handling: Asking): Server {
           await mcpReq.notify(notice).catch(() => {});
         },
       });
-      return resultOf(state);
+      return resultOf(answered);
     } catch (thrown) {
       const error = isUnavailable(thrown) ? storeUnavailable() : thrown;
       if (!(error instanceof RiendaError)) {

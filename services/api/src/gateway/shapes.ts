@@ -1,5 +1,6 @@
 import { type CallToolResult, isSpecType, type Tool } from "@modelcontextprotocol/server";
-import { asText, type CatalogTool, isJsonObject, type Json, type TaskState } from "@rienda/core";
+import { asText, type CatalogTool, isJsonObject, iso, type Json, type TaskState } from "@rienda/core";
+import type { Answered } from "./call.ts";
 
 // Rienda's tools and results, as MCP has them.
 
@@ -39,7 +40,12 @@ function endingOf({ id, status, answer, error }: TaskState): CallToolResult {
   return refusal("interrupted", "The wait was cut short, and the call goes on. Make the same call again to rejoin it.");
 }
 
-export function resultOf(state: TaskState): CallToolResult {
-  const result = endingOf(state);
-  return { ...result, _meta: { ...result._meta, "rienda/taskId": state.id } };
+export function resultOf({ state, isShared }: Answered): CallToolResult {
+  const { content, _meta, ...rest } = endingOf(state);
+  const note = `[Rienda] This is the result of an identical call made at ${iso(state.createdAt)}, and nothing ran a second time. Call again if you meant it to.`;
+  return {
+    ...rest,
+    content: isShared ? [...content, { type: "text", text: note }] : content,
+    _meta: { ..._meta, "rienda/taskId": state.id },
+  };
 }

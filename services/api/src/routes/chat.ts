@@ -98,17 +98,15 @@ export const chatRoutes: Route[] = [
       method: "get",
       path: "/v1/chat/{id}/stream",
       operationId: "resumeChat",
-      summary: "Stream a chat's current answer again, from its start",
+      summary: "Stream a chat's latest answer again, from its start",
       roles: ["submitter"],
       streams: "only",
       response: z.never(),
     },
     async (handling) => {
-      const { threads, records } = handling.api.store;
-      const thread = threadFor(handling);
-      const current = await threads.first(thread);
-      if (current) return streamOf(handling, current);
-      const [latest] = (await records.list("tasks", { where: { thread }, limit: 1 })).data;
+      const [latest] = (
+        await handling.api.store.records.list("tasks", { where: { thread: threadFor(handling) }, limit: 1 })
+      ).data;
       const isRecent = latest && Date.now() - (latest.finishedAt ?? Date.now()) < REPLAYED_FOR_MS;
       return isRecent ? streamOf(handling, latest.id) : new Response(null, { status: 204 });
     },
@@ -130,7 +128,9 @@ export const chatRoutes: Route[] = [
         ...handling.query,
         where: { thread: threadFor(handling) },
       });
-      const messages = data.map(async ({ id }) => messagesOf((await tasks.journal(id)).events));
+      const messages = data.map(async ({ id }, index) =>
+        messagesOf((await tasks.journal(id)).events, index === 0 && !handling.query.cursor),
+      );
       return { data: (await Promise.all(messages)).reverse().flat(), nextCursor };
     },
   ),

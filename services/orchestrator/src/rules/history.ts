@@ -8,6 +8,7 @@ import { calibrated, estimateTokens } from "./sizing.ts";
 const THREAD_SHARE = 0.5;
 const WHOLE_SHARE = 0.35;
 const BRIEF_LENGTH = 1000;
+const LEDGER_LINES = 20;
 
 /** The thread's earlier tasks as messages: the latest whole, older ones in brief, and the oldest not at all. */
 export function historyFor(situation: Situation, room: number): Prompt {
@@ -63,5 +64,9 @@ function endingOf({ ending }: Transcript): string {
 /** An effect can settle after its task has ended, so the call's own result may not say what became of it. */
 function ledgerOf({ calls }: Transcript): string[] {
   const lines = calls.flatMap((call) => recordOf(call, 200) ?? []);
-  return lines.length > 0 ? [`[Rienda] Its effects and refusals:\n${lines.join("\n")}`] : [];
+  const listed =
+    lines.length > LEDGER_LINES
+      ? [`- ${lines.length - LEDGER_LINES} earlier ones`, ...lines.slice(-LEDGER_LINES)]
+      : lines;
+  return lines.length > 0 ? [`[Rienda] Its effects and refusals:\n${listed.join("\n")}`] : [];
 }
