@@ -1,7 +1,10 @@
-import { type IncomingMessage, request as requestHttp } from "node:http";
-import { request as requestHttps } from "node:https";
+import { globalAgent as httpAgent, type IncomingMessage, request as requestHttp } from "node:http";
+import { globalAgent as httpsAgent, request as requestHttps } from "node:https";
 
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
+
+// Replies come in bursts. With the default of 256, most connections would be closed just before they are needed again.
+for (const agent of [httpAgent, httpsAgent]) agent.maxFreeSockets = 2048;
 
 /** A server that was asked for a stream, and answered all at once. */
 export class Unstreamed extends Error {

@@ -4,7 +4,7 @@ import { type Processor, type Job as Queued, Worker, type WorkerOptions } from "
 
 /** With this many jobs in hand, more are likely to be waiting. */
 const BUSY = 4;
-const MAX_FETCHES_AHEAD = 8;
+const MAX_FETCHES_AHEAD = 64;
 const RETRY_MS = 250;
 
 /**
@@ -44,8 +44,10 @@ export class EagerWorker extends Worker<Job, void> {
     const job = await this.getNextJob(mintToken(), { block }).catch((error: Error) => this.#setBack(error));
     if (!block) this.#fetchesAhead--;
     void this.#workThrough(job);
-    const isBacklogLikely = job && this.#slotsTaken >= BUSY;
-    if (isBacklogLikely && this.#fetchesAhead < MAX_FETCHES_AHEAD && this.#hasRoom) void this.#fetch(false);
+    if (!job || this.#slotsTaken < BUSY) return;
+    // Each fetch that finds a job starts two more, so their number follows the backlog.
+    for (let more = 2; more > 0 && this.#fetchesAhead < MAX_FETCHES_AHEAD && this.#hasRoom; more--)
+      void this.#fetch(false);
   }
 
   /** Finishing a job fetches the next one in the same request. */

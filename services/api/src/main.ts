@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { describeFinding } from "@rienda/core";
@@ -17,8 +16,15 @@ async function create(context: ServiceContext): Promise<Service> {
   const { store, log, resources } = context;
   const settings = readSettings(settingsSchema, context.env);
   const stopping = new AbortController();
-  setMaxListeners(0, stopping.signal);
-  const api: Api = { store, log, settings, env: context.env, project: readProject(context), stopping: stopping.signal };
+  const api: Api = {
+    store,
+    log,
+    settings,
+    env: context.env,
+    project: readProject(context),
+    stopping: stopping.signal,
+    watchers: new Set(),
+  };
 
   // Longer than the idle time-out of common proxies, so that it is never this side that closes a connection in use.
   const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(createApp(api).fetch));
@@ -27,6 +33,7 @@ async function create(context: ServiceContext): Promise<Service> {
   log.info({ host, port }, "Listening.");
   resources.defer(() => {
     stopping.abort();
+    for (const wake of api.watchers) wake();
     return drain(server);
   });
   return {

@@ -25,8 +25,8 @@ export async function watchTask(
     taskId,
     (status) => (status === undefined || isOfInterest(status)) && wake(),
   );
-  const signals = [gone, api.stopping];
-  for (const signal of signals) signal.addEventListener("abort", wake);
+  gone.addEventListener("abort", wake);
+  api.watchers.add(wake);
 
   const subscribed = Promise.withResolvers<unknown>();
   using _timer = setTimeout(subscribed.resolve, SUBSCRIBE_MS);
@@ -34,7 +34,7 @@ export async function watchTask(
   return {
     wake,
     get hasEnded() {
-      return signals.some(({ aborted }) => aborted);
+      return gone.aborted || api.stopping.aborted;
     },
     async next(withinMs = LOOK_AGAIN_MS) {
       using _timer = setTimeout(wake, Math.min(withinMs, LOOK_AGAIN_MS));
@@ -43,7 +43,8 @@ export async function watchTask(
     },
     [Symbol.dispose]() {
       subscription[Symbol.dispose]();
-      for (const signal of signals) signal.removeEventListener("abort", wake);
+      gone.removeEventListener("abort", wake);
+      api.watchers.delete(wake);
     },
   };
 }
