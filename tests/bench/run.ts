@@ -6,12 +6,12 @@ import { type Contender, startBullmq, startModel, startRestate, startRienda } fr
 import { drive, quantile, usesOf, WARM_UP_TASKS } from "./load.ts";
 
 const IN_FLIGHT = 64;
-const LONE_TASKS = 40;
+const LONE_TASKS = 25;
 
 const { values } = parseArgs({
   options: {
-    rounds: { type: "string", default: "5" },
-    seconds: { type: "string", default: "4" },
+    rounds: { type: "string", default: "9" },
+    seconds: { type: "string", default: "3" },
     only: { type: "string", default: "" },
   },
 });
@@ -74,13 +74,13 @@ console.log(
   `${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}. A task is 4 model turns and 3 tool calls.\n`,
 );
 console.log(
-  "| Contender | Tasks/s, median (rounds) | Lone p50 ms | p99 ms | CPU ms a task | Resident MB |\n| --- | --- | --- | --- | --- | --- |",
+  "| Contender | Tasks/s, median (range) | Lone p50 ms | p99 ms | CPU ms a task | Resident MB |\n| --- | --- | --- | --- | --- | --- |",
 );
 for (const { name, contender, rates, lone, tasks, cpuMs } of entries) {
   const total = [...cpuMs.values()].reduce((sum, ms) => sum + ms, 0);
   const cells = [
     name,
-    `${quantile(rates, 0.5).toFixed(0)} (${rates.map((rate) => rate.toFixed(0)).join(", ")})`,
+    `${quantile(rates, 0.5).toFixed(0)} (${Math.min(...rates).toFixed(0)} to ${Math.max(...rates).toFixed(0)})`,
     ...[0.5, 0.99].map((share) => quantile(lone, share).toFixed(1)),
     `${(total / tasks).toFixed(1)}: ${[...cpuMs].map(([process, ms]) => `${process} ${(ms / tasks).toFixed(1)}`).join(", ")}`,
     Object.entries(usesOf(contender.processes))
@@ -88,4 +88,24 @@ for (const { name, contender, rates, lone, tasks, cpuMs } of entries) {
       .join(", "),
   ];
   console.log(`| ${cells.join(" | ")} |`);
+}
+
+const RATIOS = [
+  ...["BullMQ, generateText", "BullMQ, provider", "Restate, generateText", "Restate, provider"].map((peer) => [
+    "Rienda, reads",
+    peer,
+  ]),
+  ...["Restate, generateText", "Restate, provider"].map((peer) => ["Rienda, irreversible", peer]),
+  ...["Rienda, every span exported", "Rienda, dead collector"].map((name) => [name, "Rienda, reads"]),
+];
+console.log("\n| Contender | Against | Tasks/s, median of the rounds' ratios | Lone p50 |\n| --- | --- | --- | --- |");
+for (const pair of RATIOS) {
+  const [one, other] = pair.map((name) => entries.find((entry) => entry.name === name));
+  if (!one || !other) continue;
+  const rate = quantile(
+    one.rates.map((perSecond, round) => perSecond / (other.rates[round] ?? Number.NaN)),
+    0.5,
+  );
+  const lone = quantile(one.lone, 0.5) / quantile(other.lone, 0.5);
+  console.log(`| ${one.name} | ${other.name} | ${rate.toFixed(2)}× | ${lone.toFixed(2)}× |`);
 }

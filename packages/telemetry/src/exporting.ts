@@ -40,6 +40,7 @@ export function startExporting(
   const tracer = trace.getTracer("rienda");
 
   const measures = createMetrics(metrics.getMeter("rienda"));
+  const hasSampler = Boolean(env.OTEL_TRACES_SAMPLER);
   const prompts = new Map<string, unknown>();
 
   return {
@@ -61,7 +62,8 @@ export function startExporting(
           ? trace.setSpanContext(ROOT_CONTEXT, contextOf({ traceId, spanId: parentSpanId, sampled }))
           : ROOT_CONTEXT;
         // Children end before the root does, so each asks the sampler what it will say of the root.
-        if (parentSpanId && !callerSpanId && !tracer.startSpan("", {}, ROOT_CONTEXT).isRecording()) return;
+        const mayBeDropped = hasSampler && parentSpanId && !callerSpanId;
+        if (mayBeDropped && !tracer.startSpan("", {}, ROOT_CONTEXT).isRecording()) return;
         const options = {
           kind: finished.isClient ? SpanKind.CLIENT : SpanKind.INTERNAL,
           startTime: new Date(finished.start),

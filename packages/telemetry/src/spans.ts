@@ -121,17 +121,20 @@ function stepSpanId(state: TaskState, step: number): string {
   return state.agent ? spanIdOf(state, "step", state.resumes, step) : runSpanId(state);
 }
 
+const BUDGET_NAMES = DIMENSIONS.map((dimension) => {
+  const name = `rienda.budget.${dimension.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}`;
+  return { dimension, usedName: `${name}.used`, leftName: `${name}.left` };
+});
+
 function budgetAttributes(state: TaskState, now: number): Attributes {
   const usage = usageOf(state, now);
   const left = budgetLeft(state.budget, usage);
-  const entries = DIMENSIONS.flatMap((dimension) => {
-    const name = `rienda.budget.${dimension.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}`;
-    return [
-      [`${name}.used`, usage[dimension]],
-      [`${name}.left`, left[dimension] ?? undefined],
-    ];
-  });
-  return Object.fromEntries(entries) as Attributes;
+  const attributes: Attributes = {};
+  for (const { dimension, usedName, leftName } of BUDGET_NAMES) {
+    attributes[usedName] = usage[dimension];
+    attributes[leftName] = left[dimension] ?? undefined;
+  }
+  return attributes;
 }
 
 function taskSpan(state: TaskState, end: number): FinishedSpan {
