@@ -38,19 +38,21 @@ const STARTERS: Record<string, () => Promise<Contender>> = {
   "Restate, provider": () => startRestate(resources, model, true),
 };
 
-const entries = [];
+interface Entry {
+  name: string;
+  contender: Contender;
+  rates: number[];
+  lone: number[];
+  tasks: number;
+  cpuMs: Map<string, number>;
+}
+
+const entries: Entry[] = [];
 for (const [name, start] of Object.entries(STARTERS)) {
   if (!new RegExp(values.only).test(name)) continue;
   const contender = await start();
   await drive(contender, IN_FLIGHT, (started) => started >= WARM_UP_TASKS);
-  entries.push({
-    name,
-    contender,
-    rates: [] as number[],
-    lone: [] as number[],
-    tasks: 0,
-    cpuMs: new Map<string, number>(),
-  });
+  entries.push({ name, contender, rates: [], lone: [], tasks: 0, cpuMs: new Map() });
 }
 
 for (let round = 0; round < Number(values.rounds); round++) {

@@ -6,13 +6,13 @@ import type { ApprovalView, TaskView } from "@rienda/core/api";
 import { ApiClient, Child, examplePath, Folder } from "@rienda/testing";
 import { startLocalModel } from "./model-server.ts";
 
-const SCENARIOS: Record<string, { agent: string; file: string }> = {
-  "refund-desk": { agent: "support", file: "inbox.json" },
-  lab: { agent: "lab", file: "objective.txt" },
+const SCENARIOS: Record<string, { agent: string; file: string; stream: boolean }> = {
+  "refund-desk": { agent: "support", file: "inbox.json", stream: true },
+  lab: { agent: "lab", file: "objective.txt", stream: false },
 };
 
 /** A model on a small CPU takes far longer than the examples' own budgets allow. */
-const BUDGET = "seconds=1800";
+const BUDGET = { seconds: 1800 };
 
 /** Rejects whatever is parked, so that only what policy allows may reach the ledger. */
 async function superviseTask(api: ApiClient, taskId: string): Promise<TaskView> {
@@ -52,11 +52,10 @@ async function play(example: string, env: NodeJS.ProcessEnv): Promise<string[]> 
   const [, url = ""] = await dev.prints(/API +(http:\S+)/);
   const api = new ApiClient(url, project.read(".rienda/admin-key").trim());
 
-  await using run = Child.rienda(["run", scenario.agent, "--file", scenario.file, "--budget", BUDGET], {
-    cwd: project.path,
-  });
+  const { agent, file, stream } = scenario;
+  const { id: taskId } = await api.submit({ agent, input: project.read(file), budget: BUDGET, stream });
+  await using run = Child.rienda(["tasks", "follow", taskId], { cwd: project.path });
   run.process.stdout?.pipe(process.stdout, { end: false });
-  const [, taskId = ""] = await run.prints(/Following (task_\w+)/);
   const broken = await brokenPromises(api, await superviseTask(api, taskId));
   await run.exited;
   await dev.stop("SIGTERM");
