@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { flushCompileCache } from "node:module";
 import { resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, mintToken, RiendaError } from "@rienda/core";
@@ -95,6 +96,8 @@ export async function runService({ name, whenAway, create, ...definition }: Serv
     starting.resolve(service);
     takesWork = true;
     log.info("Ready.");
+    // Node writes its compile cache only at a clean exit, and it is after a crash that a quick start matters.
+    flushCompileCache();
   }
   await Promise.race([start().then(() => stopping.promise), stopping.promise]);
 

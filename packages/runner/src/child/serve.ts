@@ -1,3 +1,4 @@
+import { flushCompileCache } from "node:module";
 import { Socket } from "node:net";
 import { readLines } from "../lines.ts";
 import {
@@ -43,6 +44,8 @@ export async function serve(
 
   try {
     tools = await load();
+    // A runner is always killed, so Node would never write its compile cache by itself.
+    flushCompileCache();
     send({ loaded: tools.map(({ description }) => description) });
   } catch (error) {
     send({ failed: explain(error) });
