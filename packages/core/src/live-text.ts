@@ -1,5 +1,3 @@
-import type { ReplyPart } from "./task/events.ts";
-
 /** Part of the reply that the model is writing. It is never stored; `step.completed` has the whole. */
 export interface TextDelta {
   type: "text.delta";
@@ -8,6 +6,6 @@ export interface TextDelta {
 }
 
 /** The text that a step's deltas add up to. */
-export function textOfReply(reply: readonly ReplyPart[]): string {
+export function textOfReply(reply: readonly { type: string; text?: string }[]): string {
   return reply.map((part) => (part.type === "text" ? part.text : "")).join("");
 }

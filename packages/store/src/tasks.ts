@@ -247,21 +247,23 @@ export class Tasks {
    * wait for the sweeper, so a commit that is likely to lose a race does not do this.
    */
   #sendAlong(state: TaskState, afterSeq: number, now: number): Promise<boolean> {
-    const jobs = owed(state).jobs.filter(({ seq }) => seq > afterSeq);
-    return this.#options.queues.send(jobs, now).then(
+    return this.#send(state, afterSeq, now).then(
       () => true,
       () => false,
     );
   }
 
   async #sendOwed(snapshot: Snapshot, afterSeq: number): Promise<void> {
-    const { queues, log } = this.#options;
-    const jobs = owed(snapshot.state).jobs.filter(({ seq }) => seq > afterSeq);
-    await queues.send(jobs, timeOf(snapshot)).catch((error: unknown) => {
-      log.warn(
+    await this.#send(snapshot.state, afterSeq, timeOf(snapshot)).catch((error: unknown) => {
+      this.#options.log.warn(
         { taskId: snapshot.state.id, reason: messageOf(error) },
         "Jobs were not queued; the sweeper will send them.",
       );
     });
+  }
+
+  #send(state: TaskState, afterSeq: number, now: number): Promise<void> {
+    const jobs = owed(state).jobs.filter(({ seq }) => seq > afterSeq);
+    return this.#options.queues.send(jobs, now);
   }
 }

@@ -50,8 +50,11 @@ export async function* follow(
 ): AsyncGenerator<News> {
   const reply = new Reply();
   let state: TaskState | undefined;
-  let [seq, readAgainAt, hints] = [afterSeq, 0, 0];
-  using watcher = await watchTask(api, taskId, http.req.raw.signal, () => ++hints > 0);
+  let [seq, readAgainAt] = [afterSeq, 0];
+  using watcher = await watchTask(api, taskId, http.req.raw.signal, () => {
+    readAgainAt = 0;
+    return true;
+  });
   const onPiece = (piece: Piece): void => {
     reply.add(piece);
     watcher.wake();
@@ -60,12 +63,12 @@ export async function* follow(
 
   while (!watcher.hasEnded) {
     try {
-      const delta = state && hints === 0 && performance.now() < readAgainAt ? reply.take(state) : undefined;
+      const delta = state && performance.now() < readAgainAt ? reply.take(state) : undefined;
       // A piece of text alone is no reason to ask Redis.
       if (delta) {
         yield { delta };
       } else {
-        [hints, readAgainAt] = [0, performance.now() + everyMs];
+        readAgainAt = performance.now() + everyMs;
         await authenticate(api, http.req.header("authorization"));
         state = await api.store.records.get("tasks", taskId);
         if (!state) return;

@@ -1,5 +1,5 @@
 import { pageOf, type VariableView, variableSchema } from "@rienda/core/api";
-import { neededVariables, readConfig, readEnvironment, writeVariable } from "@rienda/project";
+import { neededVariables, readConfig, readEnvironment, VARIABLE_NAME, writeVariable } from "@rienda/project";
 import { z } from "zod";
 import { requireAuthoring } from "../authoring/guard.ts";
 import type { Api } from "../context.ts";
@@ -47,7 +47,7 @@ export const variableRoutes: Route[] = [
     {
       method: "put",
       path: "/v1/env/{name}",
-      parameter: z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/),
+      parameter: z.string().regex(VARIABLE_NAME),
       operationId: "setVariable",
       summary: "Set a variable in the project's .env",
       roles: [],
@@ -60,7 +60,7 @@ export const variableRoutes: Route[] = [
     {
       method: "delete",
       path: "/v1/env/{name}",
-      parameter: z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/),
+      parameter: z.string().regex(VARIABLE_NAME),
       operationId: "unsetVariable",
       summary: "Remove a variable from the project's .env",
       roles: [],

@@ -20,15 +20,16 @@ export function historyFor(situation: Situation, room: number): Prompt {
 
   const messages: Prompt = [];
   let [tokens, isBrief] = [0, false];
-  const fits = (told: Prompt, share: number): boolean =>
-    calibrated(situation, tokens + estimateTokens(told)) <= free * share;
+  const fits = (size: number, share: number): boolean => calibrated(situation, tokens + size) <= free * share;
   for (const task of earlier.toReversed()) {
     const whole = isBrief ? [] : inFull(task, model);
-    isBrief ||= !fits(whole, WHOLE_SHARE);
+    const wholeSize = estimateTokens(whole);
+    isBrief ||= !fits(wholeSize, WHOLE_SHARE);
     const told = isBrief ? inBrief(task) : whole;
-    if (!fits(told, THREAD_SHARE)) break;
+    const size = isBrief ? estimateTokens(told) : wholeSize;
+    if (!fits(size, THREAD_SHARE)) break;
     messages.unshift(...told);
-    tokens += estimateTokens(told);
+    tokens += size;
   }
   return messages;
 }

@@ -66,10 +66,3 @@ function readArguments(text: string): JsonObject | undefined {
   // 1e999 parses as Infinity and is stored as null, so the arguments are taken as they will be stored.
   return mapStrings(JSON.parse(JSON.stringify(value)), (string) => string.toWellFormed()) as JsonObject;
 }
-
-export function textOf(parts: readonly { type: string; text?: string }[]): string {
-  return parts
-    .map((part) => (part.type === "text" ? part.text : ""))
-    .join("")
-    .trim();
-}

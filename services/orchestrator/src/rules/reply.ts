@@ -9,11 +9,12 @@ import {
   type Notice,
   parseJson,
   type Step,
+  textOfReply,
 } from "@rienda/core";
 import type { ModelReply } from "@rienda/models";
 import { checkFinish, checkOutput, FINISH, type Miss } from "./finish.ts";
 import { CUT_OFF, intentsOf } from "./intents.ts";
-import { type ProposedCall, partsOf, textOf } from "./parts.ts";
+import { type ProposedCall, partsOf } from "./parts.ts";
 import type { PlannedCall } from "./plan.ts";
 import type { Situation } from "./situation.ts";
 import { spendOfReply } from "./sizing.ts";
@@ -48,7 +49,7 @@ export function commandForReply(
   const call = { model, usage: spendOfReply(situation, result, planned.inputTokens), durationMs };
   if (planned.compaction) {
     const { throughStep, outline, maxSummaryTokens } = planned.compaction;
-    const summary = clip(textOf(result.content), maxSummaryTokens * 4).toWellFormed() || outline;
+    const summary = clip(textOfReply(result.content).trim(), maxSummaryTokens * 4).toWellFormed() || outline;
     return { type: "compact", seq: turn.seq, compaction: { ...call, throughStep, summary } };
   }
 
@@ -56,7 +57,7 @@ export function commandForReply(
   const { maxOutputTokens } = planned.request;
   const wasCut = result.finishReason.unified === "length" || result.usage.outputTokens.total === maxOutputTokens;
   const isFinish = ({ name }: ProposedCall): boolean => agent.output !== null && name === FINISH;
-  const text = textOf(reply);
+  const text = textOfReply(reply).trim();
   const reading = read(situation, { text, wasCut, calls, finishes: calls.filter(isFinish) });
 
   const step: Step = {
