@@ -4,8 +4,8 @@ import { createHash } from "node:crypto";
 import { Socket } from "node:net";
 import { redisAdapter } from "@rienda/redis-store";
 import { TestRedis } from "@rienda/testing";
-import { Worker } from "bullmq";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { Queue, Worker } from "bullmq";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, untilConnected } from "../../packages/redis-store/src/connection.ts";
 import { creation, land, QUIET } from "./contract/bench.ts";
 
@@ -52,20 +52,88 @@ test("jobs sent along: BullMQ puts a job behind the commit, in the same write", 
   expect(behindTheCommit).toContain("{rienda}:q:steps:prioritized");
 });
 
-test("EagerWorker: the parts of BullMQ's worker that it replaces or calls read as they did", () => {
-  const parts = ["run", "mainLoop", "getNextJob", "_getNextJob", "processJob", "startStalledCheckTimer", "close"];
-  const digest = (name: string) =>
-    createHash("sha256").update(Worker.prototype[name].toString()).digest("hex").slice(0, 8);
-  expect(
-    Object.fromEntries(parts.map((name) => [name, digest(name)])),
-    "Read what changed in BullMQ's Worker, bring packages/redis-store/src/worker.ts in line, and then these digests.",
-  ).toEqual({
-    run: "e2571232",
-    mainLoop: "d59e6730",
-    getNextJob: "8b0ce2c5",
-    _getNextJob: "53556d18",
-    processJob: "5f28a13b",
-    startStalledCheckTimer: "7add21df",
-    close: "8164e35a",
+describe("EagerWorker", () => {
+  const jobsOf = (queue: string, count: number, notBefore = 0) =>
+    Array.from({ length: count }, (_, n) => {
+      const subject = `${notBefore}-${n}`;
+      return { kind: "turn", queue, owner: "shop", taskId: subject, subject, seq: 1, notBefore };
+    });
+  const keysOf = async (queue: string) =>
+    (await redis.client.keys(`{rienda}:q:${queue}:*`)).map((key) => key.split(`:${queue}:`)[1]).toSorted();
+  /** BullMQ tries this once in every fetch. */
+  const fetches = async () =>
+    Number(/cmdstat_rpoplpush:calls=(\d+)/.exec(await redis.client.info("commandstats"))?.[1] ?? 0);
+  const open = async () => {
+    const adapter = redisAdapter({ url: redis.url, leaseMs: 30_000, whenAway: "wait", log: QUIET });
+    await adapter.open();
+    return adapter;
+  };
+
+  test("asks for just the jobs that wait, and leaves nothing of them or of BullMQ's marker", async () => {
+    using adapter = await open();
+    await adapter.queues.send(jobsOf("burst", 100), 0);
+    await adapter.queues.depth("burst");
+    const [before, gate] = [await fetches(), Promise.withResolvers<void>()];
+    const consumer = adapter.queues.consume("burst", 200, () => gate.promise);
+    await expect.poll(() => adapter.queues.depth("burst")).toMatchObject({ waiting: 0, active: 100 });
+    expect((await fetches()) - before).toBe(100);
+    gate.resolve();
+    await consumer[Symbol.asyncDispose]();
+    const ofTheQueue = ["events", "id", "meta", "pc", "stalled", "stalled-check", "turns"];
+    expect((await keysOf("burst")).filter((key) => !ofTheQueue.includes(key))).toEqual([]);
+  });
+
+  test("knows when a delayed job is due, although no fetch of its own came back empty", async () => {
+    using adapter = await open();
+    const now = Date.now();
+    await adapter.queues.send([...jobsOf("timed", 1, now + 60_000), ...jobsOf("timed", 1)], now);
+    using waits = vi.spyOn(Worker.prototype, "getBlockTimeout");
+    await using _consumer = adapter.queues.consume("timed", 5, async () => {});
+    await expect.poll(() => waits.mock.calls.length).toBeGreaterThan(0);
+    expect(waits.mock.calls[0][0]).toBeGreaterThanOrEqual(now + 60_000);
+    expect(waits.mock.calls[0][0]).toBeLessThanOrEqual(Date.now() + 60_000);
+  });
+
+  test("waits while a queue is paused from outside, and goes on when it is resumed", async () => {
+    using adapter = await open();
+    const queue = new Queue("paused", { connection: redis.client, prefix: "{rienda}:q" });
+    await using _closing = { [Symbol.asyncDispose]: () => queue.close() };
+    await queue.pause();
+    await adapter.queues.send(jobsOf("paused", 3), 0);
+    using waits = vi.spyOn(Worker.prototype, "getBlockTimeout");
+    const taken: string[] = [];
+    await using _consumer = adapter.queues.consume("paused", 5, async ({ subject }) => taken.push(subject));
+    await expect.poll(() => waits.mock.calls.length).toBe(1);
+    expect(taken).toEqual([]);
+    await queue.resume();
+    await expect.poll(() => taken.length).toBe(3);
+  });
+
+  test("does not remove a job whose lock has gone to another worker", async () => {
+    using adapter = await open();
+    await adapter.queues.send(jobsOf("lost", 1), 0);
+    const consumer = adapter.queues.consume("lost", 1, () => redis.client.set("{rienda}:q:lost:0-0.1:lock", "theirs"));
+    await expect.poll(() => redis.client.get("{rienda}:q:lost:0-0.1:lock")).toBe("theirs");
+    await consumer[Symbol.asyncDispose]();
+    expect(await adapter.queues.depth("lost")).toMatchObject({ active: 1 });
+    expect(await keysOf("lost")).toContain("0-0.1");
+  });
+
+  test("the parts of BullMQ's worker that it replaces or calls read as they did", () => {
+    const parts = ["run", "mainLoop", "waitForJob", "moveToActive", "processJob", "startStalledCheckTimer", "close"];
+    const digest = (name: string) =>
+      createHash("sha256").update(Worker.prototype[name].toString()).digest("hex").slice(0, 8);
+    expect(
+      Object.fromEntries(parts.map((name) => [name, digest(name)])),
+      "Read what changed in BullMQ's Worker, bring packages/redis-store/src/worker.ts in line, and then these digests.",
+    ).toEqual({
+      run: "e2571232",
+      mainLoop: "d59e6730",
+      waitForJob: "128a6a9a",
+      moveToActive: "ddd1a59e",
+      processJob: "5f28a13b",
+      startStalledCheckTimer: "7add21df",
+      close: "8164e35a",
+    });
   });
 });

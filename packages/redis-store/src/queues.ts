@@ -1,19 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Job } from "@rienda/core";
 import { jobIdOf } from "@rienda/core";
-import type { SentJob } from "@rienda/engine/ports";
-import {
-  type Consumer,
-  LATER,
-  LATER_MS,
-  type Log,
-  type QueueDepth,
-  type QueuePort,
-  type TakenJob,
-} from "@rienda/engine/ports";
+import type { Consumer, Log, QueueDepth, QueuePort, SentJob, TakenJob } from "@rienda/engine/ports";
 import { messageOf } from "@rienda/protocol";
-import { DelayedError, Queue } from "bullmq";
-import type { Redis } from "ioredis";
+import { Queue } from "bullmq";
 import { QUEUE_PREFIX } from "./keys.ts";
 import type { Scripted } from "./scripts.ts";
 import { Turns } from "./turns.ts";
@@ -21,7 +11,7 @@ import { EagerWorker } from "./worker.ts";
 
 /** Queues only wake workers. Losing one loses nothing, because the sweeper sends again whatever is owed. */
 export class Queues implements QueuePort {
-  readonly #redis: Redis;
+  readonly #redis: Scripted;
   readonly #turns: Turns;
   readonly #leaseMs: number;
   readonly #log: Log;
@@ -72,7 +62,7 @@ export class Queues implements QueuePort {
     let inFlight = 0;
     const worker = new EagerWorker(
       queue,
-      async (job, token) => {
+      async (job) => {
         inFlight++;
         const outcome = await handle({
           ...job.data,
@@ -85,9 +75,7 @@ export class Queues implements QueuePort {
           );
         });
         inFlight--;
-        if (outcome !== LATER) return;
-        await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token);
-        throw new DelayedError();
+        return outcome;
       },
       {
         ...this.#shared(),
@@ -97,7 +85,6 @@ export class Queues implements QueuePort {
         stalledInterval: Math.ceil(this.#leaseMs / 5),
         // The task's own state counts redeliveries and ends a crash loop.
         maxStalledCount: Number.MAX_SAFE_INTEGER,
-        runRetryDelay: 250,
       },
     );
     worker.on("error", (error) => {
@@ -137,7 +124,7 @@ export class Queues implements QueuePort {
     return queue;
   }
 
-  #shared(): { connection: Redis; prefix: string; skipVersionCheck: boolean } {
+  #shared(): { connection: Scripted; prefix: string; skipVersionCheck: boolean } {
     return { connection: this.#redis, prefix: QUEUE_PREFIX, skipVersionCheck: true };
   }
 }

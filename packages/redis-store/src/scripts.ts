@@ -123,6 +123,23 @@ for at = 2, #ARGV, 2 do
   end
 end`;
 
+// BullMQ wakes workers with a marker, and sets it again with every job that is taken. With none left, that is for nothing.
+const BACKLOG = `
+local waiting = redis.call('ZCARD', ARGV[1] .. 'prioritized') + redis.call('LLEN', ARGV[1] .. 'wait')
+if waiting == 0 then redis.call('ZREM', KEYS[1], '0') end
+local delayed = redis.call('ZRANGE', ARGV[1] .. 'delayed', 0, 0, 'WITHSCORES')[2]
+return { waiting, math.floor((delayed or 0) / 0x1000) }`;
+
+// A job whose lock is no longer this worker's has been given to another, or will be.
+const REMOVE_JOBS = `
+for at = 2, #ARGV, 2 do
+  local job = ARGV[1] .. ARGV[at]
+  if redis.call('GET', job .. ':lock') == ARGV[at + 1] then
+    redis.call('LREM', KEYS[1], -1, ARGV[at])
+    redis.call('DEL', job, job .. ':lock')
+  end
+end`;
+
 const NOW = `
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
@@ -130,6 +147,8 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 const SCRIPTS = {
   riendaWriteIf: WRITE_IF,
   riendaGiveTurns: GIVE_TURNS,
+  riendaBacklog: BACKLOG,
+  riendaRemoveJobs: REMOVE_JOBS,
   riendaRead: `${NOW}
 return { now, redis.call('HGET', KEYS[1], 'state') or '', redis.call('GET', ARGV[1]) or '' }`,
   riendaOlderThan: `${NOW}
@@ -153,6 +172,9 @@ export interface Scripted extends Redis {
   riendaWriteIf(key: string, args: (string | number)[]): Promise<number>;
   /** `jobs` has each job's id, and then its owner. */
   riendaGiveTurns(waiting: string, lastTurns: string, jobs: string[]): Promise<null>;
+  riendaBacklog(marker: string, queuePrefix: string): Promise<[waiting: number, nextDelayedAt: number]>;
+  /** `jobs` has each job's id, and then the token of its lock. */
+  riendaRemoveJobs(active: string, queuePrefix: string, jobs: string[]): Promise<null>;
   riendaRead(task: string, catalogVersion: string): Promise<[now: number, state: string, catalogVersion: string]>;
   /** Members of a set scored by time that are at least `ageMs` old. */
   riendaOlderThan(key: string, ageMs: number, offset: number, count: number): Promise<string[]>;

@@ -2,7 +2,7 @@ import { QUEUE_PREFIX } from "./keys.ts";
 import type { Scripted } from "./scripts.ts";
 
 /** Long enough for a free worker to have taken the job, and for many jobs to share one request. */
-const GATHER_MS = 10;
+const GATHER_MS = 25;
 const MOST_AT_ONCE = 1000;
 
 /**

@@ -1,24 +1,46 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, mintToken } from "@rienda/core";
-import { type Processor, type Job as Queued, Worker, type WorkerOptions } from "bullmq";
+import { LATER, LATER_MS } from "@rienda/engine/ports";
+import { type Job as Queued, Worker, type WorkerOptions } from "bullmq";
+import type { Scripted } from "./scripts.ts";
 
-/** With this many jobs in hand, more are likely to be waiting. */
-const BUSY = 4;
-const MAX_FETCHES_AHEAD = 64;
+const MOST_AT_ONCE = 64;
 const RETRY_MS = 250;
 
+/** It must not throw. */
+type Handle = (job: Queued<Job>) => Promise<unknown>;
+
+/** What a round of fetches left in the queue. `nextDelayedAt` is 0 if no job is delayed. */
+interface Backlog {
+  waiting: number;
+  nextDelayedAt: number;
+}
+
+const UNKNOWN: Backlog = { waiting: 1, nextDelayedAt: 0 };
+
+function afterMicrotasks(): Promise<void> {
+  return new Promise((resolve) => process.nextTick(resolve));
+}
+
 /**
- * BullMQ's worker with another fetch loop. Its own asks for one job at a time, and for the next before it starts the
- * last, and each request waits for the disk. This one starts a job at once, and under load asks for several in one flush.
+ * BullMQ's worker, with its locks and its check for lost jobs, and another loop. BullMQ's own asks for one job at a time
+ * until it gets none, and each request waits for the disk. This one learns with each round how many jobs are left, and asks
+ * for those together. It removes finished jobs together too, since Rienda keeps no result of a job.
  */
-export class EagerWorker extends Worker<Job, void> {
+export class EagerWorker extends Worker<Job> {
+  readonly #redis: Scripted;
+  readonly #handle: Handle;
   /** By jobs, and by fetches that may bring one. */
   #slotsTaken = 0;
-  #fetchesAhead = 0;
   #slotFreed = Promise.withResolvers<void>();
+  /** Each job's id, and then the token of its lock. */
+  readonly #finished: string[] = [];
+  #removal: Promise<unknown> | undefined;
 
-  constructor(queue: string, process: Processor<Job, void>, options: WorkerOptions) {
-    super(queue, process, { ...options, autorun: false });
+  constructor(queue: string, handle: Handle, options: WorkerOptions & { connection: Scripted }) {
+    super(queue, null, { ...options, autorun: false });
+    this.#redis = options.connection;
+    this.#handle = handle;
   }
 
   override async run(): Promise<void> {
@@ -30,39 +52,80 @@ export class EagerWorker extends Worker<Job, void> {
     await this.mainLoopRunning;
   }
 
-  get #hasRoom(): boolean {
-    return !this.closing && this.#slotsTaken < this.concurrency;
+  get #room(): number {
+    return this.closing ? 0 : this.concurrency - this.#slotsTaken;
   }
 
   async #listen(): Promise<void> {
-    while (!this.closing || this.#slotsTaken > 0) await (this.#hasRoom ? this.#fetch(true) : this.#slotFreed.promise);
-  }
-
-  async #fetch(block: boolean): Promise<void> {
-    this.#slotsTaken++;
-    if (!block) this.#fetchesAhead++;
-    const job = await this.getNextJob(mintToken(), { block }).catch((error: Error) => this.#setBack(error));
-    if (!block) this.#fetchesAhead--;
-    void this.#workThrough(job);
-    if (!job || this.#slotsTaken < BUSY) return;
-    // Each fetch that finds a job starts two more, so their number follows the backlog.
-    for (let more = 2; more > 0 && this.#fetchesAhead < MAX_FETCHES_AHEAD && this.#hasRoom; more--)
-      void this.#fetch(false);
-  }
-
-  /** Finishing a job fetches the next one in the same request. */
-  async #workThrough(first: Queued<Job, void> | undefined): Promise<void> {
-    for (let job = first; job; ) {
-      job = (await this.processJob(job, job.token ?? "").catch((error: Error) => this.#setBack(error))) ?? undefined;
+    for (let backlog = UNKNOWN; !this.closing || this.#slotsTaken > 0; ) {
+      if (this.#room === 0) await this.#slotFreed.promise;
+      else backlog = (await this.#round(backlog).catch(this.#setBack)) ?? UNKNOWN;
     }
+    await this.#removal;
+  }
+
+  async #round(known: Backlog): Promise<Backlog> {
+    if (known.waiting === 0) await this.#untilWoken(known.nextDelayedAt);
+    // Taking at most twice what it has leaves other replicas their share of a burst.
+    const wanted = Math.max(1, Math.min(known.waiting, 2 * this.#slotsTaken, MOST_AT_ONCE));
+    const fetches = Array.from({ length: Math.min(wanted, this.#room) }, () => this.#fetch());
+    if (fetches.length === 0) return known;
+    // BullMQ sends a fetch a few microtasks after it is asked to, and the count must come behind the last.
+    await afterMicrotasks();
+    const [waiting, nextDelayedAt] = await this.#redis.riendaBacklog(this.toKey("marker"), this.toKey(""));
+    // A queue that someone has paused keeps its jobs, and must not be asked for them without end.
+    return { waiting: (await Promise.all(fetches)).includes(true) ? waiting : 0, nextDelayedAt };
+  }
+
+  async #untilWoken(nextDelayedAt: number): Promise<void> {
+    const seconds = this.getBlockTimeout(nextDelayedAt);
+    try {
+      if (seconds > 0) await this.backend.waitForJob(seconds);
+    } catch (error) {
+      if (!this.closing) await this.backend.reconnectBlocking();
+      throw error;
+    }
+  }
+
+  /** Says whether it brought a job, which has then been started. */
+  async #fetch(): Promise<boolean> {
+    this.#slotsTaken++;
+    const token = mintToken();
+    const job = await this.moveToActive(token).catch(this.#setBack);
+    if (job) void this.#work(job, token);
+    else this.#freeSlot();
+    return job !== undefined;
+  }
+
+  async #work(job: Queued<Job>, token: string): Promise<void> {
+    const { id = "", processedOn = 0 } = job;
+    this.lockManager.trackJob(id, token, processedOn);
+    const outcome = await this.#handle(job);
+    this.lockManager.untrackJob(id, token);
+    if (outcome !== LATER) this.#remove(id, token);
+    else await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token).catch(this.#setBack);
+    this.#freeSlot();
+  }
+
+  /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */
+  #remove(id: string, token: string): void {
+    if (this.#finished.length === 0) {
+      this.#removal = afterMicrotasks()
+        .then(() => this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), this.#finished.splice(0)))
+        .catch(this.#setBack);
+    }
+    this.#finished.push(id, token);
+  }
+
+  #freeSlot(): void {
     this.#slotsTaken--;
     this.#slotFreed.resolve();
     this.#slotFreed = Promise.withResolvers();
   }
 
-  async #setBack(error: Error): Promise<undefined> {
+  readonly #setBack = async (error: Error): Promise<undefined> => {
     if (this.closing) return;
     this.emit("error", error);
     await delay(RETRY_MS);
-  }
+  };
 }
