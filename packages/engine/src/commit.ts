@@ -4,6 +4,7 @@ import {
   claimants,
   dueAt,
   type Holders,
+  isBusy,
   isFinal,
   isOpen,
   mintToken,
@@ -121,10 +122,12 @@ function placeMovesOf({ before, after, allowances }: Change): LineMove[] {
   });
 }
 
-function hintsOf(before: TaskState | undefined, { id, status }: TaskState): Commit["hints"] {
+function hintsOf(before: TaskState | undefined, after: TaskState): Commit["hints"] {
+  const { id, status } = after;
   const hasHalted = before?.status !== status && (status === "cancelled" || status === "failed");
   return [
     { channel: channels.task(id), message: status },
+    ...(before && isBusy(before) && !isBusy(after) ? [{ channel: channels.rested(id), message: status }] : []),
     ...(hasHalted ? [{ channel: channels.halted, message: id }] : []),
   ];
 }

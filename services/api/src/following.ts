@@ -1,9 +1,10 @@
 import { isFinal, type TaskState } from "@rienda/core";
 import type { Piece } from "@rienda/engine";
+import { channels } from "@rienda/engine/ports";
 import { RiendaError, type TaskEvent, type TextDelta } from "@rienda/protocol";
 import { confirmAccess, isTurnedAway } from "./access/authentication.ts";
 import type { Handling } from "./http/route.ts";
-import { watchTask } from "./watching.ts";
+import { watch } from "./watching.ts";
 
 const EVENTS_PER_READ = 100;
 const RETRY_MS = 250;
@@ -52,17 +53,17 @@ export async function* follow(
   const reply = new Reply();
   let state: TaskState | undefined;
   let [seq, readAgainAt] = [afterSeq, 0];
-  using watcher = await watchTask(api, taskId, http.req.raw.signal, () => {
+  const readAgain = (): void => {
     readAgainAt = 0;
-    return true;
-  });
+  };
+  using watcher = await watch(api, channels.task(taskId), http.req.raw.signal, readAgain);
   const onPiece = (piece: Piece): void => {
     reply.add(piece);
     watcher.wake();
   };
   using _text = withText ? api.store.liveText.follow(taskId, onPiece) : undefined;
   const onSignOut = (): void => {
-    readAgainAt = 0;
+    readAgain();
     watcher.wake();
   };
   using _session = caller.sessionId ? api.store.sessions.watch(caller.sessionId, onSignOut) : undefined;

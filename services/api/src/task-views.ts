@@ -1,6 +1,7 @@
 import type { Command } from "@rienda/core";
-import { checkOf, type TaskState, taskIdOf, taskView } from "@rienda/core";
+import { checkOf, isBusy, type TaskState, taskIdOf, taskView } from "@rienda/core";
 import { type Snapshot, timeOf } from "@rienda/engine";
+import { channels } from "@rienda/engine/ports";
 import type { Json, Notice } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
 import { confirmAccess } from "./access/authentication.ts";
@@ -8,7 +9,7 @@ import { commands, seesTask } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
-import { watchTask } from "./watching.ts";
+import { watch } from "./watching.ts";
 
 type Asking = Pick<Handling<unknown, unknown>, "api" | "caller">;
 
@@ -49,10 +50,6 @@ async function absentWorkers({ store }: Api, state: TaskState): Promise<Notice[]
   return (await Promise.all(warnings)).flat();
 }
 
-function isBusy(status: string): boolean {
-  return status === "queued" || status === "running";
-}
-
 /** Answers with a task, after holding the answer for `?wait` while the task is busy. */
 export async function answerWithTask(
   handling: Handling<{ wait: number }, unknown>,
@@ -61,13 +58,13 @@ export async function answerWithTask(
 ): Promise<TaskView> {
   const { api, query, http } = handling;
   let snapshot = known;
-  if (query.wait > 0 && isBusy(snapshot.state.status)) {
+  if (query.wait > 0 && isBusy(snapshot.state)) {
     const deadline = performance.now() + query.wait * 1000;
-    using watcher = await watchTask(api, snapshot.state.id, http.req.raw.signal, (status) => !isBusy(status));
+    using watcher = await watch(api, channels.rested(snapshot.state.id), http.req.raw.signal);
     for (;;) {
       snapshot = await findTask(handling, snapshot.state.id);
       const left = deadline - performance.now();
-      if (!isBusy(snapshot.state.status) || left <= 0 || watcher.hasEnded) break;
+      if (!isBusy(snapshot.state) || left <= 0 || watcher.hasEnded) break;
       await watcher.next(left);
       // The key may have been revoked, or the session ended, while its answer was held.
       await confirmAccess(handling);

@@ -1,11 +1,12 @@
 import { type ApprovalRecord, approvalView, awaitsFacts, isRepeat, type Refusal, surroundingsOf } from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
+import { channels } from "@rienda/engine/ports";
 import type { JsonObject, Person, Vote } from "@rienda/protocol";
 import type { ApprovalView, RevisionRequest, VoteRequest } from "@rienda/protocol/api";
 import { parseTraceparent } from "@rienda/telemetry";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
-import { watchTask } from "./watching.ts";
+import { watch } from "./watching.ts";
 
 /** How long an edit's answer waits for the new facts. After that it is sent without them. */
 const JUDGING_MS = 5000;
@@ -60,7 +61,7 @@ export async function revise(
 
 async function onceJudged(api: Api, approval: ApprovalRecord): Promise<ApprovalRecord> {
   if (!awaitsFacts(approval)) return approval;
-  using watcher = await watchTask(api, approval.taskId, AbortSignal.timeout(JUDGING_MS));
+  using watcher = await watch(api, channels.task(approval.taskId), AbortSignal.timeout(JUDGING_MS));
   for (;;) {
     const current = await findApproval(api, approval.id);
     if (!awaitsFacts(current) || watcher.hasEnded) return current;

@@ -1,4 +1,3 @@
-import { channels } from "@rienda/engine/ports";
 import type { Api } from "./context.ts";
 
 /** Hints can be lost, so a watcher looks again this often anyway. It also keeps idle streams open through proxies. */
@@ -14,18 +13,13 @@ export interface Watcher extends Disposable {
 }
 
 /** Subscribes before the caller's first read, so that no change can fall between the two. */
-export async function watchTask(
-  api: Api,
-  taskId: string,
-  gone: AbortSignal,
-  isOfInterest: (status: string) => boolean = () => true,
-): Promise<Watcher> {
+export async function watch(api: Api, channel: string, gone: AbortSignal, onHint?: () => void): Promise<Watcher> {
   let changed = Promise.withResolvers<void>();
   const wake = (): void => changed.resolve();
-  const subscription = api.store.adapter.hints.subscribe(
-    channels.task(taskId),
-    (status) => (status === undefined || isOfInterest(status)) && wake(),
-  );
+  const subscription = api.store.adapter.hints.subscribe(channel, () => {
+    onHint?.();
+    wake();
+  });
   gone.addEventListener("abort", wake);
   api.watchers.add(wake);
 

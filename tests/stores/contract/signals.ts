@@ -1,7 +1,7 @@
 import type { OwedJob } from "@rienda/core";
 import { channels, LATER, type TakenJob } from "@rienda/engine/ports";
 import { expect } from "vitest";
-import { type ContractTest, creation, HOUR_MS, land } from "./bench.ts";
+import { busyTask, type ContractTest, cancellation, creation, HOUR_MS, land } from "./bench.ts";
 
 function job(subject: string, more: Partial<OwedJob> = {}): OwedJob {
   return { kind: "call", queue: "work", owner: "shop", taskId: "task_a", subject, seq: 1, notBefore: 0, ...more };
@@ -35,6 +35,23 @@ export function signals(test: ContractTest): void {
     await subscription.ready;
     await land(one, created);
     expect(await read.promise).toEqual([created.state.status, created.state]);
+  });
+
+  test("a long poll's channel hears only of the commit after which the task is no longer busy", async ({
+    one,
+    other,
+  }) => {
+    const commits = busyTask();
+    const heard: string[] = [];
+    const listen = (channel: string, name: string) =>
+      other.hints.subscribe(channel, (status) => status && heard.push(`${name} ${status}`));
+    using every = listen(channels.task(commits[0].taskId), "any");
+    using rested = listen(channels.rested(commits[0].taskId), "rested");
+    await Promise.all([every.ready, rested.ready]);
+    await land(one, cancellation(await land(one, ...commits)));
+    await expect.poll(() => heard.at(-1)).toBe("any cancelled");
+    expect(heard.slice(-4)).toEqual(["any running", "any waiting", "rested waiting", "any cancelled"]);
+    expect(heard.filter((hint) => hint.startsWith("rested"))).toHaveLength(1);
   });
 
   test("a member stays in its group until it leaves, or fails to say again that it is there", async ({

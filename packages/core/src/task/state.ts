@@ -115,6 +115,11 @@ export function activeMs(state: TaskState, now: number): number {
   return state.activeMs + (state.activeSince === null ? 0 : Math.max(0, now - state.activeSince));
 }
 
+/** It will move on by itself, with no word from a person or the outside world. */
+export function isBusy({ status }: Pick<TaskState, "status">): boolean {
+  return status === "queued" || status === "running";
+}
+
 /** It waits for its thread or for a quota, and no job may move it. */
 export function isHeldBack({ isInLine, awaitedPlace }: TaskState): boolean {
   return isInLine === true || awaitedPlace !== undefined;

@@ -67,6 +67,8 @@ export interface HintPort {
 export const channels = {
   /** The message is the task's status after a commit. */
   task: (id: string): string => `changed:${id}`,
+  /** The same, but only when the task stops being busy. A long poll is spared all the commits before that. */
+  rested: (id: string): string => `rested:${id}`,
   text: (id: string): string => `text:${id}`,
   /** Carries the id of each task that was cancelled or failed, so that work for it can stop. */
   halted: "halted",
