@@ -108,6 +108,21 @@ describe("what only Redis has", () => {
     expect(await commandsWith(20_000)).toEqual(few);
   });
 
+  test("reads of one burst share a request, and a key that was damaged fails only its own task", async () => {
+    const commits = Array.from({ length: 150 }, () => creation());
+    await Promise.all(commits.map((commit) => land(adapter, commit)));
+    await redis.client.set(`{rienda}:task:${commits[3].taskId}`, "damaged");
+    await redis.client.config("RESETSTAT");
+    const reads = [...commits.map(({ taskId }) => taskId), "task_none"].map((taskId) =>
+      adapter.tasks.read(taskId).then(
+        ({ state }) => state,
+        (error) => error.message.split(" ")[0],
+      ),
+    );
+    expect(await Promise.all(reads)).toEqual([...commits.map(({ state }) => state).with(3, "WRONGTYPE"), undefined]);
+    expect(await redis.client.info("commandstats")).toContain("cmdstat_time:calls=2,");
+  });
+
   test("a notification of format 1, which has no news, is delivered as its event left things", async () => {
     const commits = busyTask();
     const { taskId } = await land(adapter, ...commits);

@@ -1,6 +1,7 @@
 import type { HintPort, Listener, Subscription } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
 import { keys } from "./keys.ts";
+import { together } from "./together.ts";
 
 /** Pub/Sub. Listening takes a connection of its own, which is opened when it is first needed. */
 export class Hints implements HintPort {
@@ -19,10 +20,11 @@ export class Hints implements HintPort {
     if (this.#redis.status === "ready") this.#redis.publish(keys.channel(name), message).catch(() => {});
   }
 
-  async hasListeners(name: string): Promise<boolean> {
-    const [, listeners] = await this.#redis.pubsub("NUMSUB", keys.channel(name)).catch(() => []);
-    return Number(listeners) > 0;
-  }
+  readonly hasListeners = together(async (names: readonly string[]) => {
+    // Each channel is followed by its count.
+    const counts = await this.#redis.pubsub("NUMSUB", ...names.map(keys.channel)).catch(() => []);
+    return names.map((_, index) => Number(counts[2 * index + 1]) > 0);
+  });
 
   close(): void {
     this.#subscriber?.disconnect();

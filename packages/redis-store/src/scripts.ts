@@ -150,7 +150,9 @@ const SCRIPTS = {
   riendaBacklog: BACKLOG,
   riendaRemoveJobs: REMOVE_JOBS,
   riendaRead: `${NOW}
-return { now, redis.call('HGET', KEYS[1], 'state') or '', redis.call('GET', ARGV[1]) or '' }`,
+local states = {}
+for at, task in ipairs(ARGV) do states[at] = redis.pcall('HGET', task, 'state') or '' end
+return { now, redis.call('GET', KEYS[1]) or '', states }`,
   riendaOlderThan: `${NOW}
 return redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now - tonumber(ARGV[1]), 'LIMIT', ARGV[2], ARGV[3])`,
   riendaUsed: `${LIMITS}
@@ -175,7 +177,11 @@ export interface Scripted extends Redis {
   riendaBacklog(marker: string, queuePrefix: string): Promise<[waiting: number, nextDelayedAt: number]>;
   /** `jobs` has each job's id, and then the token of its lock. */
   riendaRemoveJobs(active: string, queuePrefix: string, jobs: string[]): Promise<null>;
-  riendaRead(task: string, catalogVersion: string): Promise<[now: number, state: string, catalogVersion: string]>;
+  /** A key that cannot be read fails only its own task. */
+  riendaRead(
+    catalogVersion: string,
+    tasks: string[],
+  ): Promise<[now: number, version: string, states: (string | Error)[]]>;
   /** Members of a set scored by time that are at least `ageMs` old. */
   riendaOlderThan(key: string, ageMs: number, offset: number, count: number): Promise<string[]>;
   /** The units reserved in a limit after `since`. */

@@ -8,6 +8,7 @@ import { keys } from "./keys.ts";
 import { withdrawalWrites } from "./outbox.ts";
 import { type Conditional, plainWake, type Scripted, writeAll, writeIf } from "./scripts.ts";
 import type { Server } from "./server.ts";
+import { together } from "./together.ts";
 import { deletionWrites, writesOf } from "./writes.ts";
 
 export function journalReader(redis: Redis): TaskPort["journal"] {
@@ -34,13 +35,18 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
     return { firstInLine, earlier: ended.slice(0, MAX_EARLIER_TASKS).reverse() };
   }
 
+  const readText = together(async (taskIds: readonly string[]) => {
+    // Asked before, so that a failover is dated no later than `now`; and after, in case one came during the read.
+    await server.failedOverAt();
+    const [now, catalogVersion, texts] = await redis.riendaRead(CATALOG_VERSION_KEY, taskIds.map(keys.task));
+    const failedOverAt = await server.failedOverAt();
+    return texts.map((text) => (text instanceof Error ? text : { text, now, catalogVersion, failedOverAt }));
+  });
+
   return {
     async read(taskId) {
-      // Asked before, so that a failover is dated no later than `now`; and after, in case one came during the read.
-      await server.failedOverAt();
-      const [now, text, catalogVersion] = await redis.riendaRead(keys.task(taskId), CATALOG_VERSION_KEY);
-      const state = text ? (JSON.parse(text) as TaskState) : undefined;
-      return { state, now, catalogVersion, failedOverAt: await server.failedOverAt() };
+      const { text, now, catalogVersion, failedOverAt } = await readText(taskId);
+      return { state: text ? (JSON.parse(text) as TaskState) : undefined, now, catalogVersion, failedOverAt };
     },
 
     journal: journalReader(redis),

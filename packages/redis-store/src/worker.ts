@@ -3,6 +3,7 @@ import { type Job, mintToken } from "@rienda/core";
 import { LATER, LATER_MS } from "@rienda/engine/ports";
 import { type Job as Queued, Worker, type WorkerOptions } from "bullmq";
 import type { Scripted } from "./scripts.ts";
+import { together } from "./together.ts";
 
 const MOST_AT_ONCE = 64;
 const RETRY_MS = 250;
@@ -18,10 +19,6 @@ interface Backlog {
 
 const UNKNOWN: Backlog = { waiting: 1, nextDelayedAt: 0 };
 
-function afterMicrotasks(): Promise<void> {
-  return new Promise((resolve) => process.nextTick(resolve));
-}
-
 /**
  * BullMQ's worker, with its locks and its check for lost jobs, and another loop. BullMQ's own asks for one job at a time
  * until it gets none, and each request waits for the disk. This one learns with each round how many jobs are left, and asks
@@ -33,9 +30,7 @@ export class EagerWorker extends Worker<Job> {
   /** By jobs, and by fetches that may bring one. */
   #slotsTaken = 0;
   #slotFreed = Promise.withResolvers<void>();
-  /** Each job's id, and then the token of its lock. */
-  readonly #finished: string[] = [];
-  #removal: Promise<unknown> | undefined;
+  #lastRemoval: Promise<unknown> | undefined;
 
   constructor(queue: string, handle: Handle, options: WorkerOptions & { connection: Scripted }) {
     super(queue, null, { ...options, autorun: false });
@@ -61,7 +56,7 @@ export class EagerWorker extends Worker<Job> {
       if (this.#room === 0) await this.#slotFreed.promise;
       else backlog = (await this.#round(backlog).catch(this.#setBack)) ?? UNKNOWN;
     }
-    await this.#removal;
+    await this.#lastRemoval;
   }
 
   async #round(known: Backlog): Promise<Backlog> {
@@ -71,7 +66,7 @@ export class EagerWorker extends Worker<Job> {
     const fetches = Array.from({ length: Math.min(wanted, this.#room) }, () => this.#fetch());
     if (fetches.length === 0) return known;
     // BullMQ sends a fetch a few microtasks after it is asked to, and the count must come behind the last.
-    await afterMicrotasks();
+    await new Promise((resolve) => process.nextTick(resolve));
     const [waiting, nextDelayedAt] = await this.#redis.riendaBacklog(this.toKey("marker"), this.toKey(""));
     // A queue that someone has paused keeps its jobs, and must not be asked for them without end.
     return { waiting: (await Promise.all(fetches)).includes(true) ? waiting : 0, nextDelayedAt };
@@ -102,20 +97,16 @@ export class EagerWorker extends Worker<Job> {
     this.lockManager.trackJob(id, token, processedOn);
     const outcome = await this.#handle(job);
     this.lockManager.untrackJob(id, token);
-    if (outcome !== LATER) this.#remove(id, token);
+    if (outcome !== LATER) this.#lastRemoval = this.#remove([id, token]);
     else await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token).catch(this.#setBack);
     this.#freeSlot();
   }
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */
-  #remove(id: string, token: string): void {
-    if (this.#finished.length === 0) {
-      this.#removal = afterMicrotasks()
-        .then(() => this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), this.#finished.splice(0)))
-        .catch(this.#setBack);
-    }
-    this.#finished.push(id, token);
-  }
+  readonly #remove = together(async (jobs: readonly [id: string, token: string][]) => {
+    await this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), jobs.flat()).catch(this.#setBack);
+    return jobs.map(() => undefined);
+  });
 
   #freeSlot(): void {
     this.#slotsTaken--;

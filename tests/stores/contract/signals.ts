@@ -15,7 +15,8 @@ export function signals(test: ContractTest): void {
     expect(await one.hints.hasListeners("news")).toBe(false);
     const [first, second, elsewhere] = [listen("news", "first"), listen("news", "second"), listen("more", "elsewhere")];
     await Promise.all([first.ready, second.ready, elsewhere.ready]);
-    expect(await one.hints.hasListeners("news")).toBe(true);
+    const asked = ["none", "news", "other", "more"].map((channel) => one.hints.hasListeners(channel));
+    expect(await Promise.all(asked)).toEqual([false, true, false, true]);
     one.hints.publish("news", "1");
     await expect.poll(() => heard.toSorted()).toEqual(["first 1", "second 1"]);
 
