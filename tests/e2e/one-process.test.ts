@@ -34,6 +34,11 @@ async function jobsEverQueued(): Promise<number> {
   return (await rig.redis.client.mget(counters)).reduce((sum, count) => sum + Number(count), 0);
 }
 
+function untilCallIsQueued(taskId: string): Promise<unknown> {
+  const itsJob = `{rienda}:q:tools-default:${taskId.replace("task", "call")}*`;
+  return until("its job to be queued", async () => (await rig.redis.client.keys(itsJob)).length > 0);
+}
+
 /** A task whose model takes its time over the first reply, and then makes these calls. */
 async function heldAtTheModel(...made) {
   const [asked, answer] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
@@ -94,8 +99,7 @@ test("a hand-off does not pass another owner's waiting call", async () => {
   for (let slot = 0; slot < SLOTS; slot++) held.push((await hold(rig, "look")).taskId);
   const other = await keyFor(rig, "other", ["submitter"]);
   const { id: lone } = await other.submit({ agent: "worker", input: rig.model.script(calls(call("look"))).input });
-  const itsJob = `{rienda}:q:tools-default:${lone.replace("task", "call")}*`;
-  await until("its job to be queued", async () => (await rig.redis.client.keys(itsJob)).length > 0);
+  await untilCallIsQueued(lone);
 
   const later = await heldAtTheModel(call("look"));
   release(rig, held[0]);
@@ -105,6 +109,19 @@ test("a hand-off does not pass another owner's waiting call", async () => {
   for (const id of all) release(rig, id);
   await Promise.all(all.map((id) => rig.api.finished(id)));
   expect(next).toBe(lone);
+});
+
+test("while its slots are full, it leaves a queued call to a worker that is free", async () => {
+  const held = [];
+  for (let slot = 0; slot < SLOTS; slot++) held.push((await hold(rig, "look")).taskId);
+  const queued = await submit(rig, call("look"));
+  release(rig, queued);
+  await untilCallIsQueued(queued);
+  await rig.add("tool-worker");
+  expect(await outcomeOf(rig, queued)).toEqual(ranOnce(1));
+  for (const id of held) expect(await rig.api.observations(id)).toEqual([]);
+  for (const id of held) release(rig, id);
+  await Promise.all(held.map((id) => rig.api.finished(id)));
 });
 
 test("another pool's call goes through its queue, to that pool's worker", async () => {

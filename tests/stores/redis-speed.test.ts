@@ -109,6 +109,18 @@ describe("EagerWorker", () => {
     await expect.poll(() => taken.length).toBe(3);
   });
 
+  test("passes on a wake-up that finds it with no slot", async () => {
+    using adapter = await open();
+    using waits = vi.spyOn(Worker.prototype, "getBlockTimeout");
+    await using consumer = adapter.queues.consume("lent", 1, async () => {});
+    await expect.poll(() => waits.mock.calls.length).toBe(1);
+    await expect.poll(() => redis.client.info("clients")).toContain("blocked_clients:1");
+    using _slot = consumer.lendSlot();
+    await adapter.queues.send(jobsOf("lent", 1), 0);
+    await expect.poll(() => redis.client.zscore("{rienda}:q:lent:marker", "0")).toBe("0");
+    expect(await adapter.queues.depth("lent")).toMatchObject({ waiting: 1, active: 0 });
+  });
+
   test("does not remove a job whose lock has gone to another worker", async () => {
     using adapter = await open();
     await adapter.queues.send(jobsOf("lost", 1), 0);

@@ -114,7 +114,16 @@ export function queuePort(clock: Clock): QueuePort {
         dispatch();
         await Promise.all(running);
       }
-      return { ready: Promise.resolve(), [Symbol.asyncDispose]: close };
+      function lendSlot(): Disposable {
+        taker.free--;
+        return {
+          [Symbol.dispose]() {
+            taker.free++;
+            dispatch();
+          },
+        };
+      }
+      return { ready: Promise.resolve(), hasFreeSlot: () => taker.free > 0, lendSlot, [Symbol.asyncDispose]: close };
     },
     async depth(queue) {
       const now = clock.elapsed();

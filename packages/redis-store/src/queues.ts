@@ -106,7 +106,12 @@ export class Queues implements QueuePort {
         if (inFlight === 0 && this.#redis.status !== "ready") return;
       }
     };
-    return { ready, [Symbol.asyncDispose]: close };
+    return {
+      ready,
+      hasFreeSlot: () => worker.room > 0,
+      lendSlot: () => worker.takeSlot(),
+      [Symbol.asyncDispose]: close,
+    };
   }
 
   #queue(name: string): Queue<Job> {

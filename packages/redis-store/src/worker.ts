@@ -27,7 +27,7 @@ const UNKNOWN: Backlog = { waiting: 1, nextDelayedAt: 0 };
 export class EagerWorker extends Worker<Job> {
   readonly #redis: Scripted;
   readonly #handle: Handle;
-  /** By jobs, and by fetches that may bring one. */
+  /** By jobs, by fetches that may bring one, and by work that is in no queue. */
   #slotsTaken = 0;
   #slotFreed = Promise.withResolvers<void>();
   #lastRemoval: Promise<unknown> | undefined;
@@ -47,13 +47,24 @@ export class EagerWorker extends Worker<Job> {
     await this.mainLoopRunning;
   }
 
-  get #room(): number {
+  get room(): number {
     return this.closing ? 0 : this.concurrency - this.#slotsTaken;
+  }
+
+  takeSlot(): Disposable {
+    this.#slotsTaken++;
+    return {
+      [Symbol.dispose]: () => {
+        this.#slotsTaken--;
+        this.#slotFreed.resolve();
+        this.#slotFreed = Promise.withResolvers();
+      },
+    };
   }
 
   async #listen(): Promise<void> {
     for (let backlog = UNKNOWN; !this.closing || this.#slotsTaken > 0; ) {
-      if (this.#room === 0) await this.#slotFreed.promise;
+      if (this.room <= 0) await this.#slotFreed.promise;
       else backlog = (await this.#round(backlog).catch(this.#setBack)) ?? UNKNOWN;
     }
     await this.#lastRemoval;
@@ -61,10 +72,14 @@ export class EagerWorker extends Worker<Job> {
 
   async #round(known: Backlog): Promise<Backlog> {
     if (known.waiting === 0) await this.#untilWoken(known.nextDelayedAt);
+    if (this.room <= 0) {
+      // Its last slot went while it waited, so the wake-up is passed on to another worker.
+      await this.#redis.zadd(this.toKey("marker"), 0, "0");
+      return UNKNOWN;
+    }
     // Taking at most twice what it has leaves other replicas their share of a burst.
-    const wanted = Math.max(1, Math.min(known.waiting, 2 * this.#slotsTaken, MOST_AT_ONCE));
-    const fetches = Array.from({ length: Math.min(wanted, this.#room) }, () => this.#fetch());
-    if (fetches.length === 0) return known;
+    const wanted = Math.max(1, Math.min(known.waiting, 2 * this.#slotsTaken, this.room, MOST_AT_ONCE));
+    const fetches = Array.from({ length: wanted }, () => this.#fetch());
     // BullMQ sends a fetch a few microtasks after it is asked to, and the count must come behind the last.
     await new Promise((resolve) => process.nextTick(resolve));
     const [waiting, nextDelayedAt] = await this.#redis.riendaBacklog(this.toKey("marker"), this.toKey(""));
@@ -84,22 +99,21 @@ export class EagerWorker extends Worker<Job> {
 
   /** Says whether it brought a job, which has then been started. */
   async #fetch(): Promise<boolean> {
-    this.#slotsTaken++;
-    const token = mintToken();
+    const [slot, token] = [this.takeSlot(), mintToken()];
     const job = await this.moveToActive(token).catch(this.#setBack);
-    if (job) void this.#work(job, token);
-    else this.#freeSlot();
+    if (job) void this.#work(job, token, slot);
+    else slot[Symbol.dispose]();
     return job !== undefined;
   }
 
-  async #work(job: Queued<Job>, token: string): Promise<void> {
+  async #work(job: Queued<Job>, token: string, slot: Disposable): Promise<void> {
+    using _slot = slot;
     const { id = "", processedOn = 0 } = job;
     this.lockManager.trackJob(id, token, processedOn);
     const outcome = await this.#handle(job);
     this.lockManager.untrackJob(id, token);
     if (outcome !== LATER) this.#lastRemoval = this.#remove([id, token]);
     else await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token).catch(this.#setBack);
-    this.#freeSlot();
   }
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */
@@ -107,12 +121,6 @@ export class EagerWorker extends Worker<Job> {
     await this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), jobs.flat()).catch(this.#setBack);
     return jobs.map(() => undefined);
   });
-
-  #freeSlot(): void {
-    this.#slotsTaken--;
-    this.#slotFreed.resolve();
-    this.#slotFreed = Promise.withResolvers();
-  }
 
   readonly #setBack = async (error: Error): Promise<undefined> => {
     if (this.closing) return;

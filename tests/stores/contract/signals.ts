@@ -116,6 +116,30 @@ export function signals(test: ContractTest): void {
     expect(await one.queues.depth("work")).toMatchObject({ waiting: 1, active: 0 });
   });
 
+  test("a consumer that has lent its slots leaves jobs to another, and takes them again once it has one back", async ({
+    one,
+    other,
+  }) => {
+    const [taken, gate] = [[] as string[], Promise.withResolvers<void>()];
+    await using lender = one.queues.consume("work", 1, async ({ subject }) => taken.push(`lender ${subject}`));
+    await one.queues.send([job("a")], 0);
+    await expect.poll(() => one.queues.depth("work")).toMatchObject({ waiting: 0, active: 0 });
+    await expect.poll(lender.hasFreeSlot).toBe(true);
+    const slot = lender.lendSlot();
+    expect(lender.hasFreeSlot()).toBe(false);
+
+    await one.queues.send([job("b"), job("c")], 0);
+    await using _other = other.queues.consume("work", 1, async ({ subject }) => {
+      taken.push(`other ${subject}`);
+      await gate.promise;
+    });
+    await expect.poll(() => one.queues.depth("work")).toMatchObject({ waiting: 1, active: 1 });
+    slot[Symbol.dispose]();
+    await expect.poll(() => taken.length).toBe(3);
+    gate.resolve();
+    expect(taken).toEqual(["lender a", "other b", "lender c"]);
+  });
+
   test("a job that is put off comes back; one that throws is dropped, and can be sent again", async ({
     one,
     other,

@@ -5,13 +5,13 @@ import type { Clock } from "../ports/clock.ts";
 import { type Consumer, LATER, LATER_MS, type QueuePort, type TakenJob } from "../ports/signals.ts";
 import { asJustRead, type Snapshot, timeOf } from "../snapshot.ts";
 import { MARK_AFTER_MS, Marks } from "./marks.ts";
-import { Slots } from "./slots.ts";
+import { Precedence } from "./precedence.ts";
 
 type Handle = (job: TakenJob) => Promise<unknown>;
 
 interface LocalConsumer {
   handle: Handle;
-  slots: Slots;
+  precedence: Precedence;
   adapter: Adapter;
   /** The handed-off jobs that it is working on, by id. */
   running: Map<string, Promise<void>>;
@@ -71,19 +71,18 @@ export class HandOffs {
 
   #consume(adapter: Adapter, queue: string, concurrency: number, handle: Handle): Consumer {
     const { queues } = adapter;
-    const slots = new Slots(concurrency, this.#options.clock, async () => (await queues.depth(queue)).waiting === 0);
     const running = new Map<string, Promise<void>>();
-    this.#consumers.set(queue, { handle, slots, adapter, running });
-    void slots.awaitEmptyQueue();
     const consumer = queues.consume(queue, concurrency, async (job) => {
-      if (running.has(jobIdOf(job))) return undefined;
-      await slots.take();
-      return handle(job).finally(() => slots.release());
+      precedence.noteIfFull();
+      return running.has(jobIdOf(job)) ? undefined : handle(job);
     });
+    const isQueueEmpty = async (): Promise<boolean> => (await queues.depth(queue)).waiting === 0;
+    const precedence = new Precedence(consumer, this.#options.clock, isQueueEmpty);
+    this.#consumers.set(queue, { handle, precedence, adapter, running });
     return {
-      ready: consumer.ready,
+      ...consumer,
       async [Symbol.asyncDispose]() {
-        slots[Symbol.dispose]();
+        precedence[Symbol.dispose]();
         await Promise.all([consumer[Symbol.asyncDispose](), ...running.values()]);
       },
     };
@@ -92,11 +91,12 @@ export class HandOffs {
   #start(job: OwedJob, committed: Snapshot): boolean {
     const consumer = this.#consumers.get(job.queue);
     const id = jobIdOf(job);
-    if (!consumer || job.notBefore > timeOf(committed) || consumer.running.has(id) || !consumer.slots.takeAtOnce())
-      return false;
-    const { running, slots, adapter } = consumer;
+    if (!consumer || job.notBefore > timeOf(committed) || consumer.running.has(id)) return false;
+    const { running, precedence, adapter } = consumer;
+    const slot = precedence.borrowSlot();
+    if (!slot) return false;
     const finish = async (outcome: unknown): Promise<void> => {
-      slots.release();
+      slot[Symbol.dispose]();
       running.delete(id);
       if (outcome !== LATER) return;
       const now = timeOf(committed);

@@ -22,6 +22,9 @@ export const LATER_MS = 200;
 /** Disposing of it stops it taking jobs, and waits for those that it has. */
 export interface Consumer extends AsyncDisposable {
   ready: Promise<unknown>;
+  hasFreeSlot(): boolean;
+  /** Gives a free slot to work that is in no queue. Until it is given back, the job that would fill it is left to others. */
+  lendSlot(): Disposable;
 }
 
 export interface QueueDepth {
