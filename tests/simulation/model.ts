@@ -13,9 +13,7 @@ export const PRICES: PricePort = {
 };
 
 /** The model of one turn. It plays the task's script, and knows how far that has got only from the prompt. */
-export function scriptedModel(system: System, process: Process, taskId: string): ModelPort {
-  const takenAt = system.now;
-
+export function scriptedModel(system: System, process: Process, taskId: string, takenAt: number): ModelPort {
   return {
     async call(_name, { prompt, abortSignal }) {
       const reply = system.mint("reply");

@@ -56,7 +56,9 @@ export function connect(system: System, process: Process, onTaskRequest: () => v
     documents: { ...remote(adapter.documents), write: (changes) => request(() => system.write(changes, process)) },
     presence: remote(adapter.presence),
     queues: {
-      ...adapter.queues,
+      isListening: true,
+      consume: (queue, freeSlots, handle) => system.queues.consume({ queue, process, freeSlots, handle }),
+      depth: (queue) => request(async () => system.queues.depth(queue)),
       send: async (jobs, now) => (jobs.length > 0 ? request(async () => system.queues.send(jobs, now)) : undefined),
     },
     hints: {

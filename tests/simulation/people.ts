@@ -27,7 +27,7 @@ const AMPLE = { ...DEFAULT_BUDGET, steps: 1000, toolCalls: 1000, approvals: 1000
 
 /** Makes a request of an API process, if one is running. */
 export function viaApi(system: System, request: (store: Store) => Promise<unknown>, afterMs = 0): void {
-  const api = system.dice.pick([...system.stores].filter(([{ role }]) => role === "api"));
+  const api = system.dice.pick([...system.stores].filter(([{ role }]) => role === "api" || role === "all"));
   if (!api) return;
   const [process, store] = api;
   void system.work(process, () => sleep(process, afterMs).then(() => request(store)));

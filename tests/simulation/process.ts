@@ -1,7 +1,7 @@
 import type { Clock } from "@rienda/engine/ports";
 import type { Action, Scheduler } from "./scheduler.ts";
 
-export type Role = "api" | "orchestrator" | "worker" | "approvals";
+export type Role = "api" | "orchestrator" | "worker" | "approvals" | "all";
 
 /** One service process. Its code runs only inside `after`, so that is all it takes to freeze or kill it. */
 export class Process implements Clock {

@@ -1,5 +1,5 @@
 import type { OwedJob } from "@rienda/core";
-import { LATER, type TakenJob } from "@rienda/engine/ports";
+import { type Consumer, LATER, type QueueDepth, type TakenJob } from "@rienda/engine/ports";
 import type { Dice } from "./dice.ts";
 import type { Process } from "./process.ts";
 import { LEASE_MS } from "./scenario.ts";
@@ -11,16 +11,22 @@ interface Entry {
   taker?: Process;
 }
 
-interface Consumer {
+interface Taker {
   queue: string;
   process: Process;
+  freeSlots: number;
   handle(job: TakenJob): Promise<unknown>;
+}
+
+function takeSlot(taker: Taker): Disposable {
+  taker.freeSlots--;
+  return { [Symbol.dispose]: () => void taker.freeSlots++ };
 }
 
 /** Queues that hand jobs over in any order, and can lose, double and redeliver them. */
 export class Queues {
   readonly entries = new Set<Entry>();
-  readonly #consumers: Consumer[] = [];
+  readonly #takers: Taker[] = [];
   readonly #scheduler: Scheduler;
   readonly #dice: Dice;
 
@@ -29,8 +35,22 @@ export class Queues {
     this.#dice = dice;
   }
 
-  consume(consumer: Consumer): void {
-    this.#consumers.push(consumer);
+  consume(taker: Taker): Consumer {
+    this.#takers.push(taker);
+    return {
+      ready: Promise.resolve(),
+      hasFreeSlot: () => taker.freeSlots > 0,
+      lendSlot: () => takeSlot(taker),
+      // A simulated process only ever ends by crashing.
+      [Symbol.asyncDispose]: async () => {},
+    };
+  }
+
+  depth(queue: string): QueueDepth {
+    const all = [...this.entries].filter(({ job }) => job.queue === queue);
+    const active = all.filter(({ taker }) => taker).length;
+    const delayed = all.filter(({ job, taker }) => !taker && job.notBefore > this.#scheduler.now).length;
+    return { waiting: all.length - active - delayed, active, delayed, lagSeconds: 0 };
   }
 
   send(jobs: OwedJob[], now: number): void {
@@ -58,10 +78,14 @@ export class Queues {
   #deliver(entry: Entry): void {
     if (!this.entries.has(entry)) return;
     const { queue: name, notBefore: _notBefore, ...job } = entry.job;
-    const consumer = this.#dice.pick(this.#consumers.filter(({ queue, process }) => queue === name && process.isAwake));
-    if (!consumer) return void this.#scheduler.after(200, () => this.#deliver(entry));
-    entry.taker = consumer.process;
-    void consumer.handle({ ...job, redelivered: entry.redelivered }).then((outcome) => {
+    const canTake = ({ queue, process, freeSlots }: Taker): boolean =>
+      queue === name && process.isAwake && freeSlots > 0;
+    const taker = this.#dice.pick(this.#takers.filter(canTake));
+    if (!taker) return void this.#scheduler.after(200, () => this.#deliver(entry));
+    entry.taker = taker.process;
+    const slot = takeSlot(taker);
+    void taker.handle({ ...job, redelivered: entry.redelivered || "wasLost" in job }).then((outcome) => {
+      slot[Symbol.dispose]();
       if (this.entries.delete(entry) && outcome === LATER) this.add(entry.job, 200);
     });
   }

@@ -1,5 +1,6 @@
 import type { Budget, EffectClass, Gate, Quota, VerdictKind } from "@rienda/protocol";
 import type { Dice } from "./dice.ts";
+import type { Role } from "./process.ts";
 
 export const TIMEOUT_MS = 3000;
 export const LEASE_MS = 1000;
@@ -64,6 +65,9 @@ export interface Script {
 }
 
 export interface Scenario {
+  cluster: Role[];
+  /** How many jobs of one queue a process works on at once. */
+  slots: number;
   tools: Tool[];
   tasks: Script[];
   /** The scripts of sub-agents. */
@@ -147,6 +151,8 @@ export function anyQuotas(dice: Dice): Quota[] {
 export function anyScenario(dice: Dice): Scenario {
   const tools = dice.several(3, (index) => anyTool(dice, index));
   return {
+    cluster: ["api", "api", "orchestrator", "orchestrator", "worker", "worker", "approvals"],
+    slots: Number.POSITIVE_INFINITY,
     tools,
     tasks: dice.several(4, (index) => anyScript(dice, index, tools.length)),
     errands: [],
@@ -183,5 +189,14 @@ export function withLongWork(given: Scenario, dice: Dice): Scenario {
     tasks: given.tasks.slice(0, 2).map((script) => delegating(script, errands)),
     errands: errands.map((script, index) => delegating(script, errands.slice(index + 1))),
     hasMessages: !dice.oneIn(3),
+  };
+}
+
+/** The same scenario on `rienda start all`: alone, beside another, or beside single services. */
+export function withHandOffs(given: Scenario, dice: Dice): Scenario {
+  return {
+    ...(dice.oneIn(3) ? withLongWork(given, dice) : given),
+    cluster: dice.oneOf<Role[]>(["all"], ["all", "all"], ["all", "api", "orchestrator", "worker"]),
+    slots: dice.oneOf(1, 2, 50, 50),
   };
 }

@@ -1,6 +1,16 @@
 import { APPROVALS_QUEUE, poolQueue, STEPS_QUEUE } from "@rienda/core";
-import { type Duty, Halts, handleCall, handlePark, handleReconcile, Store, sweeper } from "@rienda/engine";
-import type { Log, TakenJob } from "@rienda/engine/ports";
+import {
+  type Duty,
+  Halts,
+  HandOffs,
+  handleCall,
+  handlePark,
+  handleReconcile,
+  heedingHandOffs,
+  Store,
+  sweeper,
+} from "@rienda/engine";
+import type { Log, TakenJob, WhenAway } from "@rienda/engine/ports";
 import { handleTurn, Situations } from "@rienda/engine/turn";
 import { layFiles } from "@rienda/runner";
 import { PRICES, scriptedModel, TURN_SETTINGS } from "./model.ts";
@@ -17,8 +27,16 @@ interface Service {
   store: Store;
 }
 
-function consume({ system, process }: Service, queue: string, handle: (job: TakenJob) => Promise<unknown>): void {
-  system.queues.consume({ queue, process, handle: (job) => system.work(process, () => handle(job)) });
+function consume(
+  { system, process, store }: Service,
+  queue: string,
+  handle: (job: TakenJob, takenAt: number) => Promise<unknown>,
+): void {
+  store.adapter.queues.consume(queue, system.scenario.slots, (job) => {
+    if (job.snapshot) system.reached.add(`a ${job.kind} is handed off`);
+    if ("wasLost" in job) system.reached.add(`a handed-off ${job.kind} is lost`);
+    return system.work(process, () => handle(job, system.now));
+  });
 }
 
 function startDuty({ system, process }: Service, { everyMs, runOnce }: Duty): void {
@@ -32,6 +50,9 @@ function startDuty({ system, process }: Service, { everyMs, runOnce }: Duty): vo
 /** Each is wired as its service's `main` wires it. */
 const WIRING: Record<Role, (service: Service) => void> = {
   api() {},
+  all(service) {
+    for (const part of ["orchestrator", "worker", "approvals"] as const) WIRING[part](service);
+  },
   approvals(service) {
     consume(service, APPROVALS_QUEUE, (job) => handlePark(service.store, job));
   },
@@ -39,16 +60,16 @@ const WIRING: Record<Role, (service: Service) => void> = {
     const { system, process, store } = service;
     const situations = new Situations(store, TURN_SETTINGS, PRICES);
     const orchestrator = { store, situations, halts: new Halts(store.adapter.hints), modelTimeoutMs: 2000 };
-    consume(service, STEPS_QUEUE, (job) =>
-      handleTurn({ ...orchestrator, models: scriptedModel(system, process, job.taskId) }, job),
+    consume(service, STEPS_QUEUE, (job, takenAt) =>
+      handleTurn({ ...orchestrator, models: scriptedModel(system, process, job.taskId, takenAt) }, job),
     );
     startDuty(service, sweeper(store));
   },
   worker(service) {
     const { system, process, store } = service;
     const halts = new Halts(store.adapter.hints);
-    consume(service, poolQueue(POOL), async (job) => {
-      const visit: Visit = { process, takenAt: system.now, isOver: false };
+    consume(service, poolQueue(POOL), async (job, takenAt) => {
+      const visit: Visit = { process, takenAt, isOver: false };
       const worker = { id: process.name, store, halts, tools: toolsFor(system, visit), publicUrl: "", layFiles };
       try {
         return await (job.kind === "reconcile" ? handleReconcile(worker, job) : handleCall(worker, job));
@@ -74,16 +95,25 @@ function strictLog(system: System, process: Process): Log {
 /** Starts a process of the real engine. `onTaskRequest` is called whenever it reads or commits a task. */
 export function startService(system: System, role: Role, onTaskRequest: (process: Process) => void): void {
   const process = new Process(system.scheduler, role, system.mint(role));
-  const store = new Store({
-    adapter: connect(system, process, () => onTaskRequest(process)),
-    ...{ clock: process, leaseMs: LEASE_MS, log: strictLog(system, process), onCommit: () => {} },
-    whenAway: role === "api" ? "fail" : "wait",
-  });
-  const execute = store.tasks.execute.bind(store.tasks);
-  store.tasks.execute = (taskId, command, known) => {
-    if (command.type !== "tick") system.commands.push({ taskId, command, known });
-    return execute(taskId, command, known);
-  };
-  system.stores.set(process, store);
-  WIRING[role]({ system, process, store });
+  const log = strictLog(system, process);
+  const handOffs = role === "all" ? new HandOffs({ clock: process, leaseMs: LEASE_MS, log }) : undefined;
+
+  function storeFor(whenAway: WhenAway): Store {
+    const bare = connect(system, process, () => onTaskRequest(process));
+    // Where nothing hands off, looking for marks would only make each run longer.
+    const adapter = handOffs?.through(bare) ?? (system.scenario.cluster.includes("all") ? heedingHandOffs(bare) : bare);
+    const store = new Store({ adapter, whenAway, log, clock: process, leaseMs: LEASE_MS, onCommit: () => {} });
+    const execute = store.tasks.execute.bind(store.tasks);
+    store.tasks.execute = (taskId, command, known) => {
+      if (command.type !== "tick") system.commands.push({ taskId, command, known });
+      return execute(taskId, command, known);
+    };
+    return store;
+  }
+
+  const service = { system, process, store: storeFor(role === "api" ? "fail" : "wait") };
+  system.stores.set(process, handOffs ? storeFor("fail") : service.store);
+  const sayAlive = async (): Promise<void> => handOffs?.sayAlive(service.store.adapter);
+  if (handOffs) startDuty(service, { name: "hand-offs", everyMs: LEASE_MS / 4, runOnce: sayAlive });
+  WIRING[role](service);
 }

@@ -8,13 +8,11 @@ import { start, strike } from "./faults.ts";
 import { hasSomethingToTakeBack, lift, operate } from "./operators.ts";
 import { ORACLES } from "./oracles/all.ts";
 import { duty, submit, viaApi, whim } from "./people.ts";
-import type { Role } from "./process.ts";
 import { anyScenario, LEASE_MS, type Scenario } from "./scenario.ts";
 import { START } from "./scheduler.ts";
 import { System } from "./system.ts";
 import { listingOf } from "./tools.ts";
 
-const CLUSTER: Role[] = ["api", "api", "orchestrator", "orchestrator", "worker", "worker", "approvals"];
 const BEAT_MS = 100;
 /** Several times what the longest scenario needs, so that only a livelock reaches it. */
 const CALM_MS = 300_000;
@@ -62,7 +60,7 @@ async function open(system: System): Promise<void> {
   await controls.setQuotas(scenario.quotas);
   system.witness.controls.quotas = scenario.quotas;
   if (scenario.quotas.length > 0) system.note("", `the quotas are ${JSON.stringify(scenario.quotas)}`);
-  for (const role of CLUSTER) start(system, role);
+  for (const role of scenario.cluster) start(system, role);
   for (const script of scenario.tasks) scheduler.after(script.submitAfterMs, () => submit(system, script));
 }
 
@@ -111,7 +109,7 @@ async function isAtRest({ scenario, witness, queues, stores, outside, adapter, .
     queues.entries.size === 0 &&
     !system.isReplicaBehind &&
     scenario.tasks.every(({ taskId }) => submitted.has(taskId)) &&
-    stores.size === CLUSTER.length &&
+    stores.size === scenario.cluster.length &&
     stores.keys().every(({ busy, isAwake }) => isAwake && busy === 0) &&
     outside.runs.every(({ landsAt, toldAt = 0 }) => Math.max(landsAt ?? 0, toldAt) <= now) &&
     (await adapter.tasks.due("due", Number.NEGATIVE_INFINITY, 0, 1)).length === 0

@@ -80,6 +80,7 @@ function execute(stage: Stage, name: string, command: Command, lostWorkers?: str
     ...world,
     lostWorkers,
     takenAt: stage.takenAt,
+    ledgerEntry: command.type === "reportLostClaim" ? stage.effects.get(command.claim.id) : undefined,
   });
   stage.tasks.set(name, state);
   stage.commands.push({ name, command });
@@ -177,7 +178,7 @@ export function lostTryReported(
     if (!claim) throw new Error("No claim was lost.");
     const command: Command =
       type === "reportLostClaim"
-        ? { type, claim, stored: stage.effects.get(claim.id), outcome }
+        ? { type, claim, outcome }
         : { type, effectId: claim.id, token: "lost", outcome, durationMs: 1 };
     return execute(stage, name, command);
   };

@@ -21,8 +21,9 @@ import { type Snapshot, timeOf } from "./snapshot.ts";
 import type { Controls } from "./store/controls.ts";
 import { currentState } from "./store/format.ts";
 import type { QuotaUse } from "./store/quota-use.ts";
+import type { Records } from "./store/records.ts";
 import type { RollCall } from "./store/roll-call.ts";
-import { type Basis, hasTick, worldFor } from "./world.ts";
+import { type Basis, hasTick, mustGoFirst, worldFor } from "./world.ts";
 
 /** What one command decided. */
 interface Decided {
@@ -51,6 +52,7 @@ interface Collaborators {
   rollCall: RollCall;
   controls: Controls;
   quotaUse: QuotaUse;
+  records: Records;
 }
 
 interface Attempt {
@@ -138,7 +140,8 @@ export class Tasks {
     this.#mailboxes.set(taskId, mailbox);
     let latest: Snapshot | undefined;
     while (mailbox.length > 0) {
-      const batch = mailbox.splice(0);
+      const cut = mailbox.findIndex(({ command }, index) => index > 0 && mustGoFirst(command));
+      const batch = mailbox.splice(0, cut === -1 ? mailbox.length : cut);
       for (const { known } of batch) if (known && known.state.seq > (latest?.state.seq ?? 0)) latest = known;
       try {
         const attempt = await this.#untilCommitted(taskId, batch, latest);

@@ -2,6 +2,7 @@ import {
   type Command,
   callId,
   decide,
+  type Effect,
   FORMAT,
   type KeyHolder,
   mintTaskId,
@@ -37,8 +38,8 @@ export const HOUR_MS = 3_600_000;
 /** A race is run this often, since any one round may happen to go in turn. */
 export const ROUNDS = 20;
 
-function commitFor(before: TaskState | undefined, command: Command, now: number): Commit {
-  const { state: after, events } = decide(before, command, { now, holders: new Map() });
+function commitFor(before: TaskState | undefined, command: Command, now: number, ledgerEntry?: Effect): Commit {
+  const { state: after, events } = decide(before, command, { now, holders: new Map(), ledgerEntry });
   const holders = { before: new Map(), after: new Map() };
   const change = { before, after, now, holders, tallies: new Map(), transitions: transitions(before, events) };
   return commitOf({ ...change, allowances: [], catalogVersion: "" }, LEASE_MS);
@@ -50,8 +51,8 @@ export function creation(spec: Partial<TaskSpec> = {}, now = Date.now()): Commit
 }
 
 /** The engine's commit of a command, to follow that one. */
-export function following({ state }: Commit, command: Command, now = Date.now()): Commit {
-  return commitFor(state, command, now);
+export function following({ state }: Commit, command: Command, now = Date.now(), ledgerEntry?: Effect): Commit {
+  return commitFor(state, command, now, ledgerEntry);
 }
 
 export function cancellation(latest: Commit, by = "shop", now = Date.now()): Commit {

@@ -92,14 +92,9 @@ export function records(test: ContractTest): void {
       durationMs: 1,
     });
     await land(one, created, asked, claimed, failed);
-    const lost = {
-      claim: { ...effect, terms: { ...effect.terms, token: "lost" } },
-      stored: written("effects", [failed])[0],
-    };
-    await land(
-      one,
-      following(failed, { type: "reportLostClaim", ...lost, outcome: { kind: "exited", message: "Gone." } }),
-    );
+    const claim = { ...effect, terms: { ...effect.terms, token: "lost" } };
+    const lost = { type: "reportLostClaim", claim, outcome: { kind: "exited", message: "Gone." } } as const;
+    await land(one, following(failed, lost, Date.now(), written("effects", [failed])[0]));
     expect([await one.records.count("effects", "failed"), await one.records.count("effects", "in_doubt")]).toEqual([
       0, 1,
     ]);

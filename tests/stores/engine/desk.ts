@@ -29,11 +29,7 @@ export class Desk {
   readonly adapter = memoryAdapter(this.clock);
   readonly errors: string[] = [];
   onCommit = (): void => {};
-  readonly store = new Store({
-    ...{ adapter: this.adapter, clock: this.clock, leaseMs: LEASE_MS, whenAway: "fail" },
-    log: { info: () => {}, warn: () => {}, error: (_fields, message) => this.errors.push(message) },
-    onCommit: () => this.onCommit(),
-  });
+  store = this.#connect();
 
   /** What the tool does, and what it has been asked to do. With no `reconcile`, it has none. */
   pay = async (): Promise<RunOutcome> => ({ kind: "returned", value: "paid" });
@@ -49,6 +45,11 @@ export class Desk {
     { RIENDA_MODEL_ATTEMPTS: 1, RIENDA_MAX_CALLS_PER_STEP: 1 },
     { tariff: async () => TARIFF, objectionToCap: async () => undefined },
   );
+
+  /** Work that is under way stays with the earlier one. */
+  useAnotherProcess(): void {
+    this.store = this.#connect();
+  }
 
   async submit(): Promise<string> {
     await this.store.catalog.saveAgent(AGENT);
@@ -102,6 +103,14 @@ export class Desk {
       ended.resolve(outcome);
       return working;
     };
+  }
+
+  #connect(): Store {
+    return new Store({
+      ...{ adapter: this.adapter, clock: this.clock, leaseMs: LEASE_MS, whenAway: "fail" },
+      log: { info: () => {}, warn: () => {}, error: (_fields, message) => this.errors.push(message) },
+      onCommit: () => this.onCommit(),
+    });
   }
 
   #handle(owedJob: OwedJob): Promise<unknown> {

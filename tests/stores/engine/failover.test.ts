@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { decide } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { beforeEach, describe, expect, test } from "vitest";
@@ -61,6 +62,52 @@ test.each([0, 1])("a call that is rejected after its approval was lost stays so,
   expect(effects).toMatchObject([{ conflicts: [{ outcome: "happened", result: "paid" }] }]);
   expect((await desk.stateOf(taskId)).warnings).toMatchObject([{ code: "effect_conflict" }]);
   expect(desk.asked).toEqual(["pay"]);
+});
+
+describe("a lost try that reports while its call runs again does not reopen the effect", () => {
+  const EXITED: RunOutcome = { kind: "exited", message: "Gone." };
+  let finishLost: (outcome: RunOutcome) => Promise<void>;
+  beforeEach(async () => {
+    await desk.decide(taskId, "approve");
+    finishLost = await losing(() => desk.holdInTool(taskId));
+  });
+
+  const ledger = async () => (await desk.store.records.ofTask(taskId)).effects;
+
+  test.each(["had not begun", "was running"])("if the other try %s when the ledger was read", async (when) => {
+    desk.useAnotherProcess();
+    const finishOther = when === "was running" ? await desk.holdInTool(taskId) : () => desk.work(taskId, 1);
+    const { records } = desk.adapter;
+    const { get } = records;
+    records.get = async (collection, id) => {
+      records.get = get;
+      const stored = await get(collection, id);
+      await finishOther(PAID);
+      return stored;
+    };
+    await finishLost(EXITED);
+    expect(await ledger()).toMatchObject([{ status: "done", result: "paid", tries: 2 }]);
+  });
+
+  test("if the other try's result is just ahead of it, waiting for the same commit", async () => {
+    const finishOther = await desk.holdInTool(taskId);
+    const { tasks } = desk.adapter;
+    const { journal, commit } = tasks;
+    // The lost try looks at the journal just before it reports.
+    tasks.journal = (...args) => {
+      tasks.journal = journal;
+      tasks.commit = async (held) => {
+        tasks.commit = commit;
+        await setImmediate();
+        return commit(held);
+      };
+      void desk.store.tasks.execute(taskId, { type: "tick" });
+      void finishOther(PAID);
+      return journal(...args);
+    };
+    await finishLost(EXITED);
+    expect(await ledger()).toMatchObject([{ status: "done", result: "paid", tries: 2 }]);
+  });
 });
 
 test("a result for a task that was lost whole is logged", async () => {

@@ -54,7 +54,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   // Both come first, so that a child which has been stopped claims nothing, and a result which is in beats a deadline.
   if (state) heedFamily(decider);
   if (!isUntimed && !RESULTS.has(command.type)) passTime(decider);
-  const refusal = carryOut(decider, command) ?? undefined;
+  const refusal = carryOut(decider, command, world) ?? undefined;
   if (!state) heedFamily(decider);
   if (world.earlier && state?.isInLine && decider.state.isInLine)
     decider.emit("task.dequeued", { earlier: world.earlier });
@@ -70,7 +70,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: only a person's command can be refused; the others return nothing
-function carryOut(decider: Decider, command: Command): Refusal | void {
+function carryOut(decider: Decider, command: Command, world: World): Refusal | void {
   switch (command.type) {
     case "create":
       return create(decider, command);
@@ -119,7 +119,7 @@ function carryOut(decider: Decider, command: Command): Refusal | void {
     case "reportEffect":
       return reportTry(decider, command);
     case "reportLostClaim":
-      return reportLostClaim(decider, command);
+      return reportLostClaim(decider, command, world.ledgerEntry);
     case "reportCheck":
       return reportCheck(decider, command);
     case "resolve":

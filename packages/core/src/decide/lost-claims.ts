@@ -12,7 +12,11 @@ import { doubt } from "./retries.ts";
 // try, so its report must reach the ledger. Otherwise the effect has no record, and its key is free for a repeat.
 
 /** The first word of a try whose claim is not in the journal. Whatever follows it is an ordinary report. */
-export function reportLostClaim(decider: Decider, { claim, stored, ...given }: CommandOf<"reportLostClaim">): void {
+export function reportLostClaim(
+  decider: Decider,
+  { claim, ...given }: CommandOf<"reportLostClaim">,
+  stored: Effect | undefined,
+): void {
   const outcome = unproven(claim, given.outcome);
   const { token } = claim.terms;
   const existing = findEffect(decider.state, claim.id) ?? stored;

@@ -67,11 +67,8 @@ interface CommandData {
   /** Another try of an idempotent effect, under the verdict of the first. */
   reclaim: ForCall & { contract: string; hasCallback?: boolean; terms: ClaimTerms };
   reportEffect: { effectId: string; token: string; outcome: RunOutcome; durationMs: number };
-  /**
-   * A try ran under a claim that the store no longer has. `claim` is the effect as its worker claimed it, and `stored`
-   * is the ledger's record of the same id, which may have left the state.
-   */
-  reportLostClaim: { claim: Effect; stored: Effect | undefined; outcome: RunOutcome };
+  /** A try ran under a claim that the store no longer has. `claim` is the effect as its worker claimed it. */
+  reportLostClaim: { claim: Effect; outcome: RunOutcome };
   reportCheck: {
     effectId: string;
     seq: number;

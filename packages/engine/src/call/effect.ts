@@ -86,7 +86,7 @@ async function report(
   outcome: RunOutcome,
   startedAt: number,
 ): Promise<void> {
-  const { tasks, records, clock, log } = store;
+  const { tasks, clock, log } = store;
   const taskId = claimed.state.id;
   const durationMs = Math.round(clock.elapsed() - startedAt);
   const command = { type: "reportEffect" as const, effectId: effect.id, token, outcome, durationMs };
@@ -95,8 +95,8 @@ async function report(
 
   // It was not taken. That is in order if it had been before, but not if the store has lost the claim itself.
   if (await untilAnswered(store, () => tasks.isInJournal(claimed.state))) return;
-  const stored = await untilAnswered(store, () => records.get("effects", effect.id));
-  if (await tasks.execute(taskId, { type: "reportLostClaim", claim: effect, stored, outcome })) return;
+  const lost = { type: "reportLostClaim" as const, claim: effect, outcome };
+  if (await untilAnswered(store, () => tasks.execute(taskId, lost))) return;
   const fields = { taskId, effectId: effect.id, tool: effect.tool, outcome: outcome.kind };
   log.error(fields, "An effect ran for a task that the store has lost. Check it in the outside system.");
 }

@@ -57,9 +57,10 @@ export class Store {
     this.rollCall = new RollCall(adapter.presence, clock, leaseMs);
     this.controls = new Controls(adapter.documents, clock);
     this.quotaUse = new QuotaUse(adapter, this.controls);
-    this.tasks = new Tasks(options, { rollCall: this.rollCall, controls: this.controls, quotaUse: this.quotaUse });
-    this.origins = new OriginFinder(this.tasks);
     this.records = new Records(adapter);
+    const { rollCall, controls, quotaUse, records } = this;
+    this.tasks = new Tasks(options, { rollCall, controls, quotaUse, records });
+    this.origins = new OriginFinder(this.tasks);
     this.catalog = new Catalog(adapter);
     this.drafts = new Drafts(adapter.documents);
     this.trials = new Trials(adapter, options.log);
