@@ -136,7 +136,10 @@ test("a model call that outlasts the lease is not made again by a replica that s
   await rig.add("orchestrator");
   const { id, script, answer } = await heldAtTheModel(call("pay", { allowed: true }));
   const dueTimes = new Set();
-  await until("the task to be swept twice", async () => dueTimes.add(await rig.stored.dueAt(id)).size > 2);
+  await until(
+    "the task to be swept after its first mark has lapsed",
+    async () => dueTimes.add(await rig.stored.dueAt(id)).size > 5,
+  );
   answer();
   expect(await outcomeOf(rig, id)).toEqual(ranOnce("paid"));
   expect(script.requests).toHaveLength(2);

@@ -35,7 +35,8 @@ function consume(
   store.adapter.queues.consume(queue, system.scenario.slots, (job) => {
     if (job.snapshot) system.reached.add(`a ${job.kind} is handed off`);
     if ("wasLost" in job) system.reached.add(`a handed-off ${job.kind} is lost`);
-    return system.work(process, () => handle(job, system.now));
+    // A job that is handed off goes by what its commit saw, as another goes by its read.
+    return system.work(process, () => handle(job, job.snapshot?.state.changedAt ?? system.now));
   });
 }
 

@@ -109,11 +109,11 @@ export class HandOffs {
   }
 
   async #run({ handle, adapter }: LocalConsumer, job: OwedJob, committed: Snapshot): Promise<unknown> {
-    const { clock, log } = this.#options;
+    const { clock, leaseMs, log } = this.#options;
     const { kind, taskId, subject, seq } = job;
     let mark: Disposable | undefined;
     using _marking = clock.after(MARK_AFTER_MS, () => {
-      mark = new Marks(adapter.presence).mark(job, this.#id);
+      mark = new Marks(adapter.presence).mark(job, this.#id, committed, leaseMs);
     });
     try {
       return await handle({ kind, taskId, subject, seq, redelivered: false, snapshot: asJustRead(committed) });

@@ -2,11 +2,14 @@
 // Its process marks it instead. Like a queue, the marks only save work: a job that is done twice commits once.
 import { jobIdOf, type OwedJob } from "@rienda/core";
 import type { PresencePort, SentJob } from "../ports/signals.ts";
+import { type Snapshot, timeOf } from "../snapshot.ts";
 
 /** Most jobs end sooner, and cost no mark. */
 export const MARK_AFTER_MS = 250;
 /** A mark outlives its process, to show that the job was begun. */
 const MARK_KEPT_MS = 3_600_000;
+/** A failover can bring back a mark that was removed. So that it holds up no job for long, a mark must be renewed. */
+const BELIEVED_FOR_LEASES = 4;
 const HOLDERS = "hand-offs";
 
 export class Marks {
@@ -20,10 +23,24 @@ export class Marks {
     return this.#presence.join(HOLDERS, holder, forMs);
   }
 
-  mark(job: OwedJob, holder: string): Disposable {
-    const group = `${HOLDERS}:${jobIdOf(job)}`;
-    this.#presence.join(group, holder, MARK_KEPT_MS).catch(() => {});
-    return { [Symbol.dispose]: () => void this.#presence.leave(group, holder).catch(() => {}) };
+  /** A mark is its holder, and the store's time until which it is to be believed. */
+  mark(job: OwedJob, holder: string, committed: Snapshot, leaseMs: number): Disposable {
+    const [group, believedMs] = [`${HOLDERS}:${jobIdOf(job)}`, BELIEVED_FOR_LEASES * leaseMs];
+    let current: Disposable | undefined;
+    const renew = (): void => {
+      const mark = `${holder} ${timeOf(committed) + believedMs}`;
+      this.#presence.join(group, mark, MARK_KEPT_MS).catch(() => {});
+      current?.[Symbol.dispose]();
+      const renewal = committed.clock.after(believedMs / 2, renew);
+      current = {
+        [Symbol.dispose]: () => {
+          renewal[Symbol.dispose]();
+          this.#presence.leave(group, mark).catch(() => {});
+        },
+      };
+    };
+    renew();
+    return { [Symbol.dispose]: () => current?.[Symbol.dispose]() };
   }
 
   /** Those of these jobs that no live process has in hand, or may have without having marked it yet. */
@@ -32,11 +49,15 @@ export class Marks {
       this.#presence.members(HOLDERS),
       ...jobs.map((job) => this.#presence.members(`${HOLDERS}:${jobIdOf(job)}`)),
     ]);
+    function isBelieved(mark: string): boolean {
+      const [holder = "", until] = mark.split(" ");
+      return alive.includes(holder) && now < Number(until);
+    }
     return jobs.flatMap((job, index) => {
-      const holders = marks[index] ?? [];
+      const own = marks[index] ?? [];
       const isYoung = alive.length > 0 && now >= job.notBefore && now - job.notBefore < 2 * MARK_AFTER_MS;
-      if (isYoung || holders.some((holder) => alive.includes(holder))) return [];
-      return holders.length > 0 ? { ...job, wasLost: true } : job;
+      if (isYoung || own.some(isBelieved)) return [];
+      return own.length > 0 ? { ...job, wasLost: true } : job;
     });
   }
 }
