@@ -1,4 +1,4 @@
-// Modules that load Zod (`api`, `controls-api`, `chat`, `receipt`, `schemas`) are imported by their own path, as are those of `review/`.
+// Modules that load Zod (`api`, `chat`, `receipt`, `schemas`) are imported by their own path, as are those of `review/`.
 // Some of these load `node:crypto`, so a browser takes only types from here, and values by their own path.
 export * from "./agent.ts";
 export * from "./approval.ts";

@@ -1,5 +1,5 @@
 import { Text } from "@mantine/core";
-import type { QuotaUse } from "@rienda/protocol/controls-api";
+import type { QuotaUse } from "@rienda/protocol/api";
 import type { ReactNode } from "react";
 import type { Page } from "../api/client.ts";
 import { useResource } from "../api/queries.ts";

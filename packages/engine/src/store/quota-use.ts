@@ -1,7 +1,7 @@
 import { type Allowance, fromUnits, toUnits } from "@rienda/core";
 import { allowanceOf, type QuotaSubject } from "@rienda/core/quotas";
 import { formatDuration, type Notice } from "@rienda/protocol";
-import type { QuotaUse as View } from "@rienda/protocol/controls-api";
+import type { QuotaUse as View } from "@rienda/protocol/api";
 import { LRUCache } from "lru-cache";
 import type { Adapter } from "../ports/adapter.ts";
 import type { Controls } from "./controls.ts";

@@ -1,7 +1,7 @@
 import type { EventData, EventView, Pause, Report, TextDelta } from "@rienda/protocol";
 import type * as api from "@rienda/protocol/api";
+import type * as controls from "@rienda/protocol/api";
 import type { ChatMessage } from "@rienda/protocol/chat";
-import type * as controls from "@rienda/protocol/controls-api";
 import type { z } from "zod";
 
 // Derived from the schemas that the server validates with. Only types are imported, so none of its code is loaded.

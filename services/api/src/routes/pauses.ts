@@ -1,7 +1,6 @@
 import { type EffectRecord, isGlob, matchesAny, pauseMatches, undoToolOf } from "@rienda/core";
 import { type Pause, ROLES } from "@rienda/protocol";
-import { effectSchema, pageOf } from "@rienda/protocol/api";
-import { newPauseSchema, pauseSchema } from "@rienda/protocol/controls-api";
+import { effectSchema, newPauseSchema, pageOf, pauseSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import type { Api } from "../context.ts";

@@ -1,5 +1,4 @@
-import { pageOf } from "@rienda/protocol/api";
-import { quotaUseSchema } from "@rienda/protocol/controls-api";
+import { pageOf, quotaUseSchema } from "@rienda/protocol/api";
 import { type Route, route } from "../http/route.ts";
 
 export const quotaRoutes: Route[] = [

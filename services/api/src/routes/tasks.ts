@@ -2,6 +2,7 @@ import { type Command, reportOf, Transcript } from "@rienda/core";
 import type { Snapshot } from "@rienda/engine";
 import { hasRole, TASK_STATUSES } from "@rienda/protocol";
 import {
+  cancellationSchema,
   pageOf,
   reportSchema,
   resumptionSchema,
@@ -9,7 +10,6 @@ import {
   type TaskView,
   taskSchema,
 } from "@rienda/protocol/api";
-import { cancellationSchema } from "@rienda/protocol/controls-api";
 import { z } from "zod";
 import { checkBudgetRaise, listsTask } from "../access/reach.ts";
 import { admissionHeaders, admitTask, applicantOf, checkCostCap } from "../admission.ts";

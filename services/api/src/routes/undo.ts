@@ -9,8 +9,7 @@ import {
   undoOf,
 } from "@rienda/core";
 import { type CatalogTool, digest } from "@rienda/protocol";
-import { taskSchema } from "@rienda/protocol/api";
-import { keyFreeingSchema, undoRequestSchema } from "@rienda/protocol/controls-api";
+import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import { type Admitted, type Applicant, admit, directCall, requireEnabled } from "../admission.ts";
 import { findEffect, obstacleToUndo, viewOfEffect } from "../effect-views.ts";

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import type { Json, JsonObject } from "../json.ts";
+import { RESERVED_NAMES } from "../key.ts";
+
+// What the shapes of several resources are made of.
+
+export const json = z.unknown() as z.ZodType<Json>;
+
+export const jsonObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
+
+export const time = z.iso.datetime();
+export const strings = z.array(z.string());
+export const notice = z.object({ code: z.string(), message: z.string() });
+export const label = z.string().min(1).max(200);
+export const note = z.string().max(2000).nullish();
+export const outcome = z.enum(["happened", "did_not_happen"]);
+
+export function pageOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodObject<{ data: z.ZodArray<Item>; nextCursor: z.ZodNullable<z.ZodString> }> {
+  return z.object({ data: z.array(item), nextCursor: z.string().nullable() });
+}
+
+export const problemSchema = z
+  .object({ type: z.string(), title: z.string(), status: z.int(), code: z.string(), detail: z.string() })
+  .meta({ id: "Problem", description: "RFC 9457. `code` is stable; `detail` names the cause and the remedy." });
+
+export const fullBudget = z.object({
+  steps: z.int(),
+  toolCalls: z.int(),
+  approvals: z.int(),
+  tokens: z.int(),
+  costUsd: z.number().nullable(),
+  seconds: z.number(),
+});
+
+export const fileSchema = z
+  .object({ id: z.string(), name: z.string(), mediaType: z.string(), size: z.int(), sha256: z.string() })
+  .meta({ id: "File", description: "`mediaType` comes from its content, not from its name or its sender." });
+
+export const unreadMessages = z
+  .array(
+    z.object({ id: z.string(), by: z.string(), text: z.string(), attachments: z.array(fileSchema), createdAt: time }),
+  )
+  .describe("What the task has been told, and its model has not read yet.");
+
+/** A comma would let one person pass for two in `approvedBy`. */
+export const personSchema = z
+  .string()
+  .regex(/^[^\p{C}\s,](?:[^\p{C},]{0,126}[^\p{C}\s,])?$/u, "expected a name of up to 128 characters, with no comma")
+  .refine((name) => !RESERVED_NAMES.includes(name), "that name is reserved");
+
+export const labels = z.array(label).max(100);
+export type Problem = z.output<typeof problemSchema>;

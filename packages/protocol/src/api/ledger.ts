@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { EFFECT_STATUSES } from "../effect.ts";
+import { json, jsonObject, label, note, outcome, strings, time } from "./common.ts";
+
+// Effects, the settling of their doubts, and erasures.
+
+export const effectSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    tool: z.string(),
+    args: jsonObject,
+    effectiveArgs: json.describe("What the tool received, after its schema's defaults and transforms."),
+    facts: json.describe("What its tool looked up, as policy last saw it before it ran."),
+    metadata: jsonObject.describe("Its task's."),
+    erased: z.boolean().describe("An erasure has left only its ids, tool, status, tries, times and approvers."),
+    codeHash: z.string().nullable().describe("SHA-256 of the tool's code that ran its latest try."),
+    key: z.string().nullable(),
+    status: z.enum(EFFECT_STATUSES),
+    approvedBy: z.string(),
+    result: json,
+    tries: z.int(),
+    doubt: z
+      .object({ reason: z.string(), quietAt: time.describe("Until then the tool may still be running.") })
+      .nullable(),
+    callback: z
+      .object({ id: z.string(), progress: json, expiresAt: time })
+      .nullable()
+      .describe("The callback that it waits for, and what its tool returned when it started the work."),
+    resolution: z.object({ outcome, by: z.string(), note: z.string().nullable(), at: time }).nullable(),
+    undoes: z.string().nullable().describe("The effect that this one takes back."),
+    undoneBy: z.string().nullable().describe("The effect that took this one back."),
+    isUndoable: z.boolean().optional().describe("Whether it can be undone now. Webhooks leave it out."),
+    keyFreed: z
+      .object({ effectId: z.string(), by: z.string().nullable(), note: z.string().nullable() })
+      .nullable()
+      .describe("The ledger entry with which an administrator freed its key."),
+    conflicts: z.array(z.object({ outcome, result: json, at: time })),
+    createdAt: time,
+    settledAt: time.nullable(),
+  })
+  .meta({ id: "Effect" });
+
+export const resolutionSchema = z.strictObject({
+  outcome,
+  result: json.optional(),
+  retry: z
+    .boolean()
+    .optional()
+    .describe("Whether to run it again if it did not happen. By default, yes after a doubt, and no for a callback."),
+  note,
+  tries: z
+    .int()
+    .optional()
+    .describe("The effect's `tries` when you checked it. If it has run again since, the answer is 409."),
+});
+
+const ledgerFate = z.enum(["keep", "erase"]);
+
+/** A null, a list or an empty object names no one value. To skip it would erase more than was asked for. */
+function namesValues(value: unknown): boolean {
+  if (typeof value !== "object") return true;
+  const members = value === null || Array.isArray(value) ? [] : Object.values(value);
+  return members.length > 0 && members.every(namesValues);
+}
+
+export const erasureRequestSchema = z
+  .strictObject({
+    taskId: label.optional(),
+    metadata: jsonObject
+      .refine(
+        namesValues,
+        'expected at least one text, number or boolean, and no null or list, as in {"customer": "c-17"}',
+      )
+      .meta({
+        description: "Matches the tasks that have all of these values. A name may be a path with dots.",
+        minProperties: 1,
+        additionalProperties: { type: ["string", "number", "boolean"] },
+      })
+      .optional(),
+    dryRun: z.boolean().default(false).describe("Gives the same answer, and changes nothing."),
+    ledger: ledgerFate.default("keep").describe("Whether the tasks' effects stay whole, or are reduced."),
+  })
+  .refine(
+    ({ taskId, metadata }) => (taskId === undefined) !== (metadata === undefined),
+    "It needs exactly one of taskId and metadata.",
+  )
+  .meta({ oneOf: [{ required: ["taskId"] }, { required: ["metadata"] }] });
+
+export const erasureResultSchema = z.object({
+  erased: strings.describe("The tasks of which anything was erased."),
+  open: strings.describe("Those that match and were left: they are unfinished, or have an open effect."),
+});
+
+export const erasureSchema = z
+  .object({ id: z.string(), by: z.string(), count: z.int().describe("Of tasks."), ledger: ledgerFate, createdAt: time })
+  .meta({ id: "Erasure" });
+
+export type EffectView = z.output<typeof effectSchema>;
+export type ErasureResult = z.output<typeof erasureResultSchema>;
+export type ErasureView = z.output<typeof erasureSchema>;
+export type ResolutionRequest = z.output<typeof resolutionSchema>;

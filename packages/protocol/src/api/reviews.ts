@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { APPROVAL_STATUSES } from "../approval.ts";
+import { QUESTION_STATUSES } from "../task.ts";
+import { EFFECT_CLASSES } from "../tool.ts";
+import { fileSchema, json, jsonObject, labels, note, personSchema, strings, time, unreadMessages } from "./common.ts";
+
+// What people are asked, and how they answer.
+
+const decisionWord = z.enum(["approve", "reject"]);
+const changes = z.array(z.object({ path: z.string(), was: json, now: json }));
+
+export const approvalSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    agent: z.string().nullable(),
+    metadata: jsonObject,
+    tool: z.string(),
+    args: jsonObject,
+    effectiveArgs: json.describe("What the tool will receive. Like `facts`, null until an edit has been judged."),
+    titles: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe("What the tool's schema calls its arguments, by path. Only when one approval is read."),
+    origins: z
+      .record(z.string(), strings)
+      .nullable()
+      .describe("Where the task had seen each text or number of `effectiveArgs`, by path. Null if that is not known."),
+    undoes: z
+      .object({ effectId: z.string(), by: z.string(), note: z.string().nullable(), releaseKey: z.boolean() })
+      .optional()
+      .describe("The effect that its call takes back."),
+    attachments: z.array(fileSchema).optional().describe("Its task's, while it is pending or when it is read alone."),
+    unreadMessages: unreadMessages.optional(),
+    proposedArgs: jsonObject.describe("The model's own, before any edit."),
+    edits: z
+      .array(z.object({ by: z.string(), note: z.string().nullable(), args: jsonObject, at: time }))
+      .describe("Of the call, oldest first, under its earlier approvals too."),
+    effect: z.enum(EFFECT_CLASSES),
+    facts: json,
+    changedFacts: changes.describe("How the facts differ from those that people were shown before."),
+    changedArgs: changes.describe("How `effectiveArgs` differ from what people approved or typed before."),
+    reason: z.string(),
+    needs: z
+      .array(
+        z.object({
+          rule: z.string(),
+          approvers: strings,
+          quorum: z.int(),
+          met: z.boolean(),
+          membersOnly: z.literal(true).optional(),
+        }),
+      )
+      .describe("One for each rule or limit that asks. All must be met."),
+    approvers: strings.describe("The groups of all its needs. None means any approver."),
+    quorum: z.int().describe("The largest of its needs."),
+    revision: z.int().describe("How many times its arguments have been edited, and their facts looked up."),
+    status: z.enum(APPROVAL_STATUSES),
+    decisions: z.array(
+      z.object({
+        by: z.string(),
+        via: z.string(),
+        decision: decisionWord,
+        note: z.string().nullable(),
+        at: time,
+        args: jsonObject.optional(),
+        lapsed: z.literal(true).optional().describe("The arguments or the facts changed after it."),
+      }),
+    ),
+    outcome: z
+      .object({ isError: z.boolean(), observation: json })
+      .nullable()
+      .describe("What its call observed, once it has."),
+    createdAt: time,
+    expiresAt: time.nullable(),
+  })
+  .meta({ id: "Approval" });
+
+export const questionSchema = z
+  .object({
+    id: z.string(),
+    taskId: z.string(),
+    toolCallId: z.string(),
+    agent: z.string().nullable(),
+    metadata: jsonObject,
+    question: z.string(),
+    status: z.enum(QUESTION_STATUSES),
+    answer: z.string().nullable(),
+    answeredBy: z.string().nullable(),
+    createdAt: time,
+  })
+  .meta({ id: "Question" });
+
+const onBehalfOf = z
+  .strictObject({ id: personSchema, groups: labels.default([]) })
+  .optional()
+  .describe("For delegates: who decided.");
+
+export const voteSchema = z.strictObject({
+  decision: decisionWord,
+  note,
+  args: jsonObject
+    .optional()
+    .describe("Replaces the arguments. It is the first vote on them only if their facts are the same."),
+  revision: z
+    .int()
+    .optional()
+    .describe("The approval's `revision` when you read it. If it has been edited since, approving gives 409."),
+});
+
+export const decisionSchema = voteSchema.extend({ onBehalfOf });
+
+export const revisionSchema = decisionSchema
+  .pick({ note: true, revision: true, onBehalfOf: true })
+  .extend({ args: jsonObject.describe("Replaces the arguments, and casts no vote.") });
+
+export const answerSchema = z.strictObject({ answer: z.string().trim().min(1).max(20_000), onBehalfOf });
+
+export type ApprovalView = z.output<typeof approvalSchema>;
+export type DecisionRequest = z.output<typeof decisionSchema>;
+export type RevisionRequest = z.output<typeof revisionSchema>;
+export type QuestionView = z.output<typeof questionSchema>;
+export type VoteRequest = z.output<typeof voteSchema>;
