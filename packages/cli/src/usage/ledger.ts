@@ -1,0 +1,70 @@
+import { Argument, type Command, Option } from "commander";
+import { json, listing, searchingCalls, values, withJson } from "../options.ts";
+
+export function addLedgerCommands(program: Command): void {
+  const effects = program
+    .command("effects")
+    .description("search and export the ledger, settle doubts, and take effects back");
+  const effectCommands = (): Promise<typeof import("../commands/effects.ts")> => import("../commands/effects.ts");
+  const EFFECT_STATUSES = ["running", "done", "failed", "in_doubt"];
+  const ofEffects = (command: Command): Command =>
+    searchingCalls(command)
+      .option("--approved-by <name>", "only those that this person approved, alone or with others")
+      .option("--key <key>", "only those with this key");
+  ofEffects(listing(effects, "list or search effects, newest first", EFFECT_STATUSES)).action(async (options) =>
+    (await effectCommands()).list(options),
+  );
+  ofEffects(withJson(effects, "export", "print every effect that matches, as CSV or JSON Lines"))
+    .addOption(new Option("--status <status>", "only those with this status").choices(EFFECT_STATUSES))
+    .addOption(
+      new Option("--format <format>", "--json means jsonl").choices(["csv", "jsonl"]).default("csv").conflicts("json"),
+    )
+    .option("--bom", "start the CSV with a byte order mark, which Excel needs to read UTF-8")
+    .action(async (options) => (await effectCommands()).exportEffects(options));
+  withJson(effects, "show <id>", "show one effect").action(async (id, options) =>
+    (await effectCommands()).show(id, options),
+  );
+  withJson(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system")
+    .addArgument(new Argument("<outcome>", "what you found").choices(["happened", "did_not_happen"]))
+    .option("--result <json>", "after `happened`: what the model is to observe", json)
+    .option("--no-retry", "after `did_not_happen`: do not run the call again")
+    .option("--note <text>", "recorded in the ledger")
+    .action(async (id, outcome, options) => (await effectCommands()).resolve(id, outcome, options));
+  withJson(effects, "undo <id>", "take a done effect back through its tool's undo, and follow that")
+    .option("--note <text>", "recorded, and shown to the reviewers")
+    .option("--release-key", "once it is undone, let the same effect run again")
+    .option("--detach", "print the task's id and return at once")
+    .action(async (id, options) => (await effectCommands()).undo(id, options));
+  withJson(effects, "free-key <id>", "let an effect run again that was reversed outside Rienda")
+    .requiredOption("--note <text>", "how it was reversed; recorded in the ledger")
+    .action(async (id, options) => (await effectCommands()).freeKey(id, options));
+
+  const erasureCommands = (): Promise<typeof import("../commands/erase.ts")> => import("../commands/erase.ts");
+  withJson(program, "erase [task]", "erase a finished task for good, or all that have some metadata")
+    .option("--metadata <name=value>", "every task with this metadata; repeat it to match fewer", values)
+    .addOption(
+      new Option("--ledger <fate>", "keep their effects whole, or erase all but id, tool, status, time and approvers")
+        .choices(["keep", "erase"])
+        .default("keep"),
+    )
+    .option("--dry-run", "list what would be erased, and change nothing")
+    .addHelpText(
+      "after",
+      "\nExits 1 if a task that matches had to be left, because it is unfinished or has an open effect.",
+    )
+    .action(async (id, options) => (await erasureCommands()).erase(id, options));
+  const erasures = program.command("erasures").description("read who erased how many tasks, and when");
+  listing(erasures, "list erasures, newest first").action(async (options) => (await erasureCommands()).list(options));
+
+  const audit = program.command("audit").description("fetch and verify signed receipts of tasks");
+  const auditCommands = (): Promise<typeof import("../commands/audit.ts")> => import("../commands/audit.ts");
+  withJson(audit, "receipt <task>", "print a task's signed receipt, which is JSON").action(async (id) =>
+    (await auditCommands()).receipt(id),
+  );
+  withJson(audit, "key", "print the server's public key").action(async (options) =>
+    (await auditCommands()).key(options),
+  );
+  withJson(audit, "verify <file>", "check a receipt offline; exits 1 and names the first altered event")
+    .option("--key <file>", "the public key that must have signed it, from `rienda audit key`")
+    .action(async (file, options) => (await auditCommands()).verify(file, options));
+}

@@ -1,0 +1,71 @@
+import type { Command } from "commander";
+import { json, listing, searchingCalls, wholeNumber, withJson } from "../options.ts";
+
+export function addReviewCommands(program: Command): void {
+  const approvals = program.command("approvals").description("list, show, edit, approve and reject parked calls");
+  const approvalCommands = (): Promise<typeof import("../commands/approvals.ts")> => import("../commands/approvals.ts");
+  const APPROVAL_STATUSES = ["pending", "approved", "rejected", "expired", "cancelled", "all"];
+  searchingCalls(
+    listing(approvals, "list or search approvals; the pending ones unless --status says otherwise", APPROVAL_STATUSES),
+  )
+    .option("--decided-by <name>", "only those on which this person voted, in any status")
+    .action(async (options) => (await approvalCommands()).list(options));
+  withJson(approvals, "show <id>", "show the review panel").action(async (id, options) =>
+    (await approvalCommands()).show(id, options),
+  );
+  const ofRevision = (command: Command): Command =>
+    command.option("--revision <number>", "refuse if the request has changed since this revision", wholeNumber);
+  ofRevision(
+    withJson(approvals, "edit <id>", "change the arguments without voting, and show the call with fresh facts"),
+  )
+    .requiredOption("--args <json>", "all the new arguments", json)
+    .option("--note <text>", "recorded, and shown to the other reviewers")
+    .action(async (id, options) => (await approvalCommands()).edit(id, options));
+  ofRevision(withJson(approvals, "approve <id>", "vote to let the call run, and say what became of it"))
+    .option("--note <text>", "recorded, and shown to the model")
+    .option("--args <json>", "edit and vote at once; the vote counts only if the facts stay the same", json)
+    .action(async (id, options) => (await approvalCommands()).decide(id, "approve", options));
+  withJson(approvals, "reject <id>", "refuse the call")
+    .option("--note <text>", "recorded, and shown to the model")
+    .action(async (id, options) => (await approvalCommands()).decide(id, "reject", options));
+
+  withJson(program, "inbox", "list and count all that waits for a person, oldest first")
+    .option("--search <text>", "only those that hold this text, in any letter case")
+    .option("--tool <name>", "only those of this tool")
+    .option("--agent <name>", "only those of this agent")
+    .option("--group <name>", "only those that this group may decide")
+    .option("--limit <number>", "how many to show", wholeNumber, 20)
+    .option("--cursor <cursor>", "where an earlier list left off")
+    .action(async (options) => (await import("../commands/inbox.ts")).inbox(options));
+
+  const questions = program.command("questions").description("list and answer agents' questions");
+  const questionCommands = (): Promise<typeof import("../commands/questions.ts")> => import("../commands/questions.ts");
+  listing(questions, "list questions; the pending ones unless --status says otherwise", [
+    "pending",
+    "answered",
+    "cancelled",
+  ]).action(async (options) => (await questionCommands()).list(options));
+  withJson(questions, "answer <id> <answer>", "answer one, and let its task go on").action(async (id, text, options) =>
+    (await questionCommands()).answer(id, text, options),
+  );
+
+  const policy = program.command("policy").description("try a policy on recorded calls, and see how reviews go");
+  const policyCommands = (): Promise<typeof import("../commands/policy.ts")> => import("../commands/policy.ts");
+  withJson(policy, "explain <tool>", "say what the policy makes of one call; needs no server, and executes nothing")
+    .argument("[args]", "a JSON object", json)
+    .option("--facts <json>", "what the tool's `facts` would return; they are not looked up", json)
+    .option("--metadata <json>", "the task's metadata", json)
+    .option("--agent <name>", "the agent that makes the call; by default it is a direct call")
+    .option("--project <dir>", "the project's folder", ".")
+    .action(async (tool, args, options) =>
+      (await import("../commands/policy-explain.ts")).explain(tool, args, options),
+    );
+  const recent = (command: Command): Command =>
+    command.option("--since <duration>", "only tasks this recent", "30d").option("--agent <name>", "only this agent's");
+  recent(
+    withJson(policy, "test <file>", "show which recorded verdicts this policy would change; no tool is run"),
+  ).action(async (file, options) => (await policyCommands()).test(file, options));
+  recent(withJson(policy, "stats", "for each rule, how often people approve and how long they take")).action(
+    async (options) => (await policyCommands()).stats(options),
+  );
+}

@@ -1,0 +1,88 @@
+import { type Command, Option } from "commander";
+import { budget, json, listing, repeated, searching, wholeNumber, withJson } from "../options.ts";
+
+export function addTaskCommands(program: Command): void {
+  withJson(program, "run", "submit a task and follow it; asks for decisions on a terminal only")
+    .argument("<agent>", "the agent's name")
+    .argument("[input]", "text, or a JSON object or list; also from --file or standard input")
+    .option("--file <path>", "read the input from a file")
+    .option("--attach <file>", "a document or image for the model and the tools; repeat it for more", repeated)
+    .option("--metadata <json>", "data for tools and policy, which the model never sees", json)
+    .option("--budget <name=number>", "change the agent's budget, such as steps=40,costUsd=0.5", budget)
+    .option("--seed <number>", "recorded, and passed to the model", wholeNumber)
+    .option("--thread <id>", "the thread that the task belongs to")
+    .option("--memory-scope <id>", "whose notes the agent's memory holds")
+    .option("--idempotency-key <key>", "repeating it gives the same task")
+    .option("--detach", "print the task's id and return at once")
+    .addHelpText(
+      "after",
+      "\nExits 0 if the task succeeds, and 1 if it fails or is cancelled. Ctrl-C stops following; the task goes on.",
+    )
+    .action(async (agent, input, options) => (await import("../commands/run.ts")).run(agent, input, options));
+
+  const tasks = program.command("tasks").description("list, show, follow, message, cancel, resume and export tasks");
+  const taskCommands = (): Promise<typeof import("../commands/tasks.ts")> => import("../commands/tasks.ts");
+  const TASK_STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
+  const ofTasks = (command: Command): Command =>
+    searching(command)
+      .option("--agent <name>", "only this agent's")
+      .option("--parent <id>", "only those that this task started");
+  ofTasks(listing(tasks, "list or search tasks, newest first", TASK_STATUSES)).action(async (options) =>
+    (await taskCommands()).list(options),
+  );
+  withJson(tasks, "show <id>", "show a task's answer, effects and usage").action(async (id, options) =>
+    (await taskCommands()).show(id, options),
+  );
+  withJson(tasks, "follow <id>", "follow a task from its first step").action(async (id, options) =>
+    (await taskCommands()).follow(id, options),
+  );
+  withJson(tasks, "events <id>", "print a task's journal").action(async (id, options) =>
+    (await taskCommands()).events(id, options),
+  );
+  withJson(tasks, "report <id>", "print a task's report, which is JSON").action(async (id) =>
+    (await taskCommands()).report(id),
+  );
+  withJson(tasks, "message <id> <text>", "tell a running task something")
+    .option("--interrupt", "also cancel every call that has not started, a parked one too")
+    .option("--attach <file>", "a document or image; repeat it for more", repeated)
+    .option("--idempotency-key <key>", "repeating it sends the message once")
+    .action(async (id, text, options) => (await taskCommands()).message(id, text, options));
+  withJson(tasks, "cancel <id>", "cancel a task")
+    .option("--abort", "also tell its running effects to stop; one that does is then in doubt")
+    .action(async (id, options) => (await taskCommands()).cancel(id, options));
+  withJson(tasks, "resume <id>", "continue a failed task")
+    .option("--budget <name=number>", "the new totals, such as steps=40", budget)
+    .action(async (id, options) => (await taskCommands()).resume(id, options));
+  ofTasks(withJson(tasks, "export", "print tasks as JSON Lines, each with its events, approvals and effects"))
+    .addOption(new Option("--status <status>", "only those with this status").choices(TASK_STATUSES))
+    .option("--older-than <duration>", "only those that finished this long ago, such as 7d")
+    .action(async (options) => (await taskCommands()).exportTasks(options));
+
+  const files = program.command("files").description("upload and download attachments");
+  withJson(files, "upload <path>", "store a file, and print its id").action(async (path, options) =>
+    (await import("../commands/files.ts")).upload(path, options),
+  );
+  files
+    .command("download <id> <path>")
+    .description("save an attachment")
+    .action(async (id, path) => (await import("../commands/files.ts")).download(id, path));
+
+  const triggers = program.command("triggers").description("list schedules and webhooks, or run a schedule now");
+  withJson(triggers, "list", "each trigger's next time and last task", true).action(async (options) =>
+    (await import("../commands/triggers.ts")).list(options),
+  );
+  withJson(triggers, "run <name>", "run a schedule now, and follow its task")
+    .option("--detach", "print the task's id and return at once")
+    .action(async (name, options) => (await import("../commands/triggers.ts")).run(name, options));
+
+  const memory = program.command("memory").description("list and erase the notes that agents keep");
+  const memoryCommands = (): Promise<typeof import("../commands/memory.ts")> => import("../commands/memory.ts");
+  const byScope = (command: Command): Command =>
+    command.option("--scope <id>", "only this scope's").option("--agent <name>", "only this agent's");
+  byScope(listing(memory, "list notes, newest first")).action(async (options) =>
+    (await memoryCommands()).list(options),
+  );
+  byScope(withJson(memory, "erase [id]", "erase one note, or all that match")).action(async (id, options) =>
+    (await memoryCommands()).erase(id, options),
+  );
+}
