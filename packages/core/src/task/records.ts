@@ -2,8 +2,9 @@ import type { JsonObject, Observed, TaskEvent, Undoing } from "@rienda/protocol"
 import type { Approval } from "./approval.ts";
 import { questionOf } from "./call.ts";
 import type { Effect } from "./effect.ts";
-import { evolve, openCall } from "./evolve.ts";
+import { evolve } from "./evolve.ts";
 import { evolveApproval, isApprovalEvent } from "./evolve-approval.ts";
+import { openCall } from "./evolve-call.ts";
 import { effectAfter } from "./evolve-effect.ts";
 import { evolveQuestion, isQuestionEvent, type Question } from "./question.ts";
 import type { TaskState } from "./state.ts";

@@ -1,0 +1,62 @@
+import type { TaskEvent, TaskStatus } from "@rienda/protocol";
+import type { Call } from "./call.ts";
+import { isOpen } from "./effect.ts";
+import { activeMs, findCall, isFinal, isHeldBack, type TaskState, waitOf } from "./state.ts";
+
+/** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
+export function derive(state: TaskState, event: TaskEvent): TaskState {
+  const at = Date.parse(event.at);
+  const status = statusOf(state, event);
+  const isResting = restsOnChildren(state);
+  const isActive = ((status === "queued" && !isHeldBack(state)) || status === "running") && !isResting;
+  const owesTurn = isActive && state.agent !== null && state.calls.length + state.backlog.length === 0;
+  const newTurn = { seq: event.seq, notBefore: at, openedAt: at, failures: 0, modelFailures: 0, modelIndex: 0 };
+  return {
+    ...(state.quotaLines && (status === "waiting" || isResting || isFinal(state)) ? withoutPlaces(state) : state),
+    seq: event.seq,
+    head: event.hash,
+    changedAt: at,
+    status,
+    activeMs: isActive ? state.activeMs : activeMs(state, at),
+    activeSince: isActive ? (state.activeSince ?? at) : null,
+    turn: owesTurn ? (state.turn ?? newTurn) : null,
+    effects: state.effects.filter(
+      (effect) =>
+        isOpen(effect) || effect.unreported.length > 0 || effect.unheard?.length || findCall(state, effect.toolCallId),
+    ),
+  };
+}
+
+/**
+ * Its children spend the time, and take the places in its quotas, which it would otherwise keep from them. It takes no
+ * turn until the last has ended, since until then a part of its budget is theirs.
+ */
+function restsOnChildren(state: TaskState): boolean {
+  const isIdle = (call: Call): boolean =>
+    call.phase === "delegated" || call.phase === "deferred" || waitOf(state, call) !== undefined;
+  return state.children !== undefined && state.calls.every(isIdle);
+}
+
+function withoutPlaces({ quotaLines: _lines, awaitedPlace: _awaited, ...state }: TaskState): TaskState {
+  return state;
+}
+
+/** What can happen to a task before any worker has begun on it. */
+const PRELUDES = new Set([
+  "task.created",
+  "task.dequeued",
+  "task.admitted",
+  "task.waited",
+  "budget.warning",
+  "message.received",
+  "trigger.skipped",
+]);
+
+function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
+  if (isFinal(state)) return state.status;
+  if (isHeldBack(state)) return "queued";
+  const hasBegun = state.resumes > 0 || (event.type === "task.admitted" && state.usage.steps + state.calls.length > 0);
+  if (state.status === "queued" && PRELUDES.has(event.type) && !hasBegun) return "queued";
+  const live = state.calls.filter((call) => call.phase !== "deferred");
+  return live.length > 0 && live.every((call) => waitOf(state, call)) ? "waiting" : "running";
+}

@@ -1,0 +1,188 @@
+import type { EventOf, EventType, Judgement, TaskEvent } from "@rienda/protocol";
+import { matchesGlob } from "../glob.ts";
+import { readAs } from "./approval.ts";
+import { type Call, type CallBase, inPhase, type Phase, questionOf } from "./call.ts";
+import { type ApprovalEvent, evolveApproval, isApprovalEvent, movedFactsOf } from "./evolve-approval.ts";
+import { type CallbackEvent, isCallbackEvent } from "./evolve-callback.ts";
+import { type EffectEvent, effectAfter, isEffectEvent } from "./evolve-effect.ts";
+import { fingerprints } from "./ledger.ts";
+import { evolveQuestion, isQuestionEvent } from "./question.ts";
+import { findCall, type TaskState } from "./state.ts";
+
+type Subject = "call" | "limit" | "approval" | "question" | "effect" | "callback";
+type CallEvent = EventOf<Extract<EventType, `${Subject}.${string}`>>;
+
+/** The task after an event about one of its calls, or about that call's approval, question, effect or callback. */
+export function applyToCall(state: TaskState, event: CallEvent): TaskState {
+  if (isApprovalEvent(event)) return applyToApproval(state, event);
+  if (isEffectEvent(event)) return applyToEffect(state, event);
+  if (isCallbackEvent(event)) return applyToCallback(state, event);
+  if (isQuestionEvent(event)) {
+    const question = evolveQuestion(questionOf(openCall(state, event)), event);
+    return enter(state, event.data.toolCallId, { phase: "questioning", question });
+  }
+  const at = Date.parse(event.at);
+  switch (event.type) {
+    case "call.backlogged":
+      return { ...state, backlog: [...state.backlog, event.data] };
+    case "call.requested":
+      return requested(state, event);
+    case "call.judged": {
+      const { toolCallId, tool: _tool, ...judgement } = event.data;
+      const { approval } = openCall(state, event);
+      const { origins } = judgement;
+      const ofEdit = approval?.beforeEdit && {
+        approval: { ...approval, ...readAs(judgement), ...(origins && { origins }) },
+      };
+      return changeCall(state, toolCallId, { judgement, ...ofEdit });
+    }
+    case "limit.reserved":
+      return changeCall(state, event.data.toolCallId, { hasReserved: true });
+    case "call.gated": {
+      const { toolCallId, ...flag } = event.data;
+      const gated: Phase = { phase: "gated", seq: event.seq, notBefore: at, judgement: judgementOf(state, event) };
+      return enter(changeCall(state, toolCallId, flag), toolCallId, gated);
+    }
+    case "call.stalled": {
+      const call = openCall(state, event);
+      return enter(state, call.id, {
+        phase: "stalled",
+        seq: call.seq,
+        notBefore: call.phase === "ready" ? call.notBefore : at,
+      });
+    }
+    case "call.watching": {
+      const { toolCallId, ...blocker } = event.data;
+      return enter(state, toolCallId, { phase: "watching", judgement: judgementOf(state, event), blocker });
+    }
+    case "call.paused":
+      return enter(state, event.data.toolCallId, { phase: "paused", pause: { id: event.data.pauseId, since: at } });
+    case "call.woken":
+      return enter(state, event.data.toolCallId, ready(event));
+    case "call.retried": {
+      const { toolCallId, delayMs, cause = "loss" } = event.data;
+      const { losses, errors } = openCall(state, event);
+      const counts = { losses: losses + Number(cause === "loss"), errors: errors + Number(cause === "error") };
+      return enter(changeCall(state, toolCallId, counts), toolCallId, ready(event, delayMs));
+    }
+    case "call.deferred":
+      return enter(state, event.data.toolCallId, { phase: "deferred" });
+    case "call.observed": {
+      const { toolCallId, tool: _tool, durationMs: _duration, ...observed } = event.data;
+      return {
+        ...state,
+        calls: state.calls.filter(({ id }) => id !== toolCallId),
+        directResult: state.agent ? null : observed,
+      };
+    }
+  }
+}
+
+/** The phase of a call whose job this event makes owed. */
+export function ready({ seq, at }: TaskEvent, delayMs = 0): Phase {
+  return { phase: "ready", seq, notBefore: Date.parse(at) + delayMs };
+}
+
+function requested(state: TaskState, event: EventOf<"call.requested">): TaskState {
+  const { toolCallId, tool, args, pool, counted, assignment } = event.data;
+  const call: Call = {
+    id: toolCallId,
+    tool,
+    args,
+    pool: pool ?? "",
+    phase: "ready",
+    seq: event.seq,
+    notBefore: Date.parse(event.at),
+    losses: 0,
+    errors: 0,
+    judgement: null,
+    approval: null,
+  };
+  return {
+    ...state,
+    calls: [
+      ...state.calls,
+      assignment ? inPhase(call, { phase: "delegated", assignment, since: call.notBefore }) : call,
+    ],
+    backlog: state.backlog.filter((intent) => intent.toolCallId !== toolCallId),
+    expected: counted ? state.expected.filter((pattern) => !matchesGlob(pattern, tool)) : state.expected,
+    usage: { ...state.usage, toolCalls: state.usage.toolCalls + (counted ? 1 : 0) },
+  };
+}
+
+function applyToApproval(state: TaskState, event: ApprovalEvent): TaskState {
+  const call = openCall(state, event);
+  const approval = evolveApproval(call, event);
+  const prints = (): string[] => [...new Set([...(call.formerFingerprints ?? []), ...fingerprints(call)])];
+  const isEdit = approval.revision > (call.approval?.revision ?? 0);
+  const next = changeCall(state, call.id, {
+    approval,
+    ...(isEdit && { args: approval.args, formerFingerprints: prints() }),
+  });
+  const parked: Phase = { phase: "parked", judgement: judgementOf(state, event), approval };
+  switch (event.type) {
+    case "approval.requested": {
+      const usage = { ...state.usage, approvals: state.usage.approvals + 1 };
+      const earlier = call.approval && { earlierApprovals: [...(call.earlierApprovals ?? []), call.approval] };
+      const moved = movedFactsOf(call, event.data);
+      const movedFacts = moved.length > 0 && { movedFacts: [...new Set([...(state.movedFacts ?? []), ...moved])] };
+      return enter(changeCall({ ...next, usage, ...movedFacts }, call.id, { ...earlier }), call.id, parked);
+    }
+    case "approval.edited":
+      return changeCall(next, call.id, { needsVote: true });
+    case "approval.updated":
+      return enter(next, call.id, parked);
+    case "approval.decided":
+      return approval.status === "rejected" ? { ...next, rejected: [...state.rejected, ...prints()] } : next;
+    default:
+      return next;
+  }
+}
+
+function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
+  const next = withEffectAfter(state, event);
+  if (event.type === "effect.recovered") {
+    return { ...next, lostClaims: [...new Set([...(state.lostClaims ?? []), event.data.terms.token])] };
+  }
+  const holdsCall = event.type === "effect.claimed" || event.type === "effect.in_doubt";
+  return holdsCall ? enter(next, event.data.toolCallId, { phase: "claimed" }) : next;
+}
+
+function withEffectAfter(state: TaskState, event: TaskEvent): TaskState {
+  const effect = effectAfter(state, event);
+  return effect ? { ...state, effects: [...state.effects.filter(({ id }) => id !== effect.id), effect] } : state;
+}
+
+function applyToCallback(state: TaskState, event: CallbackEvent): TaskState {
+  const { toolCallId, callbackId: id } = event.data;
+  if (event.type === "callback.opened")
+    return changeCall(state, toolCallId, { callback: { id, forMs: event.data.forMs } });
+  const next = withEffectAfter(state, event);
+  const callback = findCall(state, toolCallId)?.callback;
+  if (event.type !== "callback.awaited" || !callback) return next;
+  return enter(next, toolCallId, { phase: "awaiting", callback, until: Date.parse(event.at) + callback.forMs });
+}
+
+export function openCall(state: TaskState, event: CallEvent): Call {
+  const call = findCall(state, event.data.toolCallId);
+  if (!call)
+    throw new Error(`Event ${event.seq} (${event.type}) is about ${event.data.toolCallId}, which is not open.`);
+  return call;
+}
+
+function judgementOf(state: TaskState, event: CallEvent): Judgement {
+  const { id, judgement } = openCall(state, event);
+  if (!judgement) throw new Error(`Event ${event.seq} (${event.type}) is about ${id}, which has no verdict.`);
+  return judgement;
+}
+
+function enter(state: TaskState, toolCallId: string, phase: Phase): TaskState {
+  return { ...state, calls: state.calls.map((call) => (call.id === toolCallId ? inPhase(call, phase) : call)) };
+}
+
+/** A change can only give a call more than it had, so whatever its phase needs is still there. */
+type CallChange = { [Field in keyof CallBase]?: NonNullable<CallBase[Field]> };
+
+function changeCall(state: TaskState, toolCallId: string, change: CallChange): TaskState {
+  return { ...state, calls: state.calls.map((call) => (call.id === toolCallId ? { ...call, ...change } : call)) };
+}
