@@ -21,6 +21,6 @@ const MUST_REACH = [
 
 testSeeds(
   "the promises hold with callbacks, messages and sub-agents",
-  { usualRuns: 40, mustReach: MUST_REACH, rareSeeds: [48, 60, 82, 149, 231] },
+  { usualRuns: 40, mustReach: MUST_REACH, rareSeeds: [64, 75, 98] },
   (seed) => simulate(seed, { scenario: withLongWork }),
 );

@@ -62,6 +62,6 @@ const MUST_REACH = [
 
 testSeeds(
   "the promises hold through every storm, and every task finishes after it",
-  { usualRuns: 80, mustReach: MUST_REACH, rareSeeds: [83, 84, 175, 178] },
+  { usualRuns: 80, mustReach: MUST_REACH, rareSeeds: [92, 123, 299] },
   simulate,
 );

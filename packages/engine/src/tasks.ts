@@ -202,6 +202,7 @@ export class Tasks {
   ): Promise<Attempt | undefined> {
     const { adapter, leaseMs } = this.#options;
     const world = await worldFor({ tasks: adapter.tasks, ...this.#with }, basis, commands);
+    if (!world) return undefined;
     const { now, holders: holdersBefore } = world;
     const before = basis.state;
     let [after, holders, tallies] = [before, holdersBefore, world.tallies];

@@ -37,16 +37,20 @@ export function quotaSubjectOf({
   return { owner, agent: agent?.name ?? null, metadata };
 }
 
-/** Reads what these commands need to know of other tasks. Most need nothing, and cost no request. */
+/**
+ * Reads what these commands need to know of other tasks. Most need nothing, and cost no request.
+ * `undefined` means that the pauses and quotas which went with this read of the task are no longer to be had.
+ */
 export async function worldFor(
   sources: { tasks: TaskPort; controls: Controls; rollCall: RollCall; records: Records },
   basis: Basis,
   commands: Command[],
-): Promise<World & { tallies: Tallies; controls: InForce }> {
+): Promise<(World & { tallies: Tallies; controls: InForce }) | undefined> {
   const { state } = basis;
   const task = state ?? commands.find((command) => command.type === "create")?.spec;
   if (!task) throw new Error("A task that does not exist can only be created.");
   const controls = await sources.controls.of(quotaSubjectOf(task), timeOf(basis), basis.catalogVersion);
+  if (controls.version !== basis.catalogVersion) return undefined;
   const keys = [...keysNeeded(state, commands)];
   const buckets = [...bucketsNeeded(commands, controls.allowances)];
   // Only a tick takes a task out of a line, because only a tick sends the jobs that were owed before it.

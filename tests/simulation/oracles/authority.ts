@@ -12,7 +12,9 @@ interface Round {
   contract: string;
   args: Json;
   expiresAt: number;
-  escalated: boolean;
+  openedAt: number;
+  /** Until the latest vote, edit or escalation. */
+  waitedMs: number;
   votes: Vote[];
 }
 
@@ -38,7 +40,8 @@ export function authority({ scenario, witness, outside, sightings, reached }: Sy
     if (start.approvedBy === "policy") return decision === "allow";
     return roundsOf(start.toolCallId, journal).some((round) => {
       const named = round.votes.filter((vote) => start.approvedBy?.split(", ").includes(vote.by) && sawIt(vote, start));
-      const groups = round.escalated ? [...gate.approvers, ...(gate.escalate?.to ?? [])] : gate.approvers;
+      const { approvers, escalate } = gate;
+      const groups = escalate && round.waitedMs >= escalate.afterMs ? [...approvers, ...escalate.to] : approvers;
       const counts = (vote: Vote): boolean =>
         vote.groups === "all" || gate.approvers.length === 0 || vote.groups.some((group) => groups.includes(group));
       const people = (votes: Vote[]): number => new Set(votes.map(({ by }) => by)).size;
@@ -95,10 +98,10 @@ function roundsOf(toolCallId: string, journal: TaskEvent[]): Round[] {
     if (type === "call.judged") contract = data.contract;
     if (type === "approval.requested") {
       const expiresAt = Date.parse(at) + (data.expiresAfterMs ?? Number.POSITIVE_INFINITY);
-      rounds.push({ contract, args, expiresAt, escalated: false, votes: [] });
+      rounds.push({ contract, args, expiresAt, openedAt: Date.parse(at), waitedMs: 0, votes: [] });
     }
     if (!round) continue;
-    if (type === "approval.escalated") round.escalated = true;
+    if (type.startsWith("approval.")) round.waitedMs = Date.parse(at) - round.openedAt;
     if (type === "approval.edited") {
       args = data.args;
       Object.assign(round, { args, votes: [] });

@@ -30,7 +30,12 @@ export function costs(system: System): Oracle {
         for (const change of paid) countedAt.set(change, system.now);
       const mark = (limitIn() * 8) / 10;
       const crossings = before < mark && spentBefore(Number.POSITIVE_INFINITY) >= mark ? 1 : 0;
-      must(warnings === crossings, `${taskId} gave ${warnings} warnings for ${crossings} crossings of a quota.`);
+      // A sum that was read before a failover can hold spending that the store has lost.
+      const mayBeEarly = warnings === 1 && witness.hasFailedOverSince(state.createdAt);
+      must(
+        warnings === crossings || mayBeEarly,
+        `${taskId} gave ${warnings} warnings for ${crossings} crossings of a quota.`,
+      );
     },
     onPrompt({ taskId, takenAt }) {
       if (witness.hasFailedOverSince(takenAt)) return;

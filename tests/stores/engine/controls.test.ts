@@ -113,3 +113,36 @@ test("an effect whose task stands in a line is put in doubt, not left to hold it
   await sweep(holder);
   expect(await desk.stateOf(holder)).toMatchObject({ status: "queued", effects: [{ status: "in_doubt" }] });
 });
+
+/** Fails over, just after the next list has been read, to a replica that stops following now. */
+function failOverAfterNextList(): void {
+  const replica = desk.adapter.replicate();
+  const { all } = desk.adapter.documents;
+  vi.spyOn(desk.adapter.documents, "all").mockImplementationOnce(async (kind) => {
+    const found = await all(kind);
+    desk.now++;
+    desk.adapter.failOverTo(replica);
+    return found;
+  });
+}
+
+test("a pause that a failover takes back while it is being read holds no call", async () => {
+  const taskId = await submit();
+  const before = await desk.store.tasks.read(taskId);
+  desk.useAnotherProcess();
+  failOverAfterNextList();
+  await desk.store.controls.pause({ reason: "Lost.", by: "ana", tool: null, agent: null, owner: null });
+  await desk.store.tasks.execute(taskId, { type: "tick" }, before);
+  await attempt(taskId, "judge");
+  expect((await desk.stateOf(taskId)).effects).toMatchObject([{ status: "running" }]);
+});
+
+test("a switch that a failover takes back is not remembered under the version that it restores", async () => {
+  const before = await desk.store.tasks.read(await desk.submit());
+  const replica = desk.adapter.replicate();
+  const isEnabled = async () => (await desk.store.catalog.tools(before?.catalogVersion)).tools.get("pay")?.enabled;
+  await desk.store.catalog.setSwitches("pay", { enabled: false });
+  expect(await isEnabled()).toBe(false);
+  desk.adapter.failOverTo(replica);
+  expect(await isEnabled()).toBe(true);
+});

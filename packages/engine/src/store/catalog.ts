@@ -11,6 +11,7 @@ import {
 import type { Adapter } from "../ports/adapter.ts";
 import type { DocumentChange } from "../ports/documents.ts";
 import { decode } from "./format.ts";
+import { VersionedCopy } from "./versioned-copy.ts";
 
 /** What one tool worker found in its project. */
 export interface Publication {
@@ -72,10 +73,11 @@ function withoutDeleted(fresh: Published, stored: Published[]): Published[] {
 export class Catalog {
   readonly #adapter: Adapter;
   readonly #agents = new Map<string, Agent>();
-  #tools: { version: string; catalog: ToolCatalog } | undefined;
+  readonly #tools: VersionedCopy<ToolCatalog>;
 
   constructor(adapter: Adapter) {
     this.#adapter = adapter;
+    this.#tools = new VersionedCopy(adapter, () => this.#readTools());
   }
 
   /** The store is asked every time, because one that has failed over may have lost it. */
@@ -142,27 +144,8 @@ export class Catalog {
   }
 
   /** A snapshot's `catalogVersion` saves asking the store whether the copy in memory is current. */
-  async tools(knownVersion?: string): Promise<ToolCatalog> {
-    const { documents } = this.#adapter;
-    const version = knownVersion ?? (await documents.get("catalog-version", "")) ?? "";
-    if (this.#tools?.version === version) return this.#tools.catalog;
-    const [publications, switches] = await Promise.all([this.#publications(), documents.all("switch")]);
-    // Every worker describes every tool that it can, but a tool's own worker knows it best.
-    const listed = (isOwn: boolean): ToolListing[] =>
-      publications.flatMap(({ tools, publisher }) =>
-        tools.filter(({ pool }) => (publisher === pool || publisher === EVERY_POOL) === isOwn),
-      );
-    const tools = [...listed(false), ...listed(true)].sort((a, b) => a.name.localeCompare(b.name, "en"));
-    const errors = publications.flatMap((publication) => publication.errors);
-    const catalog = {
-      published: publications.length > 0,
-      // Of two tools with one name, the later one wins.
-      tools: new Map(tools.map((tool) => [tool.name, switched(tool, switches)])),
-      errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
-      exported: new Set(publications.flatMap(({ exported = [] }) => exported)),
-    };
-    this.#tools = { version, catalog };
-    return catalog;
+  tools(knownVersion?: string): Promise<ToolCatalog> {
+    return this.#tools.at(knownVersion);
   }
 
   markPresent(pool: string, worker: string, forMs: number): Promise<void> {
@@ -171,6 +154,24 @@ export class Catalog {
 
   async isPresent(pool: string): Promise<boolean> {
     return (await this.#adapter.presence.members(`pool:${pool}`)).length > 0;
+  }
+
+  async #readTools(): Promise<ToolCatalog> {
+    const [publications, switches] = await Promise.all([this.#publications(), this.#adapter.documents.all("switch")]);
+    // Every worker describes every tool that it can, but a tool's own worker knows it best.
+    const listed = (isOwn: boolean): ToolListing[] =>
+      publications.flatMap(({ tools, publisher }) =>
+        tools.filter(({ pool }) => (publisher === pool || publisher === EVERY_POOL) === isOwn),
+      );
+    const tools = [...listed(false), ...listed(true)].sort((a, b) => a.name.localeCompare(b.name, "en"));
+    const errors = publications.flatMap((publication) => publication.errors);
+    return {
+      published: publications.length > 0,
+      // Of two tools with one name, the later one wins.
+      tools: new Map(tools.map((tool) => [tool.name, switched(tool, switches)])),
+      errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
+      exported: new Set(publications.flatMap(({ exported = [] }) => exported)),
+    };
   }
 
   /** Oldest first. */

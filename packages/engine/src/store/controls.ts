@@ -1,13 +1,14 @@
-import { FORMAT, type Controls as InForce, mintId, NO_CONTROLS, QUOTAS_CHANGED } from "@rienda/core";
+import { FORMAT, type Controls as InForce, mintId, QUOTAS_CHANGED } from "@rienda/core";
 import { compileQuotas, type QuotaSubject } from "@rienda/core/quotas";
 import { canonicalJson, iso, type Pause, type Quota } from "@rienda/protocol";
+import type { Adapter } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { DocumentPort } from "../ports/documents.ts";
 import { newCatalogVersion } from "./catalog.ts";
 import { decode } from "./format.ts";
+import { VersionedCopy } from "./versioned-copy.ts";
 
 interface Stored {
-  version: string;
   pauses: Pause[];
   quotas: Quota[];
   allowancesOf: ReturnType<typeof compileQuotas>;
@@ -20,25 +21,27 @@ interface Stored {
 export class Controls {
   readonly #documents: DocumentPort;
   readonly #clock: Clock;
-  #cached: Stored | undefined;
+  readonly #copy: VersionedCopy<Stored>;
 
-  constructor(documents: DocumentPort, clock: Clock) {
-    this.#documents = documents;
+  constructor(adapter: Adapter, clock: Clock) {
+    this.#documents = adapter.documents;
+    this.#copy = new VersionedCopy(adapter, () => this.#read());
     this.#clock = clock;
   }
 
-  async of(subject: QuotaSubject, now: number, catalogVersion?: string): Promise<InForce> {
-    const { pauses, quotas, allowancesOf } = await this.#at(catalogVersion);
-    return pauses.length + quotas.length === 0 ? NO_CONTROLS : { pauses, allowances: allowancesOf(subject, now) };
+  /** `version` is the one that they are of, which need not be the one that was asked for. */
+  async of(subject: QuotaSubject, now: number, catalogVersion?: string): Promise<InForce & { version: string }> {
+    const { pauses, allowancesOf, version } = await this.#copy.at(catalogVersion);
+    return { pauses, allowances: allowancesOf(subject, now), version };
   }
 
   /** Oldest first. */
   async pauses(): Promise<Pause[]> {
-    return (await this.#at()).pauses;
+    return (await this.#copy.at()).pauses;
   }
 
   async quotas(): Promise<Quota[]> {
-    return (await this.#at()).quotas;
+    return (await this.#copy.at()).quotas;
   }
 
   /** Once this has resolved, no claim that it matches can be committed. */
@@ -61,17 +64,11 @@ export class Controls {
     await this.#documents.write([{ kind: "quotas", id: "", text, wakes: QUOTAS_CHANGED }, newCatalogVersion()]);
   }
 
-  async #at(knownVersion?: string): Promise<Stored> {
-    const currentVersion = async (): Promise<string> => (await this.#documents.get("catalog-version", "")) ?? "";
-    const version = knownVersion ?? (await currentVersion());
-    if (this.#cached?.version === version) return this.#cached;
+  async #read(): Promise<Stored> {
     const [paused, text] = await Promise.all([this.#documents.all("pause"), this.#documents.get("quotas", "")]);
     const pauses = [...paused.values()].map((stored) => decode<{ pause: Pause }>(stored, "A pause").pause);
     const quotas = text === undefined ? [] : decode<{ quotas: Quota[] }>(text, "The quotas").quotas;
     pauses.sort((a, b) => (a.id < b.id ? -1 : 1));
-    const stored = { version, pauses, quotas, allowancesOf: compileQuotas(quotas) };
-    // What was read is this version's only if that is still the current one.
-    if (version === (await currentVersion())) this.#cached = stored;
-    return stored;
+    return { pauses, quotas, allowancesOf: compileQuotas(quotas) };
   }
 }

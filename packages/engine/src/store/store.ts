@@ -55,7 +55,7 @@ export class Store {
     this.leaseMs = leaseMs;
     this.log = options.log;
     this.rollCall = new RollCall(adapter.presence, clock, leaseMs);
-    this.controls = new Controls(adapter.documents, clock);
+    this.controls = new Controls(adapter, clock);
     this.quotaUse = new QuotaUse(adapter, this.controls);
     this.records = new Records(adapter);
     const { rollCall, controls, quotaUse, records } = this;
