@@ -1,7 +1,7 @@
-import { call, calls } from "@rienda/testing";
+import { ApiClient, call, calls } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { propose, startDesk } from "./desk.ts";
-import { downloaded, expectAccessible, open, page, press, rig, sees, useTab, visit } from "./tab.ts";
+import { downloaded, expectAccessible, keyFor, open, page, press, rig, sees, useTab, visit } from "./tab.ts";
 
 useTab(startDesk);
 
@@ -105,6 +105,23 @@ test("a task that ran out of budget is found, resumed with more, and cancelled",
     budget: { toolCalls: 5, costUsd: null },
   });
   expect(await failures()).toBe(failedBefore - 1);
+});
+
+test("the timeline says which of a tool's calls was denied, and a caller can cancel its own call", async () => {
+  rig.project.write({ "orders.json": JSON.stringify({ small: { usd: 5 }, large: { usd: 5000 } }) });
+  const { input } = rig.model.script(calls(call("refund", { order: "small" }), call("refund", { order: "large" })));
+  const task = await rig.api.run({ agent: "clerk", input });
+  await open(`/tasks/${task.id}`);
+  await sees(page, "refund (large) is denied");
+  await sees(page, "refund (small) is parked for a person");
+  await rig.api.post(`/v1/tasks/${task.id}/cancel`, {});
+
+  const caller = await keyFor("script", ["caller"]);
+  const direct = await new ApiClient(rig.api.url, caller).post("/v1/tools/pay/calls", { args: { amount: 1 } });
+  await open(`/tasks/${direct.id}`, caller);
+  await press(page, "Cancel task");
+  await press(page, "Cancel it for good");
+  await sees(page, "Cancelled by script");
 });
 
 test("tasks are paged, newest first", async () => {

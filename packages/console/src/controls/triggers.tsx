@@ -44,7 +44,7 @@ export function Triggers(): ReactNode {
     {
       title: "Fires",
       isMinor: true,
-      cell: ({ cron, timeZone, signature }) => (cron ? `${cron} (${timeZone})` : `On a ${signature} webhook`),
+      cell: ({ cron, timeZone, signature }) => (cron ? `${cron} (${timeZone})` : `On a signed webhook (${signature})`),
     },
     {
       title: "Next",

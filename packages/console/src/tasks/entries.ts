@@ -34,6 +34,7 @@ const VERDICTS = {
 /** What an event says in the timeline. The journal's bookkeeping says nothing. */
 export function entryOf({ type, data }: EventView, call: CallContext | undefined): Entry | undefined {
   const name = call?.name ?? "The call";
+  const shortName = call?.shortName ?? ("tool" in data ? data.tool : name);
   const ofApproval = { href: `/approvals/${call?.approvalId}` };
   switch (type) {
     case "task.created":
@@ -53,7 +54,7 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
       return {
         tone,
         icon: Scale,
-        title: `${data.tool} ${words}`,
+        title: `${shortName} ${words}`,
         text: `${data.verdict.reason} (${data.verdict.rule})`,
       };
     }
@@ -66,10 +67,10 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
       return data.isError
         ? {
             ...bad,
-            title: `${data.tool}: ${codeInWords(data.observation.error.code)}`,
+            title: `${shortName}: ${codeInWords(data.observation.error.code)}`,
             text: data.observation.error.message,
           }
-        : { ...good, title: `${data.tool} returned`, value: data.observation };
+        : { ...good, title: `${shortName} returned`, value: data.observation };
     case "callback.awaited":
       return { ...wait, title: `${name} has started, and waits for its callback`, value: data.progress ?? undefined };
     case "callback.received":
@@ -98,7 +99,7 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
     case "call.watching":
       return { ...wait, title: `Waiting for ${data.effectId}, which has the same key` };
     case "approval.requested":
-      return { ...wait, title: `${data.tool} is parked for a person`, text: changeSummary(data), ...ofApproval };
+      return { ...wait, title: `${shortName} is parked for a person`, text: changeSummary(data), ...ofApproval };
     case "approval.updated": {
       const text = changeSummary(data);
       return text ? { ...caution, title: "The edit changed what reviewers saw", text } : undefined;
@@ -128,7 +129,7 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
     case "question.answered":
       return { ...good, title: `Answered by ${data.by}`, text: data.answer };
     case "effect.claimed":
-      return { ...aside, title: `${data.tool} started, approved by ${data.approvedBy}` };
+      return { ...aside, title: `${shortName} started, approved by ${data.approvedBy}` };
     case "effect.settled":
       if (!call?.hasEnded) return undefined;
       return data.outcome === "happened"

@@ -6,6 +6,8 @@ import { clip } from "@rienda/protocol/text";
 export interface CallContext {
   /** The tool and the start of its arguments, as they were then. */
   name: string;
+  /** The tool alone, unless its step called it more than once. */
+  shortName: string;
   /** Those that were last looked up before the event. */
   facts: Json;
   approvalId: string | undefined;
@@ -17,13 +19,25 @@ export interface CallContext {
   outcome: "happened" | "did_not_happen" | undefined;
 }
 
-type Call = Pick<CallContext, "facts" | "approvalId" | "hasEnded"> & { tool: string; args: Json; verdict?: string };
+type Call = Pick<CallContext, "facts" | "approvalId" | "hasEnded"> & {
+  tool: string;
+  step: number;
+  args: Json;
+  verdict?: string;
+};
 
 /** By the event's `seq`. */
 export function callContexts(events: EventView[]): Map<number, CallContext> {
   const outcomes = new Map<string, CallContext["outcome"]>();
   for (const { type, data } of events)
     if (type === "effect.settled" || type === "effect.resolved") outcomes.set(data.toolCallId, data.outcome);
+
+  const timesCalled = new Map<string, number>();
+  for (const { type, data } of events) {
+    if (type !== "call.requested") continue;
+    const inStep = `${data.step} ${data.tool}`;
+    timesCalled.set(inStep, (timesCalled.get(inStep) ?? 0) + 1);
+  }
 
   const calls = new Map<string, Call>();
   const contexts = new Map<number, CallContext>();
@@ -37,8 +51,10 @@ export function callContexts(events: EventView[]): Map<number, CallContext> {
     if ((type === "approval.edited" || type === "approval.decided") && data.args) call.args = data.args;
     const { tool, args, facts, approvalId, hasEnded } = call;
     const values = clip(valuesOf(args), 40);
+    const name = values ? `${tool} (${values})` : tool;
     contexts.set(seq, {
-      ...{ name: values ? `${tool} (${values})` : tool, facts, approvalId, hasEnded },
+      ...{ name, facts, approvalId, hasEnded },
+      shortName: timesCalled.get(`${call.step} ${tool}`) === 1 ? tool : name,
       isRepeat: verdict !== undefined && verdict === call.verdict,
       outcome: outcomes.get(data.toolCallId),
     });

@@ -17,8 +17,9 @@ export function useMaySteer({ owner }: TaskView): boolean {
 }
 
 export function TaskActions({ task }: { task: TaskView }): ReactNode {
-  const { traceUrl } = useCaller();
-  const mayCancel = useMaySteer(task) && isUnfinished(task);
+  const { traceUrl, may, name } = useCaller();
+  const isOwnCall = may("caller") && task.agent === null && task.owner === name;
+  const mayCancel = (useMaySteer(task) || isOwnCall) && isUnfinished(task);
   const [isAsking, setAsking] = useState(false);
   const [abort, setAbort] = useInputState(false);
   const cancel = useAction((abort: boolean) => rienda().tasks.cancel(task.id, { abort }));

@@ -37,6 +37,7 @@ export function ToolPage({ name }: { name: string }): ReactNode {
                   <Rows
                     rows={[
                       ["Effect", <EffectTag key="effect" effect={tool.effect} />],
+                      ["Undo", tool.hasUndo ? "An operator can ask to take an effect back" : "None"],
                       ["Pool", tool.pool],
                       [
                         "File",
