@@ -88,7 +88,10 @@ function strictLog(system: System, process: Process): Log {
   function error(fields: { reason?: string; taskId?: string }, message: string): void {
     if (fields.reason === AWAY.message) return;
     system.note(process.name, `logs: ${message}`);
-    if (system.witness.tasks.has(fields.taskId ?? "")) system.fail(new Error(`${message} ${fields.reason ?? ""}`));
+    const task = system.witness.tasks.get(fields.taskId ?? "");
+    // A child that was lost whole may have been created again by now.
+    const mayBeAnew = task?.parentId && system.witness.failovers.some(({ at }) => at <= task.createdAt);
+    if (task && !mayBeAnew) system.fail(new Error(`${message} ${fields.reason ?? ""}`));
   }
   return { info: () => {}, warn: () => {}, error };
 }
