@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { Socket } from "node:net";
 import { redisAdapter } from "@rienda/redis-store";
 import { TestRedis } from "@rienda/testing";
-import { Queue, Worker } from "bullmq";
+import { Queue, RedisQueueBackend, Worker } from "bullmq";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, untilConnected } from "../../packages/redis-store/src/connection.ts";
 import { creation, land, QUIET } from "./contract/bench.ts";
@@ -147,5 +147,9 @@ describe("EagerWorker", () => {
       startStalledCheckTimer: "7add21df",
       close: "8164e35a",
     });
+    // It names the keys, in order, and the arguments of the script that queue-scripts.ts runs in a loop.
+    expect(
+      createHash("sha256").update(RedisQueueBackend.prototype.moveToActive.toString()).digest("hex").slice(0, 8),
+    ).toBe("97a59f56");
   });
 });

@@ -62,18 +62,17 @@ export class Queues implements QueuePort {
     let inFlight = 0;
     const worker = new EagerWorker(
       queue,
-      async (job) => {
+      async (job, hasStalled) => {
         inFlight++;
-        const outcome = await handle({
-          ...job.data,
-          redelivered: job.stalledCounter > 0 || "wasLost" in job.data,
-        }).catch((error: unknown) => {
-          const stack = error instanceof Error ? error.stack : undefined;
-          this.#log.error(
-            { ...job.data, reason: messageOf(error), stack },
-            "A job failed; the sweeper will send it again.",
-          );
-        });
+        const outcome = await handle({ ...job, redelivered: hasStalled || "wasLost" in job }).catch(
+          (error: unknown) => {
+            const stack = error instanceof Error ? error.stack : undefined;
+            this.#log.error(
+              { ...job, reason: messageOf(error), stack },
+              "A job failed; the sweeper will send it again.",
+            );
+          },
+        );
         inFlight--;
         return outcome;
       },

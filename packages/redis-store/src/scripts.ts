@@ -1,4 +1,5 @@
 import type { Redis } from "ioredis";
+import { QUEUE_SCRIPTS, type QueueScripts } from "./queue-scripts.ts";
 
 /**
  * A Redis command, or one of Rienda's own:
@@ -105,50 +106,13 @@ while at <= #ARGV do
 end
 return 1`;
 
-// Start-time fair queuing. A job's turn comes one round after its owner's last, or just before the next job's if that has
-// passed. Turns are far below 0, and so come before BullMQ's own scores. They start anew whenever no job has one.
-const GIVE_TURNS = `
-for at = 2, #ARGV, 2 do
-  local score = redis.call('ZSCORE', KEYS[1], ARGV[at])
-  if score and tonumber(score) >= 0 then
-    local front = tonumber(redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2])
-    if front >= 0 then
-      redis.call('DEL', ARGV[1])
-      front = -2 ^ 50
-    end
-    local last = tonumber(redis.call('HGET', ARGV[1], ARGV[at + 1])) or -math.huge
-    local turn = string.format('%.0f', math.max(front - 1, last + 2))
-    redis.call('HSET', ARGV[1], ARGV[at + 1], turn)
-    redis.call('ZADD', KEYS[1], turn, ARGV[at])
-  end
-end`;
-
-// BullMQ wakes workers with a marker, and sets it again with every job that is taken. With none left, that is for nothing.
-const BACKLOG = `
-local waiting = redis.call('ZCARD', ARGV[1] .. 'prioritized') + redis.call('LLEN', ARGV[1] .. 'wait')
-if waiting == 0 then redis.call('ZREM', KEYS[1], '0') end
-local delayed = redis.call('ZRANGE', ARGV[1] .. 'delayed', 0, 0, 'WITHSCORES')[2]
-return { waiting, math.floor((delayed or 0) / 0x1000) }`;
-
-// A job whose lock is no longer this worker's has been given to another, or will be.
-const REMOVE_JOBS = `
-for at = 2, #ARGV, 2 do
-  local job = ARGV[1] .. ARGV[at]
-  if redis.call('GET', job .. ':lock') == ARGV[at + 1] then
-    redis.call('LREM', KEYS[1], -1, ARGV[at])
-    redis.call('DEL', job, job .. ':lock')
-  end
-end`;
-
 const NOW = `
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 
 const SCRIPTS = {
   riendaWriteIf: WRITE_IF,
-  riendaGiveTurns: GIVE_TURNS,
-  riendaBacklog: BACKLOG,
-  riendaRemoveJobs: REMOVE_JOBS,
+  ...QUEUE_SCRIPTS,
   riendaRead: `${NOW}
 local states = {}
 for at, task in ipairs(ARGV) do states[at] = redis.pcall('HGET', task, 'state') or '' end
@@ -170,13 +134,8 @@ return redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. string.format('%.0f', now), '
 };
 
 /** A connection that knows Rienda's Lua. Every time in it is Redis's own. */
-export interface Scripted extends Redis {
+export interface Scripted extends Redis, QueueScripts {
   riendaWriteIf(key: string, args: (string | number)[]): Promise<number>;
-  /** `jobs` has each job's id, and then its owner. */
-  riendaGiveTurns(waiting: string, lastTurns: string, jobs: string[]): Promise<null>;
-  riendaBacklog(marker: string, queuePrefix: string): Promise<[waiting: number, nextDelayedAt: number]>;
-  /** `jobs` has each job's id, and then the token of its lock. */
-  riendaRemoveJobs(active: string, queuePrefix: string, jobs: string[]): Promise<null>;
   /** A key that cannot be read fails only its own task. */
   riendaRead(
     catalogVersion: string,

@@ -1,17 +1,19 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, mintToken } from "@rienda/core";
 import { LATER, LATER_MS } from "@rienda/engine/ports";
-import { type Job as Queued, Worker, type WorkerOptions } from "bullmq";
+import { Worker, type WorkerOptions } from "bullmq";
+import type { LockedJob } from "./queue-scripts.ts";
 import type { Scripted } from "./scripts.ts";
 import { together } from "./together.ts";
 
+const FEWEST_AT_ONCE = 4;
 const MOST_AT_ONCE = 64;
 const RETRY_MS = 250;
 
 /** It must not throw. */
-type Handle = (job: Queued<Job>) => Promise<unknown>;
+type Handle = (job: Job, hasStalled: boolean) => Promise<unknown>;
 
-/** What a round of fetches left in the queue. `nextDelayedAt` is 0 if no job is delayed. */
+/** What a round left in the queue. `nextDelayedAt` is 0 if no job is delayed. */
 interface Backlog {
   waiting: number;
   nextDelayedAt: number;
@@ -21,21 +23,23 @@ const UNKNOWN: Backlog = { waiting: 1, nextDelayedAt: 0 };
 
 /**
  * BullMQ's worker, with its locks and its check for lost jobs, and another loop. BullMQ's own asks for one job at a time
- * until it gets none, and each request waits for the disk. This one learns with each round how many jobs are left, and asks
- * for those together. It removes finished jobs together too, since Rienda keeps no result of a job.
+ * until it gets none, and each request waits for the disk. This one takes the waiting jobs in one request. It removes
+ * finished jobs together too, since Rienda keeps no result of a job.
  */
 export class EagerWorker extends Worker<Job> {
   readonly #redis: Scripted;
   readonly #handle: Handle;
-  /** By jobs, by fetches that may bring one, and by work that is in no queue. */
+  readonly #lockMs: number;
+  /** By jobs, by a request that may bring some, and by work that is in no queue. */
   #slotsTaken = 0;
   #slotFreed = Promise.withResolvers<void>();
   #lastRemoval: Promise<unknown> | undefined;
 
-  constructor(queue: string, handle: Handle, options: WorkerOptions & { connection: Scripted }) {
+  constructor(queue: string, handle: Handle, options: WorkerOptions & { connection: Scripted; lockDuration: number }) {
     super(queue, null, { ...options, autorun: false });
     this.#redis = options.connection;
     this.#handle = handle;
+    this.#lockMs = options.lockDuration;
   }
 
   override async run(): Promise<void> {
@@ -77,14 +81,21 @@ export class EagerWorker extends Worker<Job> {
       await this.#redis.zadd(this.toKey("marker"), 0, "0");
       return UNKNOWN;
     }
-    // Taking at most twice what it has leaves other replicas their share of a burst.
-    const wanted = Math.max(1, Math.min(known.waiting, 2 * this.#slotsTaken, this.room, MOST_AT_ONCE));
-    const fetches = Array.from({ length: wanted }, () => this.#fetch());
-    // BullMQ sends a fetch a few microtasks after it is asked to, and the count must come behind the last.
-    await new Promise((resolve) => process.nextTick(resolve));
-    const [waiting, nextDelayedAt] = await this.#redis.riendaBacklog(this.toKey("marker"), this.toKey(""));
-    // A queue that someone has paused keeps its jobs, and must not be asked for them without end.
-    return { waiting: (await Promise.all(fetches)).includes(true) ? waiting : 0, nextDelayedAt };
+    // Taking only a few times what it has leaves other replicas their share of a burst.
+    const most = Math.min(Math.max(FEWEST_AT_ONCE, 3 * this.#slotsTaken), MOST_AT_ONCE, this.room);
+    const [token, now] = [mintToken(), Date.now()];
+    const [marker, prefix] = [this.toKey("marker"), this.toKey("")];
+    let taken: Awaited<ReturnType<Scripted["riendaTakeJobs"]>>;
+    // No slot that a job may be on its way to can be lent meanwhile.
+    this.#slotsTaken += most;
+    try {
+      taken = await this.#redis.riendaTakeJobs(marker, prefix, now, token, this.#lockMs, most);
+    } finally {
+      this.#slotsTaken -= most;
+    }
+    const [jobs, waiting, nextDelayedAt] = taken;
+    for (const job of jobs) void this.#work(job, token, now);
+    return { waiting, nextDelayedAt };
   }
 
   async #untilWoken(nextDelayedAt: number): Promise<void> {
@@ -97,23 +108,18 @@ export class EagerWorker extends Worker<Job> {
     }
   }
 
-  /** Says whether it brought a job, which has then been started. */
-  async #fetch(): Promise<boolean> {
-    const [slot, token] = [this.takeSlot(), mintToken()];
-    const job = await this.moveToActive(token).catch(this.#setBack);
-    if (job) void this.#work(job, token, slot);
-    else slot[Symbol.dispose]();
-    return job !== undefined;
+  async #work([id, data, stalls]: LockedJob, token: string, takenAt: number): Promise<void> {
+    using _slot = this.takeSlot();
+    this.lockManager.trackJob(id, token, takenAt);
+    const outcome = await this.#handle(JSON.parse(data) as Job, stalls > 0);
+    this.lockManager.untrackJob(id, token);
+    if (outcome === LATER) await this.#putOff(id, token).catch(this.#setBack);
+    else this.#lastRemoval = this.#remove([id, token]);
   }
 
-  async #work(job: Queued<Job>, token: string, slot: Disposable): Promise<void> {
-    using _slot = slot;
-    const { id = "", processedOn = 0 } = job;
-    this.lockManager.trackJob(id, token, processedOn);
-    const outcome = await this.#handle(job);
-    this.lockManager.untrackJob(id, token);
-    if (outcome !== LATER) this.#lastRemoval = this.#remove([id, token]);
-    else await job.moveToDelayed(Date.now() + LATER_MS * (1 + Math.random()), token).catch(this.#setBack);
+  #putOff(id: string, token: string): Promise<unknown> {
+    const delayMs = Math.round(LATER_MS * (1 + Math.random()));
+    return this.backend.moveToDelayed(id, Date.now(), delayMs, token, { skipAttempt: true });
   }
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */

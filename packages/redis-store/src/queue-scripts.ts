@@ -1,0 +1,79 @@
+import { moveToActive } from "bullmq/dist/esm/scripts/moveToActive-11.js";
+
+// The Lua that works on BullMQ's keys. tests/stores/redis-speed.test.ts fails if they change under it.
+
+// Start-time fair queuing. A job's turn comes one round after its owner's last, or just before the next job's if that has
+// passed. Turns are far below 0, and so come before BullMQ's own scores. They start anew whenever no job has one.
+const GIVE_TURNS = `
+for at = 2, #ARGV, 2 do
+  local score = redis.call('ZSCORE', KEYS[1], ARGV[at])
+  if score and tonumber(score) >= 0 then
+    local front = tonumber(redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2])
+    if front >= 0 then
+      redis.call('DEL', ARGV[1])
+      front = -2 ^ 50
+    end
+    local last = tonumber(redis.call('HGET', ARGV[1], ARGV[at + 1])) or -math.huge
+    local turn = string.format('%.0f', math.max(front - 1, last + 2))
+    redis.call('HSET', ARGV[1], ARGV[at + 1], turn)
+    redis.call('ZADD', KEYS[1], turn, ARGV[at])
+  end
+end`;
+
+// BullMQ's own script takes each job, as often as there are jobs. It also sets the marker that wakes workers again each
+// time, which is for nothing if no job is left.
+const TAKE_JOBS = `
+local function moveToActive(KEYS, ARGV)
+${moveToActive.content}
+end
+local prefix, most = ARGV[1], tonumber(ARGV[5])
+local keys = { 'wait', 'active', 'prioritized', 'events', 'stalled', 'limiter', 'delayed', 'paused', 'meta', 'pc', 'marker' }
+for at, name in ipairs(keys) do keys[at] = prefix .. name end
+local args = { prefix, ARGV[2], cmsgpack.pack({ token = ARGV[3], lockDuration = tonumber(ARGV[4]) }) }
+local jobs, waiting = {}, 1
+while waiting > 0 and #jobs < most do
+  local fields, id = unpack(moveToActive(keys, args))
+  if fields == 0 then
+    waiting = 0
+  else
+    local job = {}
+    for at = 1, #fields, 2 do job[fields[at]] = fields[at + 1] end
+    jobs[#jobs + 1] = { id, job.data, tonumber(job.stc) or 0 }
+    -- They are counted after the first, which moves the delayed jobs that are due among them.
+    waiting = #jobs > 1 and waiting - 1 or redis.call('ZCARD', prefix .. 'prioritized') + redis.call('LLEN', prefix .. 'wait')
+  end
+end
+if waiting == 0 then redis.call('ZREM', KEYS[1], '0') end
+local delayed = redis.call('ZRANGE', prefix .. 'delayed', 0, 0, 'WITHSCORES')[2]
+return { jobs, waiting, math.floor((delayed or 0) / 0x1000) }`;
+
+// A job whose lock is no longer this worker's has been given to another, or will be.
+const REMOVE_JOBS = `
+for at = 2, #ARGV, 2 do
+  local job = ARGV[1] .. ARGV[at]
+  if redis.call('GET', job .. ':lock') == ARGV[at + 1] then
+    redis.call('LREM', KEYS[1], -1, ARGV[at])
+    redis.call('DEL', job, job .. ':lock')
+  end
+end`;
+
+export const QUEUE_SCRIPTS = { riendaGiveTurns: GIVE_TURNS, riendaTakeJobs: TAKE_JOBS, riendaRemoveJobs: REMOVE_JOBS };
+
+/** `stalls` counts the workers that took it before and fell silent. */
+export type LockedJob = [id: string, data: string, stalls: number];
+
+export interface QueueScripts {
+  /** `jobs` has each job's id, and then its owner. */
+  riendaGiveTurns(waiting: string, lastTurns: string, jobs: string[]): Promise<null>;
+  /** `waiting` is how many more could be taken now. `nextDelayedAt` is 0 if no job is delayed. */
+  riendaTakeJobs(
+    marker: string,
+    queuePrefix: string,
+    now: number,
+    token: string,
+    lockMs: number,
+    most: number,
+  ): Promise<[jobs: LockedJob[], waiting: number, nextDelayedAt: number]>;
+  /** `jobs` has each job's id, and then the token of its lock. */
+  riendaRemoveJobs(active: string, queuePrefix: string, jobs: string[]): Promise<null>;
+}
