@@ -121,6 +121,16 @@ describe("EagerWorker", () => {
     expect(await adapter.queues.depth("lent")).toMatchObject({ waiting: 1, active: 0 });
   });
 
+  test("goes on past a job that was deleted or damaged while it waited", async () => {
+    using adapter = await open();
+    await adapter.queues.send(jobsOf("damaged", 3), 0);
+    await redis.client.del("{rienda}:q:damaged:0-0.1");
+    await redis.client.hset("{rienda}:q:damaged:0-1.1", "data", "{");
+    const taken: string[] = [];
+    await using _consumer = adapter.queues.consume("damaged", 1, async ({ subject }) => taken.push(subject));
+    await expect.poll(() => taken).toEqual([undefined, "0-2"]);
+  });
+
   test("does not remove a job whose lock has gone to another worker", async () => {
     using adapter = await open();
     await adapter.queues.send(jobsOf("lost", 1), 0);

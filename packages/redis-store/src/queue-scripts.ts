@@ -38,7 +38,7 @@ while waiting > 0 and #jobs < most do
   else
     local job = {}
     for at = 1, #fields, 2 do job[fields[at]] = fields[at + 1] end
-    jobs[#jobs + 1] = { id, job.data, tonumber(job.stc) or 0 }
+    jobs[#jobs + 1] = { id, job.data or '{}', tonumber(job.stc) or 0 }
     -- They are counted after the first, which moves the delayed jobs that are due among them.
     waiting = #jobs > 1 and waiting - 1 or redis.call('ZCARD', prefix .. 'prioritized') + redis.call('LLEN', prefix .. 'wait')
   end

@@ -94,7 +94,7 @@ export class EagerWorker extends Worker<Job> {
       this.#slotsTaken -= most;
     }
     const [jobs, waiting, nextDelayedAt] = taken;
-    for (const job of jobs) void this.#work(job, token, now);
+    for (const job of jobs) this.#work(job, token, now).catch(this.#setBack);
     return { waiting, nextDelayedAt };
   }
 
@@ -110,8 +110,9 @@ export class EagerWorker extends Worker<Job> {
 
   async #work([id, data, stalls]: LockedJob, token: string, takenAt: number): Promise<void> {
     using _slot = this.takeSlot();
+    const job = JSON.parse(data) as Job;
     this.lockManager.trackJob(id, token, takenAt);
-    const outcome = await this.#handle(JSON.parse(data) as Job, stalls > 0);
+    const outcome = await this.#handle(job, stalls > 0);
     this.lockManager.untrackJob(id, token);
     if (outcome === LATER) await this.#putOff(id, token).catch(this.#setBack);
     else this.#lastRemoval = this.#remove([id, token]);
