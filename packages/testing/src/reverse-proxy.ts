@@ -13,6 +13,8 @@ export async function reverseProxy(ports: () => number[], prefix = ""): Promise<
     const headers = { ...incoming.headers, host: `127.0.0.1:${port}` };
     const path = incoming.url.slice(prefix.length);
     const upstream = request({ host: "127.0.0.1", port, method: incoming.method, path, headers }, (answer) => {
+      // The browser may have left before the answer came.
+      if (outgoing.destroyed) return void answer.destroy();
       outgoing.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
       pipeline(answer, outgoing, () => {});
     });
