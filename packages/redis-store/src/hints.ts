@@ -1,7 +1,7 @@
 import type { HintPort, Listener, Subscription } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
+import { batched } from "./batched.ts";
 import { keys } from "./keys.ts";
-import { together } from "./together.ts";
 
 /** Pub/Sub. Listening takes a connection of its own, which is opened when it is first needed. */
 export class Hints implements HintPort {
@@ -20,7 +20,7 @@ export class Hints implements HintPort {
     if (this.#redis.status === "ready") this.#redis.publish(keys.channel(name), message).catch(() => {});
   }
 
-  readonly hasListeners = together(async (names: readonly string[]) => {
+  readonly hasListeners = batched(async (names: readonly string[]) => {
     // Each channel is followed by its count.
     const counts = await this.#redis.pubsub("NUMSUB", ...names.map(keys.channel)).catch(() => []);
     return names.map((_, index) => Number(counts[2 * index + 1]) > 0);

@@ -2,13 +2,13 @@ import { type KeyHolder, MAX_EARLIER_TASKS, mintToken, type TaskState } from "@r
 import type { Inquiry, Surroundings, TaskPort } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import type { Redis } from "ioredis";
+import { batched } from "./batched.ts";
 import { CATALOG_VERSION_KEY } from "./documents.ts";
 import { idOfCursor, indexKey } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { withdrawalWrites } from "./outbox.ts";
 import { type Conditional, plainWake, type Scripted, writeAll, writeIf } from "./scripts.ts";
 import type { Server } from "./server.ts";
-import { together } from "./together.ts";
 import { deletionWrites, writesOf } from "./writes.ts";
 
 export function journalReader(redis: Redis): TaskPort["journal"] {
@@ -35,7 +35,7 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
     return { firstInLine, earlier: ended.slice(0, MAX_EARLIER_TASKS).reverse() };
   }
 
-  const readText = together(async (taskIds: readonly string[]) => {
+  const readText = batched(async (taskIds: readonly string[]) => {
     // Asked before, so that a failover is dated no later than `now`; and after, in case one came during the read.
     await server.failedOverAt();
     const [now, catalogVersion, texts] = await redis.riendaRead(CATALOG_VERSION_KEY, taskIds.map(keys.task));

@@ -1,10 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, mintToken } from "@rienda/core";
-import { LATER, LATER_MS } from "@rienda/engine/ports";
+import { LATER, laterMs } from "@rienda/engine/ports";
 import { Worker, type WorkerOptions } from "bullmq";
+import { batched } from "./batched.ts";
 import type { LockedJob } from "./queue-scripts.ts";
 import type { Scripted } from "./scripts.ts";
-import { together } from "./together.ts";
 
 const FEWEST_AT_ONCE = 4;
 const MOST_AT_ONCE = 64;
@@ -119,12 +119,11 @@ export class EagerWorker extends Worker<Job> {
   }
 
   #putOff(id: string, token: string): Promise<unknown> {
-    const delayMs = Math.round(LATER_MS * (1 + Math.random()));
-    return this.backend.moveToDelayed(id, Date.now(), delayMs, token, { skipAttempt: true });
+    return this.backend.moveToDelayed(id, Date.now(), laterMs(), token, { skipAttempt: true });
   }
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */
-  readonly #remove = together(async (jobs: readonly [id: string, token: string][]) => {
+  readonly #remove = batched(async (jobs: readonly [id: string, token: string][]) => {
     await this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), jobs.flat()).catch(this.#setBack);
     return jobs.map(() => undefined);
   });

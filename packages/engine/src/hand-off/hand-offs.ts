@@ -2,7 +2,7 @@ import { jobIdOf, mintToken, type OwedJob } from "@rienda/core";
 import { messageOf } from "@rienda/protocol";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
-import { type Consumer, LATER, LATER_MS, type QueuePort, type TakenJob } from "../ports/signals.ts";
+import { type Consumer, LATER, laterMs, type QueuePort, type TakenJob } from "../ports/signals.ts";
 import { asJustRead, type Snapshot, timeOf } from "../snapshot.ts";
 import { MARK_AFTER_MS, Marks } from "./marks.ts";
 import { Precedence } from "./precedence.ts";
@@ -100,9 +100,7 @@ export class HandOffs {
       running.delete(id);
       if (outcome !== LATER) return;
       const now = timeOf(committed);
-      await adapter.queues
-        .send([{ ...job, notBefore: now + Math.round(LATER_MS * (1 + Math.random())) }], now)
-        .catch(() => {});
+      await adapter.queues.send([{ ...job, notBefore: now + laterMs() }], now).catch(() => {});
     };
     running.set(id, this.#run(consumer, job, committed).then(finish));
     return true;

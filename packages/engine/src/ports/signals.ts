@@ -17,7 +17,12 @@ export interface SentJob extends OwedJob {
 
 /** A handler returns this to give its slot back, and get the job again shortly. */
 export const LATER = Symbol("later");
-export const LATER_MS = 200;
+const LATER_MS = 200;
+
+/** Spread out, so that jobs which were put off together do not all come back together. */
+export function laterMs(): number {
+  return Math.round(LATER_MS * (1 + Math.random()));
+}
 
 /** Disposing of it stops it taking jobs, and waits for those that it has. */
 export interface Consumer extends AsyncDisposable {

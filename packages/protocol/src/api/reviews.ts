@@ -8,14 +8,17 @@ import { fileSchema, json, jsonObject, labels, note, personSchema, strings, time
 
 const decisionWord = z.enum(["approve", "reject"]);
 const changes = z.array(z.object({ path: z.string(), was: json, now: json }));
+const ofRequest = {
+  id: z.string(),
+  taskId: z.string(),
+  toolCallId: z.string(),
+  agent: z.string().nullable(),
+  metadata: jsonObject,
+};
 
 export const approvalSchema = z
   .object({
-    id: z.string(),
-    taskId: z.string(),
-    toolCallId: z.string(),
-    agent: z.string().nullable(),
-    metadata: jsonObject,
+    ...ofRequest,
     tool: z.string(),
     args: jsonObject,
     effectiveArgs: json.describe("What the tool will receive. Like `facts`, null until an edit has been judged."),
@@ -79,11 +82,7 @@ export const approvalSchema = z
 
 export const questionSchema = z
   .object({
-    id: z.string(),
-    taskId: z.string(),
-    toolCallId: z.string(),
-    agent: z.string().nullable(),
-    metadata: jsonObject,
+    ...ofRequest,
     question: z.string(),
     status: z.enum(QUESTION_STATUSES),
     answer: z.string().nullable(),
