@@ -1,5 +1,3 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { dirname, join } from "node:path";
 import { ADMIN_KEY, Child, call, calls, Folder, RIENDA, type Rig, runRienda, until } from "@rienda/testing";
 import { describe, expect, test } from "vitest";
@@ -245,15 +243,11 @@ describe("against a server", () => {
 
   test("a piped yes approves nothing", async () => {
     const script = rig.model.script(calls(call("pay", { amount: 2 })));
-    const run = spawn(process.execPath, [RIENDA, "run", "worker", script.input], { env: env() });
-    run.stdin.end("a\nyes\n\n");
-    let output = "";
-    run.stdout.on("data", (text) => {
-      output += text;
-    });
-    const [, taskId] = await until("the commands", () => /Following (\w+)[\s\S]*Waiting for the decision/.exec(output));
+    await using run = Child.rienda(["run", "worker", script.input], { env: env(), stdin: "pipe" });
+    run.process.stdin.end("a\nyes\n\n");
+    const [, taskId] = await run.prints(/Following (\w+)[\s\S]*Waiting for the decision/);
     expect(await rig.cli("tasks", "cancel", taskId)).toMatchObject({ code: 0, stdout: `${taskId} is cancelled.\n` });
-    expect(await once(run, "exit")).toEqual([1, null]);
+    expect(await run.exited).toBe(1);
     expect(runsOf(rig, taskId)).toEqual([]);
   });
 
@@ -262,16 +256,16 @@ describe("against a server", () => {
     const command = [process.execPath, RIENDA, "run", "worker", script.input];
     const args =
       process.platform === "darwin" ? ["-q", "/dev/null", ...command] : ["-qec", command.join(" "), "/dev/null"];
-    const terminal = spawn("script", args, { env: env() });
-    let screen = "";
-    terminal.stdout.on("data", (text) => {
-      screen += text;
+    // `script` waits for all of its children, so a shell keeps the tether from being one.
+    await using terminal = new Child("sh", ["-c", 'script "$@"; exit $?', "sh", ...args], {
+      env: env(),
+      stdin: "pipe",
     });
     const answer = async (question: string, nth: number, text: string) => {
-      await until(question, () => screen.split(question).length > nth);
-      terminal.stdin.write(`${text}\r`);
+      await until(question, () => terminal.stdout.split(question).length > nth);
+      terminal.process.stdin.write(`${text}\r`);
     };
-    terminal.stdin.write("a\r\r");
+    terminal.process.stdin.write("a\r\r");
     await answer("[l]ater?", 1, "");
     await answer("[l]ater?", 2, "r");
     await answer("Note", 1, "No way");
@@ -279,10 +273,10 @@ describe("against a server", () => {
     // The line holds the current arguments, and two backspaces take `4}` off its end.
     await answer("go back", 1, "\x7f\x7f5}");
     await answer("Note", 2, "");
-    await until("the edited panel", () => /As edited by admin[\s\S]*\[l\]ater\?/.test(screen));
-    terminal.stdin.write("A\r");
+    await terminal.prints(/As edited by admin[\s\S]*\[l\]ater\?/);
+    terminal.process.stdin.write("A\r");
     await answer("Note", 3, "");
-    expect(await once(terminal, "exit")).toEqual([0, null]);
+    expect(await terminal.exited).toBe(0);
     expect(script.results).toEqual([
       { error: { code: "rejected", message: expect.stringContaining("No way") } },
       expect.objectContaining({ result: { paid: 5 } }),

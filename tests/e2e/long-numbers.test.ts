@@ -1,7 +1,6 @@
-import { spawn } from "node:child_process";
 import { createClient } from "@rienda/sdk";
-import { call, calls, RIENDA, type Rig, runRienda, until } from "@rienda/testing";
-import { expect, onTestFinished, test } from "vitest";
+import { Child, call, calls, type Rig, runRienda, until } from "@rienda/testing";
+import { expect, test } from "vitest";
 import { BASIC_PROJECT, errorOf, runsOf, tool, useRig } from "./workbench.ts";
 
 const ID = "1234567890123456789";
@@ -80,14 +79,13 @@ test("the gateway is exact over HTTP and over standard input", async () => {
   const answer = await rig.api.send("POST", "/mcp", toolCall, { accept: "application/json, text/event-stream" });
   expect(answer.body).toContain(exact);
 
-  const bridge = spawn(process.execPath, [RIENDA, "mcp"], { env: env() });
-  onTestFinished(() => void bridge.kill());
-  let printed = "";
-  bridge.stdout.on("data", (chunk) => (printed += chunk));
+  await using bridge = Child.rienda(["mcp"], { env: env(), stdin: "pipe" });
   const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } };
-  bridge.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\n${toolCall}\n`);
-  await until("the call's answer", () => printed.includes('"id":2'));
-  expect(printed).toContain(exact);
+  bridge.process.stdin.write(
+    `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\n${toolCall}\n`,
+  );
+  await until("the call's answer", () => bridge.stdout.includes('"id":2'));
+  expect(bridge.stdout).toContain(exact);
 });
 
 test("the client refuses an argument that JavaScript has rounded", async () => {

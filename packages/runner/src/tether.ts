@@ -5,6 +5,7 @@ export interface TetherOptions {
   env: NodeJS.ProcessEnv;
   /** What the child's process group gets when this process is gone. */
   orphanSignal: "KILL" | "TERM" | "INT";
+  stdin?: "ignore" | "pipe";
 }
 
 /**
@@ -16,14 +17,14 @@ export interface TetherOptions {
 export function spawnTethered(
   command: string,
   args: string[],
-  { cwd, env, orphanSignal }: TetherOptions,
+  { cwd, env, orphanSignal, stdin = "ignore" }: TetherOptions,
 ): ChildProcess {
   const script = `(exec >/dev/null 2>&1 3>&-; read _ <&4; kill -${orphanSignal} 0) & exec "$@" 4<&-`;
   const child = spawn("/bin/sh", ["-c", script, "rienda-tether", command, ...args], {
     cwd,
     env,
     detached: true,
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
+    stdio: [stdin, "pipe", "pipe", "pipe", "pipe"],
   });
   child.stdio[4]?.on("error", () => {});
   child.once("exit", () => {

@@ -7,6 +7,12 @@ export const RIENDA = fileURLToPath(new URL("../../../bin/rienda.mjs", import.me
 
 export type Variables = Record<string, string | undefined>;
 
+interface ChildOptions {
+  cwd?: string;
+  env?: Variables;
+  stdin?: "pipe";
+}
+
 export function basicVariables(): Variables {
   const { PATH, HOME, TMPDIR, RIENDA_CACHE_DIR, XDG_CACHE_HOME, NODE_COMPILE_CACHE } = process.env;
   return { PATH, HOME, TMPDIR, RIENDA_CACHE_DIR, XDG_CACHE_HOME, NODE_COMPILE_CACHE };
@@ -21,8 +27,12 @@ export class Child implements AsyncDisposable {
   hasExited = false;
   wasSignalled = false;
 
-  constructor(command: string, args: string[], { cwd, env }: { cwd?: string; env?: Variables } = {}) {
-    this.process = spawnTethered(command, args, { cwd, env: { ...basicVariables(), ...env }, orphanSignal: "KILL" });
+  constructor(command: string, args: string[], { env, ...options }: ChildOptions = {}) {
+    this.process = spawnTethered(command, args, {
+      ...options,
+      env: { ...basicVariables(), ...env },
+      orphanSignal: "KILL",
+    });
     for (const name of ["stdout", "stderr"] as const) {
       this.process[name]?.setEncoding("utf8").on("data", (text: string) => {
         this[name] += text;
@@ -36,7 +46,7 @@ export class Child implements AsyncDisposable {
     });
   }
 
-  static rienda(args: string[], options?: { cwd?: string; env?: Variables }): Child {
+  static rienda(args: string[], options?: ChildOptions): Child {
     return new Child(process.execPath, [RIENDA, ...args], options);
   }
 
@@ -73,7 +83,7 @@ export interface Finished {
   stderr: string;
 }
 
-export async function runRienda(args: string[], options?: { cwd?: string; env?: Variables }): Promise<Finished> {
+export async function runRienda(args: string[], options?: ChildOptions): Promise<Finished> {
   const child = Child.rienda(args, options);
   return { code: await child.exited, stdout: child.stdout, stderr: child.stderr };
 }
