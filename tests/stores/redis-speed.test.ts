@@ -2,9 +2,11 @@
 
 import { createHash } from "node:crypto";
 import { Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
 import { redisAdapter } from "@rienda/redis-store";
 import { TestRedis } from "@rienda/testing";
 import { Queue, RedisQueueBackend, Worker } from "bullmq";
+import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, untilConnected } from "../../packages/redis-store/src/connection.ts";
 import { creation, land, QUIET } from "./contract/bench.ts";
@@ -103,18 +105,50 @@ describe("EagerWorker", () => {
     using waits = vi.spyOn(Worker.prototype, "getBlockTimeout");
     const taken: string[] = [];
     await using _consumer = adapter.queues.consume("paused", 5, async ({ subject }) => taken.push(subject));
-    await expect.poll(() => waits.mock.calls.length).toBe(1);
+    await expect.poll(() => waits.mock.calls.length).toBeGreaterThan(0);
     expect(taken).toEqual([]);
     await queue.resume();
     await expect.poll(() => taken.length).toBe(3);
   });
 
+  const untilWaiting = () => expect.poll(() => redis.client.client("LIST")).toMatch(/flags=b .* cmd=bzpopmin/);
+
+  test("when idle, has asked for a job before there is one, and keeps half of its slots free to lend", async () => {
+    using adapter = await open();
+    const gate = Promise.withResolvers<void>();
+    using writes = vi.spyOn(Socket.prototype, "_writev");
+    await using consumer = adapter.queues.consume("ahead", 2, () => gate.promise);
+    using _opened = { [Symbol.dispose]: gate.resolve };
+    await untilWaiting();
+    const written = writes.mock.calls.map(([chunks]) => chunks.map(({ chunk }) => chunk).join(""));
+    expect(written.find((bytes) => bytes.includes("bzpopmin"))).toMatch(/bzpopmin.*eval/s);
+    expect(consumer.hasFreeSlot()).toBe(true);
+    using _slot = consumer.lendSlot();
+    expect(consumer.hasFreeSlot()).toBe(false);
+    await adapter.queues.send(jobsOf("ahead", 3), 0);
+    await expect.poll(() => adapter.queues.depth("ahead")).toMatchObject({ waiting: 2, active: 1 });
+  });
+
+  test("a job that comes just as it closes is done or left waiting, and never locked", async () => {
+    using adapter = await open();
+    using waits = vi.spyOn(Redis.prototype, "bzpopmin");
+    for (let round = 0; round < 10; round++) {
+      const [queue, done] = [`closing-${round}`, [] as string[]];
+      const consumer = adapter.queues.consume(queue, 8, async ({ subject }) => done.push(subject));
+      await untilWaiting();
+      const sent = adapter.queues.send(jobsOf(queue, 1), 0);
+      for (let turn = 0; turn < round; turn++) await setImmediate();
+      await Promise.all([sent, consumer[Symbol.asyncDispose]()]);
+      expect(await adapter.queues.depth(queue)).toMatchObject({ waiting: 1 - done.length, active: 0 });
+    }
+    // Closing ends the wait, and does not sit it out.
+    expect(waits.mock.settledResults.map(({ value }) => value?.[0])).toContainEqual(expect.stringContaining(":stop:"));
+  });
+
   test("passes on a wake-up that finds it with no slot", async () => {
     using adapter = await open();
-    using waits = vi.spyOn(Worker.prototype, "getBlockTimeout");
     await using consumer = adapter.queues.consume("lent", 1, async () => {});
-    await expect.poll(() => waits.mock.calls.length).toBe(1);
-    await expect.poll(() => redis.client.info("clients")).toContain("blocked_clients:1");
+    await untilWaiting();
     using _slot = consumer.lendSlot();
     await adapter.queues.send(jobsOf("lent", 1), 0);
     await expect.poll(() => redis.client.zscore("{rienda}:q:lent:marker", "0")).toBe("0");

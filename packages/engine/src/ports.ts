@@ -1,4 +1,6 @@
 // All that an adapter imports: the ports, and the few pure helpers that every adapter would otherwise write again.
+
+export { logFailedJob } from "./failed-job.ts";
 export * from "./ports/adapter.ts";
 export * from "./ports/clock.ts";
 export * from "./ports/contents.ts";

@@ -3,14 +3,13 @@ import {
   type Clock,
   type HintPort,
   LATER,
+  LATER_MS,
   type Listener,
   type PresencePort,
   type QueuePort,
   type TakenJob,
 } from "@rienda/engine/ports";
 import { entryOf } from "./data.ts";
-
-const LATER_MS = 200;
 
 export function hintPort(): HintPort {
   const channels = new Map<string, Set<Listener>>();

@@ -1,4 +1,5 @@
 import type { Adapter, Log, PresencePort, Signals, WhenAway } from "@rienda/engine/ports";
+import type { Redis } from "ioredis";
 import { connect, isUnavailable, untilConnected } from "./connection.ts";
 import { documentPort } from "./documents.ts";
 import { filePort } from "./files.ts";
@@ -30,9 +31,10 @@ function presencePort(redis: Scripted): PresencePort {
 }
 
 function signalsOn(redis: Scripted, { url, leaseMs, log }: RedisOptions): Signals {
-  const hints = new Hints(redis, () => connect(url, "wait"));
+  const connectAgain = (): Redis => connect(url, "wait");
+  const hints = new Hints(redis, connectAgain);
   return {
-    queues: new Queues(redis, leaseMs, log),
+    queues: new Queues(redis, connectAgain, leaseMs, log),
     hints,
     presence: presencePort(redis),
     get isConnected() {

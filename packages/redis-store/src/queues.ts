@@ -1,25 +1,37 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Job } from "@rienda/core";
 import { jobIdOf } from "@rienda/core";
-import type { Consumer, Log, QueueDepth, QueuePort, SentJob, TakenJob } from "@rienda/engine/ports";
-import { messageOf } from "@rienda/protocol";
+import {
+  type Consumer,
+  type Log,
+  logFailedJob,
+  type QueueDepth,
+  type QueuePort,
+  type SentJob,
+  type TakenJob,
+} from "@rienda/engine/ports";
 import { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { untilConnected } from "./connection.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
-import type { Scripted } from "./scripts.ts";
+import { type Scripted, withScripts } from "./scripts.ts";
 import { Turns } from "./turns.ts";
+import { WakeUps } from "./wake-ups.ts";
 import { EagerWorker } from "./worker.ts";
 
 /** Queues only wake workers. Losing one loses nothing, because the sweeper sends again whatever is owed. */
 export class Queues implements QueuePort {
   readonly #redis: Scripted;
+  readonly #connect: () => Redis;
   readonly #turns: Turns;
   readonly #leaseMs: number;
   readonly #log: Log;
   readonly #queues = new Map<string, Queue<Job>>();
   /** Each consumer waits for jobs on a connection of its own. */
-  readonly #waitingOn = new Set<{ status: string }>();
+  readonly #waitingOn = new Set<Redis>();
 
-  constructor(redis: Scripted, leaseMs: number, log: Log) {
+  constructor(redis: Scripted, connect: () => Redis, leaseMs: number, log: Log) {
+    this.#connect = connect;
     this.#turns = new Turns(redis);
     this.#redis = redis;
     this.#leaseMs = leaseMs;
@@ -60,19 +72,15 @@ export class Queues implements QueuePort {
 
   consume(queue: string, concurrency: number, handle: (job: TakenJob) => Promise<unknown>): Consumer {
     let inFlight = 0;
+    const connection = withScripts(this.#connect());
+    const wakeUps = new WakeUps(queue, connection, this.#redis);
     const worker = new EagerWorker(
       queue,
+      wakeUps,
       async (job, hasStalled) => {
         inFlight++;
-        const outcome = await handle({ ...job, redelivered: hasStalled || "wasLost" in job }).catch(
-          (error: unknown) => {
-            const stack = error instanceof Error ? error.stack : undefined;
-            this.#log.error(
-              { ...job, reason: messageOf(error), stack },
-              "A job failed; the sweeper will send it again.",
-            );
-          },
-        );
+        const taken = { ...job, redelivered: hasStalled || "wasLost" in job };
+        const outcome = await handle(taken).catch((error: unknown) => logFailedJob(this.#log, job, error));
         inFlight--;
         return outcome;
       },
@@ -92,23 +100,22 @@ export class Queues implements QueuePort {
         this.#log.warn({ queue, reason: error.message }, "Queue error.");
     });
     void worker.run();
-    let connection: { status: string } | undefined;
-    const ready = worker.waitUntilReady().then(async () => {
-      connection = await worker.getBackend().blockingClient;
-      if (connection) this.#waitingOn.add(connection);
-    });
+    this.#waitingOn.add(connection);
+    const ready = worker.waitUntilReady().then(() => untilConnected(connection));
     const close = async (): Promise<void> => {
-      if (connection) this.#waitingOn.delete(connection);
+      this.#waitingOn.delete(connection);
       const closed = worker.close().then(() => true);
+      wakeUps.interrupt();
       // Closing never ends while Redis is away, and is then worth waiting for only if a job holds a result.
       while (!(await Promise.race([closed, delay(50, false)]))) {
-        if (inFlight === 0 && this.#redis.status !== "ready") return;
+        if (inFlight === 0 && [this.#redis, connection].some(({ status }) => status !== "ready")) break;
       }
+      connection.disconnect();
     };
     return {
       ready,
       hasFreeSlot: () => worker.room > 0,
-      lendSlot: () => worker.takeSlot(),
+      lendSlot: () => worker.takeSlots(1),
       [Symbol.asyncDispose]: close,
     };
   }

@@ -1,10 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Job, mintToken } from "@rienda/core";
 import { LATER, laterMs } from "@rienda/engine/ports";
-import { Worker, type WorkerOptions } from "bullmq";
+import { createRedisBackend, Worker, type WorkerOptions } from "bullmq";
 import { batched } from "./batched.ts";
 import type { LockedJob } from "./queue-scripts.ts";
 import type { Scripted } from "./scripts.ts";
+import type { WakeUps } from "./wake-ups.ts";
 
 const FEWEST_AT_ONCE = 4;
 const MOST_AT_ONCE = 64;
@@ -12,6 +13,11 @@ const RETRY_MS = 250;
 
 /** It must not throw. */
 type Handle = (job: Job, hasStalled: boolean) => Promise<unknown>;
+
+interface Options extends WorkerOptions {
+  connection: Scripted;
+  lockDuration: number;
+}
 
 /** What a round left in the queue. `nextDelayedAt` is 0 if no job is delayed. */
 interface Backlog {
@@ -23,11 +29,12 @@ const UNKNOWN: Backlog = { waiting: 1, nextDelayedAt: 0 };
 
 /**
  * BullMQ's worker, with its locks and its check for lost jobs, and another loop. BullMQ's own asks for one job at a time
- * until it gets none, and each request waits for the disk. This one takes the waiting jobs in one request. It removes
- * finished jobs together too, since Rienda keeps no result of a job.
+ * until it gets none, and each request waits for the disk. This one takes the waiting jobs in one request, which an idle
+ * worker sends ahead. It removes finished jobs together too, since Rienda keeps no result of a job.
  */
 export class EagerWorker extends Worker<Job> {
   readonly #redis: Scripted;
+  readonly #wakeUps: WakeUps;
   readonly #handle: Handle;
   readonly #lockMs: number;
   /** By jobs, by a request that may bring some, and by work that is in no queue. */
@@ -35,8 +42,10 @@ export class EagerWorker extends Worker<Job> {
   #slotFreed = Promise.withResolvers<void>();
   #lastRemoval: Promise<unknown> | undefined;
 
-  constructor(queue: string, handle: Handle, options: WorkerOptions & { connection: Scripted; lockDuration: number }) {
-    super(queue, null, { ...options, autorun: false });
+  constructor(queue: string, wakeUps: WakeUps, handle: Handle, options: Options) {
+    // Left to itself, BullMQ would open a connection to wait on, which `wakeUps` already is.
+    super(queue, null, { ...options, autorun: false }, (name, given) => createRedisBackend(name, given));
+    this.#wakeUps = wakeUps;
     this.#redis = options.connection;
     this.#handle = handle;
     this.#lockMs = options.lockDuration;
@@ -55,11 +64,11 @@ export class EagerWorker extends Worker<Job> {
     return this.closing ? 0 : this.concurrency - this.#slotsTaken;
   }
 
-  takeSlot(): Disposable {
-    this.#slotsTaken++;
+  takeSlots(count: number): Disposable {
+    this.#slotsTaken += count;
     return {
       [Symbol.dispose]: () => {
-        this.#slotsTaken--;
+        this.#slotsTaken -= count;
         this.#slotFreed.resolve();
         this.#slotFreed = Promise.withResolvers();
       },
@@ -74,42 +83,43 @@ export class EagerWorker extends Worker<Job> {
     await this.#lastRemoval;
   }
 
-  async #round(known: Backlog): Promise<Backlog> {
-    if (known.waiting === 0) await this.#untilWoken(known.nextDelayedAt);
-    if (this.room <= 0) {
-      // Its last slot went while it waited, so the wake-up is passed on to another worker.
-      await this.#redis.zadd(this.toKey("marker"), 0, "0");
-      return UNKNOWN;
-    }
+  async #round({ waiting, nextDelayedAt }: Backlog): Promise<Backlog> {
+    const seconds = waiting > 0 ? 0 : this.getBlockTimeout(nextDelayedAt);
+    if (seconds > 0) return this.#takeWhenWoken(seconds);
     // Taking only a few times what it has leaves other replicas their share of a burst.
-    const most = Math.min(Math.max(FEWEST_AT_ONCE, 3 * this.#slotsTaken), MOST_AT_ONCE, this.room);
+    return this.#take(this.#redis, Math.min(Math.max(FEWEST_AT_ONCE, 3 * this.#slotsTaken), MOST_AT_ONCE, this.room));
+  }
+
+  /**
+   * Redis runs what follows a wait as soon as the wait ends. A request that is sent ahead so takes a job in the disk flush
+   * that adds it, and saves a round trip. It holds its slots meanwhile, so it leaves half of them free to be lent.
+   */
+  async #takeWhenWoken(seconds: number): Promise<Backlog> {
+    // A busy worker does better to ask afterwards, when more jobs have gathered.
+    const most = this.#slotsTaken > 1 ? 0 : Math.min(FEWEST_AT_ONCE, Math.floor(this.room / 2));
+    const woken = this.#wakeUps.next(seconds);
+    if (most > 0) return (await Promise.all([this.#take(this.#wakeUps.redis, most), woken]))[0];
+    // If its last slot went while it waited, another worker must be woken in its place.
+    if ((await woken) && this.room <= 0) await this.#wakeUps.passOn();
+    return UNKNOWN;
+  }
+
+  async #take(redis: Scripted, most: number): Promise<Backlog> {
     const [token, now] = [mintToken(), Date.now()];
     const [marker, prefix] = [this.toKey("marker"), this.toKey("")];
     let taken: Awaited<ReturnType<Scripted["riendaTakeJobs"]>>;
-    // No slot that a job may be on its way to can be lent meanwhile.
-    this.#slotsTaken += most;
-    try {
-      taken = await this.#redis.riendaTakeJobs(marker, prefix, now, token, this.#lockMs, most);
-    } finally {
-      this.#slotsTaken -= most;
+    {
+      // No slot that a job may be on its way to can be lent meanwhile.
+      using _slots = this.takeSlots(most);
+      taken = await redis.riendaTakeJobs(marker, prefix, now, token, this.#lockMs, most);
     }
     const [jobs, waiting, nextDelayedAt] = taken;
     for (const job of jobs) this.#work(job, token, now).catch(this.#setBack);
     return { waiting, nextDelayedAt };
   }
 
-  async #untilWoken(nextDelayedAt: number): Promise<void> {
-    const seconds = this.getBlockTimeout(nextDelayedAt);
-    try {
-      if (seconds > 0) await this.backend.waitForJob(seconds);
-    } catch (error) {
-      if (!this.closing) await this.backend.reconnectBlocking();
-      throw error;
-    }
-  }
-
   async #work([id, data, stalls]: LockedJob, token: string, takenAt: number): Promise<void> {
-    using _slot = this.takeSlot();
+    using _slot = this.takeSlots(1);
     const job = JSON.parse(data) as Job;
     this.lockManager.trackJob(id, token, takenAt);
     const outcome = await this.#handle(job, stalls > 0);

@@ -1,5 +1,5 @@
 import { jobIdOf, mintToken, type OwedJob } from "@rienda/core";
-import { messageOf } from "@rienda/protocol";
+import { logFailedJob } from "../failed-job.ts";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
 import { type Consumer, LATER, laterMs, type QueuePort, type TakenJob } from "../ports/signals.ts";
@@ -116,9 +116,7 @@ export class HandOffs {
     try {
       return await handle({ kind, taskId, subject, seq, redelivered: false, snapshot: asJustRead(committed) });
     } catch (error) {
-      const stack = error instanceof Error ? error.stack : undefined;
-      const fields = { kind, taskId, subject, seq, reason: messageOf(error), stack };
-      return log.error(fields, "A job failed; the sweeper will send it again.");
+      return logFailedJob(log, job, error);
     } finally {
       mark?.[Symbol.dispose]();
     }

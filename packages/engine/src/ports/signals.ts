@@ -17,7 +17,7 @@ export interface SentJob extends OwedJob {
 
 /** A handler returns this to give its slot back, and get the job again shortly. */
 export const LATER = Symbol("later");
-const LATER_MS = 200;
+export const LATER_MS = 200;
 
 /** Spread out, so that jobs which were put off together do not all come back together. */
 export function laterMs(): number {
