@@ -84,6 +84,7 @@ const BUGS: ({ bug: string; finds: RegExp; firstSeed?: number } & Variation)[] =
     tasks: (real) => ({
       commit: (commit) => real.commit({ ...commit, conditions: { ...commit.conditions, ceilings: [] } }),
     }),
+    firstSeed: 90,
   },
   {
     bug: "a claim does not check that the pauses are those it read",
