@@ -155,7 +155,7 @@ describe("EagerWorker", () => {
     expect(await adapter.queues.depth("lent")).toMatchObject({ waiting: 1, active: 0 });
   });
 
-  test("goes on past a job that was deleted or damaged while it waited", async () => {
+  test("goes on past a job that was deleted or damaged while it waited, and takes it when it is sent anew", async () => {
     using adapter = await open();
     await adapter.queues.send(jobsOf("damaged", 3), 0);
     await redis.client.del("{rienda}:q:damaged:0-0.1");
@@ -163,6 +163,8 @@ describe("EagerWorker", () => {
     const taken: string[] = [];
     await using _consumer = adapter.queues.consume("damaged", 1, async ({ subject }) => taken.push(subject));
     await expect.poll(() => taken).toEqual([undefined, "0-2"]);
+    await adapter.queues.send(jobsOf("damaged", 2), 0);
+    await expect.poll(() => taken.slice(2).toSorted()).toEqual(["0-0", "0-1"]);
   });
 
   test("does not remove a job whose lock has gone to another worker", async () => {

@@ -11,7 +11,6 @@ const FEWEST_AT_ONCE = 4;
 const MOST_AT_ONCE = 64;
 const RETRY_MS = 250;
 
-/** It must not throw. */
 type Handle = (job: Job, hasStalled: boolean) => Promise<unknown>;
 
 interface Options extends WorkerOptions {
@@ -114,15 +113,15 @@ export class EagerWorker extends Worker<Job> {
       taken = await redis.riendaTakeJobs(marker, prefix, now, token, this.#lockMs, most);
     }
     const [jobs, waiting, nextDelayedAt] = taken;
-    for (const job of jobs) this.#work(job, token, now).catch(this.#setBack);
+    for (const job of jobs) void this.#work(job, token, now);
     return { waiting, nextDelayedAt };
   }
 
   async #work([id, data, stalls]: LockedJob, token: string, takenAt: number): Promise<void> {
     using _slot = this.takeSlots(1);
-    const job = JSON.parse(data) as Job;
     this.lockManager.trackJob(id, token, takenAt);
-    const outcome = await this.#handle(job, stalls > 0);
+    // A job that cannot be read is removed like any other, or its id would keep the sweeper from sending it anew.
+    const outcome = await Promise.try(() => this.#handle(JSON.parse(data) as Job, stalls > 0)).catch(this.#setBack);
     this.lockManager.untrackJob(id, token);
     if (outcome === LATER) await this.#putOff(id, token).catch(this.#setBack);
     else this.#lastRemoval = this.#remove([id, token]);
