@@ -1,7 +1,7 @@
 import { call, calls, type Rig, until } from "@rienda/testing";
 import { afterEach, expect, test } from "vitest";
 import { heldTool, hold, outcomeOf, RECOVERY_PROJECT, ranOnce, release, revive, submit } from "./recovery-bench.ts";
-import { errorOf, keyFor, runsOf, tool, useRig } from "./workbench.ts";
+import { errorOf, runsOf, tool, useRig } from "./workbench.ts";
 
 const LEASE_MS = 1000;
 const SLOTS = 3;
@@ -94,21 +94,23 @@ test("a pause and a disabled tool count for a task that was handed off before th
   expect(runsOf(rig, disabled.id)).toEqual([]);
 });
 
-test("a hand-off does not pass another owner's waiting call", async () => {
+// Both calls have one owner, whose oldest job comes first. Another owner's might rightly be next in the queue.
+test("a call that finds a slot just freed does not pass one that waits in the queue", async () => {
   const held = [];
   for (let slot = 0; slot < SLOTS; slot++) held.push((await hold(rig, "look")).taskId);
-  const other = await keyFor(rig, "other", ["submitter"]);
-  const { id: lone } = await other.submit({ agent: "worker", input: rig.model.script(calls(call("look"))).input });
-  await untilCallIsQueued(lone);
+  const queued = await submit(rig, call("look"));
+  await untilCallIsQueued(queued);
 
   const later = await heldAtTheModel(call("look"));
   release(rig, held[0]);
   later.answer();
-  const next = await until("a call to take the slot", () => [later.id, lone].find((id) => runsOf(rig, id).length > 0));
-  const all = [...held, lone, later.id];
+  const next = await until("a call to take the slot", () =>
+    [later.id, queued].find((id) => runsOf(rig, id).length > 0),
+  );
+  const all = [...held, queued, later.id];
   for (const id of all) release(rig, id);
   await Promise.all(all.map((id) => rig.api.finished(id)));
-  expect(next).toBe(lone);
+  expect(next).toBe(queued);
 });
 
 test("while its slots are full, it leaves a queued call to a worker that is free", async () => {

@@ -1,0 +1,55 @@
+import { setImmediate as settled } from "node:timers/promises";
+import type { OwedJob } from "@rienda/core";
+import { HandOffs } from "@rienda/engine";
+import type { Clock } from "@rienda/engine/ports";
+import { expect, test } from "vitest";
+import { LEASE_MS } from "../../../packages/core/test/builders.ts";
+import { Desk } from "./desk.ts";
+
+test("a slot that is freed is kept for another owner's waiting job, until the queue is seen empty", async () => {
+  const desk = new Desk();
+  const taskId = await desk.submit();
+  const committed = await desk.store.tasks.read(taskId);
+  const jobOf = (owner: string): OwedJob => ({
+    ...{ kind: "call", taskId, subject: owner, seq: 1 },
+    ...{ queue: "tools", owner, notBefore: desk.now },
+  });
+
+  const timers = new Set<() => void>();
+  const clock: Clock = {
+    ...desk.clock,
+    after(_ms, call) {
+      timers.add(call);
+      return { [Symbol.dispose]: () => timers.delete(call) };
+    },
+  };
+  async function timePasses(): Promise<void> {
+    await settled();
+    for (const call of [...timers]) if (timers.delete(call)) call();
+    await settled();
+  }
+
+  // On a real store a freed slot stays empty for a round trip. Here that lasts, since the consumer listens elsewhere.
+  const real = desk.adapter.queues;
+  const slowToTake = { ...real, consume: (_queue, slots, handle) => real.consume("elsewhere", slots, handle) };
+  const handOffs = new HandOffs({ clock, leaseMs: LEASE_MS, log: console });
+  const { queues } = handOffs.through({ ...desk.adapter, queues: slowToTake });
+  const started = [];
+  const firstEnds = Promise.withResolvers<void>();
+  await using _consumer = queues.consume("tools", 1, async ({ subject }) => {
+    started.push(subject);
+    await firstEnds.promise;
+  });
+  await timePasses();
+
+  await queues.send(queues.handOff([jobOf("ana"), jobOf("ben")], committed), desk.now);
+  firstEnds.resolve();
+  await timePasses();
+  expect(await real.depth("tools")).toMatchObject({ waiting: 1, active: 0 });
+  expect(queues.handOff([jobOf("cleo")], committed)).toEqual([jobOf("cleo")]);
+
+  await using _anotherProcess = real.consume("tools", 1, async ({ subject }) => started.push(subject));
+  await timePasses();
+  expect(queues.handOff([jobOf("cleo")], committed)).toEqual([]);
+  expect(started).toEqual(["ana", "ben", "cleo"]);
+});
