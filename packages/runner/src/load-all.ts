@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HeadStart, type Loaded, type LoadOptions, loadSource, type Straggler, stillLoading } from "./loading.ts";
+import { patienceWith } from "./patience.ts";
 import type { Description } from "./protocol.ts";
 import type { Source } from "./sources.ts";
 import { batchesOf, survey } from "./survey.ts";
@@ -15,8 +16,8 @@ export interface Wanted {
 const WARM_FILES = 16;
 /** A load that takes longer is waiting rather than working, so the next one starts beside it. */
 const LANE_MS = 2000;
-/** How long the last sources are waited for, once every load has begun. Servers often install themselves first. */
-const PATIENCE_MS = { typescript: 5000, python: 5000, mcp: 15_000 };
+/** How long the last sources are waited for after the others. Servers often install themselves first. */
+const PATIENCE_MS = { file: 5000, server: 15_000 };
 
 async function inLanes<Item>(items: Item[], lanes: number, work: (item: Item) => Promise<unknown>): Promise<void> {
   const queue = items.values();
@@ -56,12 +57,22 @@ export async function loadAll(wanted: Wanted[], fileCount: number, options: Load
     begun.push({ source, earlier, loading });
     return within(earlier?.wasLate ? 0 : LANE_MS, loading);
   });
-  return new Map(await Promise.all(begun.map(async (one) => [one.source, await outcomeOf(one, options)] as const)));
+  const awaited = begun.filter(({ earlier }) => !earlier?.wasLate).map(({ loading }) => loading);
+  const [forFiles, forServers] = [patienceWith(awaited, PATIENCE_MS.file), patienceWith(awaited, PATIENCE_MS.server)];
+  const outcomes = begun.map(async (one) => {
+    const patience = one.source.kind === "mcp" ? forServers : forFiles;
+    return [one.source, await outcomeOf(one, patience, options)] as const;
+  });
+  return new Map(await Promise.all(outcomes));
 }
 
-async function outcomeOf({ source, earlier, loading }: Wanted & Straggler, options: LoadOptions): Promise<Loaded> {
+async function outcomeOf(
+  { source, earlier, loading }: Wanted & Straggler,
+  patience: Promise<undefined>,
+  options: LoadOptions,
+): Promise<Loaded> {
   if (!options.leavesStragglers) return loading;
-  const prompt = await within(earlier?.wasLate ? 0 : PATIENCE_MS[source.kind], loading);
+  const prompt = await (earlier?.wasLate ? within(0, loading) : Promise.race([loading, patience]));
   if (prompt) return prompt;
   const straggler: Straggler = { loading };
   void loading.then((result) => {
