@@ -105,6 +105,8 @@ test("a reviewer opens the documents and reads a message beside the request, and
   const errand = call("rienda_run_agent", { agent: "clerk", input: "Check the vendor." });
   await open("/run?agent=lead");
   await page.getByLabel("Input").fill(rig.model.script(calls(errand), calls(call("pay", { amount: 480 }))).input);
+  const uploadsGoOn = Promise.withResolvers<void>();
+  await page.route("**/v1/files*", (route) => uploadsGoOn.promise.then(() => route.continue()));
   await page.locator("input[type=file]").setInputFiles([
     { name: "page.html", mimeType: "text/html", buffer: Buffer.from("<script>document.title = 'taken'</script>") },
     {
@@ -113,7 +115,11 @@ test("a reviewer opens the documents and reads a message beside the request, and
       buffer: readFileSync(`${examplePath("accounts-payable")}/invoices/paper.pdf`),
     },
   ]);
+  // It would start without the documents.
+  await page.getByRole("button", { name: "Run", exact: true, disabled: true }).waitFor();
+  uploadsGoOn.resolve();
   await sees(page, "paper.pdf");
+  await page.unrouteAll();
   await press(page, "Run");
   await sees(page.getByRole("region", { name: "Sub-agents" }), "Check the vendor.");
   const card = page.locator("article");

@@ -1,17 +1,15 @@
 import { Button, Group, NativeSelect, Paper, Text, Textarea } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
-import type { Attachment } from "@rienda/protocol";
 import type { AgentView } from "@rienda/protocol/api";
 import { counted } from "@rienda/protocol/text";
 import { Bot } from "lucide-react";
 import type { ReactNode } from "react";
-import { useState } from "react";
 import { Link, useLocation, useSearchParams } from "wouter";
 import { useAdmission } from "../api/admission.ts";
 import { withQuery } from "../api/client.ts";
 import { useResource } from "../api/queries.ts";
 import { TaskDetail } from "../tasks/task-detail.tsx";
-import { AttachButton } from "../ui/attach-button.tsx";
+import { AttachButton, useAttachments } from "../ui/attach-button.tsx";
 import { Form } from "../ui/form.tsx";
 import { parseJson } from "../ui/format.ts";
 import { Screen } from "../ui/layout.tsx";
@@ -23,7 +21,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
   const [params] = useSearchParams();
   const [chosen, setChosen] = useInputState(params.get("agent") ?? "");
   const [text, setText] = useInputState("");
-  const [files, setFiles] = useState<Attachment[]>([]);
+  const attached = useAttachments();
   const agent = agents.find(({ name }) => name === chosen) ?? agents[0];
   const start = useAdmission("/tasks", (task) => navigate(withQuery(`/run/${task.id}`, { agent: task.agent?.name })));
   if (!agent)
@@ -39,7 +37,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
     <Paper p="md">
       <Form
         onSubmit={() =>
-          start.mutate({ agent: agent.name, input, stream: true, attachments: files.map(({ id }) => id) })
+          start.mutate({ agent: agent.name, input, stream: true, attachments: attached.files.map(({ id }) => id) })
         }
       >
         <NativeSelect
@@ -68,10 +66,10 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
           value={text}
           onChange={setText}
         />
-        <AttachButton files={files} onChange={setFiles} />
+        <AttachButton {...attached} />
         <Failure error={start.error} />
         <Group>
-          <Button type="submit" loading={start.isPending} disabled={!text.trim()}>
+          <Button type="submit" loading={start.isPending} disabled={!text.trim() || attached.upload.isPending}>
             Run
           </Button>
         </Group>

@@ -1,12 +1,11 @@
 import { Button, Checkbox, Group, Text, Textarea } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
-import type { Attachment } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
 import { counted } from "@rienda/protocol/text";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
-import { AttachButton } from "../ui/attach-button.tsx";
+import { AttachButton, useAttachments } from "../ui/attach-button.tsx";
 import { Form } from "../ui/form.tsx";
 import { Panel } from "../ui/layout.tsx";
 import { Failure } from "../ui/states.tsx";
@@ -14,13 +13,13 @@ import { Failure } from "../ui/states.tsx";
 export function MessageForm({ task }: { task: TaskView }): ReactNode {
   const [text, setText] = useInputState("");
   const [interrupt, setInterrupt] = useInputState(false);
-  const [files, setFiles] = useState<Attachment[]>([]);
+  const attached = useAttachments();
   const send = useAction(
-    () => rienda().tasks.sendMessage(task.id, { text, interrupt, attachments: files.map(({ id }) => id) }),
+    () => rienda().tasks.sendMessage(task.id, { text, interrupt, attachments: attached.files.map(({ id }) => id) }),
     () => {
       setText("");
       setInterrupt(false);
-      setFiles([]);
+      attached.setFiles([]);
     },
   );
   const unread = task.unreadMessages.length;
@@ -43,10 +42,10 @@ export function MessageForm({ task }: { task: TaskView }): ReactNode {
           checked={interrupt}
           onChange={setInterrupt}
         />
-        <AttachButton files={files} onChange={setFiles} />
+        <AttachButton {...attached} />
         <Failure error={send.error} />
         <Group gap="xs">
-          <Button type="submit" size="xs" loading={send.isPending} disabled={!text.trim()}>
+          <Button type="submit" size="xs" loading={send.isPending} disabled={!text.trim() || attached.upload.isPending}>
             Send message
           </Button>
           {unread > 0 && (

@@ -1,25 +1,31 @@
 import { Button, CloseButton, FileButton, Group, Text } from "@mantine/core";
 import type { Attachment } from "@rienda/protocol";
 import { printable } from "@rienda/protocol/text";
-import { useMutation } from "@tanstack/react-query";
+import { type UseMutationResult, useMutation } from "@tanstack/react-query";
 import { Paperclip } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { rienda } from "../api/client.ts";
 import { Failure } from "./states.tsx";
 import { Foreign } from "./values.tsx";
 
-/** Uploads files as they are chosen, so that a refusal shows before anything is sent. */
-export function AttachButton({
-  files,
-  onChange,
-}: {
+interface Attachments {
   files: Attachment[];
-  onChange: (files: Attachment[]) => void;
-}): ReactNode {
+  setFiles: (files: Attachment[]) => void;
+  /** While it is pending the form must wait, or it would be sent without these files. */
+  upload: UseMutationResult<Attachment[], Error, File[]>;
+}
+
+/** Uploads files as they are chosen, so that a refusal shows before anything is sent. */
+export function useAttachments(): Attachments {
+  const [files, setFiles] = useState<Attachment[]>([]);
   const upload = useMutation({
     mutationFn: (chosen: File[]) => Promise.all(chosen.map((file) => rienda().files.upload(file))),
-    onSuccess: (added) => onChange([...files, ...added]),
+    onSuccess: (added) => setFiles((earlier) => [...earlier, ...added]),
   });
+  return { files, setFiles, upload };
+}
+
+export function AttachButton({ files, setFiles, upload }: Attachments): ReactNode {
   return (
     <>
       <Group gap="xs">
@@ -48,7 +54,7 @@ export function AttachButton({
             <CloseButton
               size="sm"
               aria-label={`Remove ${printable(file.name)}`}
-              onClick={() => onChange(files.filter((other) => other !== file))}
+              onClick={() => setFiles(files.filter((other) => other !== file))}
             />
           </Group>
         ))}
