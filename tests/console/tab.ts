@@ -40,7 +40,9 @@ export function useTab(start: () => Promise<Rig>): void {
         /^http/.test(request.url()) && new URL(request.url()).origin !== rig.api.url && faults.push(request.url()),
     );
   }, 900_000);
-  beforeEach(async () => {
+  beforeEach(async ({ onTestFailed }) => {
+    // A time-out names only what was missing.
+    onTestFailed(async () => console.log(`${page.url()} showed:\n${await page.locator("body").ariaSnapshot()}`));
     await page.setViewportSize(DESKTOP);
     await page.emulateMedia({ colorScheme: "light" });
   });

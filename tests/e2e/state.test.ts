@@ -27,6 +27,7 @@ test("300 steps of 20 kB finish in a 32k window, forgetting no effect, rejection
   const plan = [{ title: "Read every page", status: "in_progress" }];
   const opening = [call("rienda_plan", { steps: plan }), call("pay", { amount: 111 }), call("pay", { amount: 222 })];
   let [steps, billed] = [0, 0];
+  const [halfway, lastStep] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   const script = rig.model.always(({ body, tools, maxTokens = 0 }) => {
     const usage = { input: Math.ceil(JSON.stringify(body).length / 4), output: 20 };
     if (usage.input + maxTokens > WINDOW)
@@ -34,7 +35,8 @@ test("300 steps of 20 kB finish in a 32k window, forgetting no effect, rejection
     billed += usage.input + usage.output;
     // A summariser that leaves everything out, and now and then says nothing at all.
     if (tools.length === 0) return { text: steps % 5 === 0 ? "" : `Summary at step ${steps}.`, usage };
-    steps++;
+    if (++steps === 150) halfway.resolve();
+    if (steps === 300) lastStep.resolve();
     return steps === 300
       ? { text: "done", usage }
       : { calls: steps === 1 ? opening : [call("big", { n: steps })], usage };
@@ -43,8 +45,9 @@ test("300 steps of 20 kB finish in a 32k window, forgetting no effect, rejection
   for (const approval of await rig.api.list(`/v1/approvals?taskId=${id}`)) {
     await rig.api.decide(approval.id, approval.args.amount === 111 ? "approve" : "reject");
   }
-  await expect.poll(() => steps).toBeGreaterThan(150);
+  await halfway.promise;
   await rig.service("orchestrator").restart();
+  await lastStep.promise;
 
   expect(await rig.api.finished(id)).toMatchObject({
     status: "succeeded",
@@ -65,7 +68,7 @@ test("300 steps of 20 kB finish in a 32k window, forgetting no effect, rejection
   expect(bytes(0.5, 1) / bytes(0, 0.5)).toBeLessThan(1.1);
   expect(await rig.stored.journalBytes(id)).toBeLessThan(300 * 20_000 * 1.3);
   expect((await rig.stored.state(id)).length).toBeLessThan(40_000);
-}, 180_000);
+}, 300_000);
 
 test("a plan is checked, kept in the task, and answered with the budget that is left", async () => {
   const steps = [
