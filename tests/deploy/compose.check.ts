@@ -134,8 +134,8 @@ async function startJaeger() {
     "collector.http-server",
   ].map((name) => `${name}.host-port`);
   const udp = ["jaeger-binary", "jaeger-compact", "zipkin-compact"].map((name) => `processor.${name}.server-host-port`);
-  const addresses = {};
-  for (const flag of [...flags, ...udp, "http-server.host-port"]) addresses[flag] = `127.0.0.1:${await freePort()}`;
+  const addresses = Object.fromEntries(udp.map((flag) => [flag, "127.0.0.1:0"]));
+  for (const flag of [...flags, "http-server.host-port"]) addresses[flag] = `127.0.0.1:${await freePort()}`;
   resources.use(
     new Child(
       await program("jaeger", "jaeger-all-in-one", "version"),

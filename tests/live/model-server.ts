@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { availableParallelism } from "node:os";
 import { setTimeout } from "node:timers/promises";
+import { freePort } from "@rienda/runner/free-port";
 import { ensureProgram, SetupError, tieToThisProcess } from "../../infra/toolchain/index.mjs";
 import { ensureModel, type Model } from "./model-files.ts";
 
@@ -69,10 +69,4 @@ function serverArguments({ name, file, template }: Model, port: number): string[
 async function isHealthy(origin: string): Promise<boolean> {
   const response = await fetch(`${origin}/health`, { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
   return response?.ok ?? false;
-}
-
-async function freePort(): Promise<number> {
-  await using probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  return (probe.address() as AddressInfo).port;
 }
