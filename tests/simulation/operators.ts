@@ -95,7 +95,7 @@ const ACT: Record<Habit, (system: System) => string | undefined> = {
       { agent: AGENT.name },
     );
     const pause = { reason: system.mint("pause"), by: "root", tool: null, agent: null, owner: null, ...scope };
-    viaApi(system, ({ controls }) => controls.pause(pause));
+    viaApi(system, ({ controls }) => controls.pause(pause, pause.reason));
     return `starts ${pause.reason} of ${JSON.stringify(scope)}`;
   },
   changeQuotas: (system) => setQuotas(system, anyQuotas(system.dice)),

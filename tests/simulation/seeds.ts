@@ -14,7 +14,7 @@ interface Plan {
 export function testSeeds(
   name: string,
   { usualRuns, mustReach, rareSeeds }: Plan,
-  play: (seed: number) => Promise<{ reached: Iterable<string> }>,
+  play: (seed: number) => Promise<{ reached: Iterable<string>; history: string[] }>,
 ): void {
   const firstSeed = Number(process.env.RIENDA_SIM_SEED ?? 1);
   const runs = Number(process.env.RIENDA_SIM_RUNS ?? usualRuns);
@@ -27,5 +27,10 @@ export function testSeeds(
     for (let run = 0; run < runs || (missed.size > 0 && run < MOST_RUNS_TO_REACH); run++)
       await tickOff(firstSeed + run);
     expect([...missed], `Not reached from RIENDA_SIM_SEED=${firstSeed}`).toEqual([]);
+  });
+
+  test.each(rareSeeds)("seed %i replays exactly", async (seed) => {
+    const { history } = await play(seed);
+    expect((await play(seed)).history).toEqual(history);
   });
 }

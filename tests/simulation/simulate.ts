@@ -11,6 +11,7 @@ import { duty, submit, viaApi, whim } from "./people.ts";
 import { anyScenario, LEASE_MS, type Scenario } from "./scenario.ts";
 import { START } from "./scheduler.ts";
 import { System } from "./system.ts";
+import { countedTokens } from "./tokens.ts";
 import { listingOf } from "./tools.ts";
 
 const BEAT_MS = 100;
@@ -26,6 +27,7 @@ export interface Variation {
 
 /** Runs a seed's scenario through its storm and on to its end. A broken promise throws, with the run's history. */
 export async function simulate(seed: number, variation: Variation = {}): Promise<System> {
+  using _tokens = countedTokens();
   const dice = new Dice(seed);
   const given = anyScenario(dice);
   const system = new System(variation.scenario?.(given, dice) ?? given, dice);

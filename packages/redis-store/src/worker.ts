@@ -128,7 +128,7 @@ export class EagerWorker extends Worker<Job> {
   }
 
   #putOff(id: string, token: string): Promise<unknown> {
-    return this.backend.moveToDelayed(id, Date.now(), laterMs(), token, { skipAttempt: true });
+    return this.backend.moveToDelayed(id, Date.now(), laterMs(id), token, { skipAttempt: true });
   }
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */

@@ -100,7 +100,7 @@ export class HandOffs {
       running.delete(id);
       if (outcome !== LATER) return;
       const now = timeOf(committed);
-      await adapter.queues.send([{ ...job, notBefore: now + laterMs() }], now).catch(() => {});
+      await adapter.queues.send([{ ...job, notBefore: now + laterMs(id) }], now).catch(() => {});
     };
     running.set(id, this.#run(consumer, job, committed).then(finish));
     return true;

@@ -1,4 +1,5 @@
 import type { Job, OwedJob } from "@rienda/core";
+import { digest } from "@rienda/protocol";
 import type { Snapshot } from "../snapshot.ts";
 
 // Queues, hints and presence only wake and inform. All of it can be lost at any moment, and nothing stored is.
@@ -19,9 +20,9 @@ export interface SentJob extends OwedJob {
 export const LATER = Symbol("later");
 export const LATER_MS = 200;
 
-/** Spread out, so that jobs which were put off together do not all come back together. */
-export function laterMs(): number {
-  return Math.round(LATER_MS * (1 + Math.random()));
+/** Spread out, so that jobs which were put off together do not come back together. By id, so that a simulation replays. */
+export function laterMs(jobId: string): number {
+  return LATER_MS + (Number.parseInt(digest(jobId).slice(0, 8), 16) % LATER_MS);
 }
 
 /** Disposing of it stops it taking jobs, and waits for those that it has. */

@@ -45,10 +45,10 @@ export class Controls {
   }
 
   /** Once this has resolved, no claim that it matches can be committed. */
-  async pause(given: Omit<Pause, "id" | "createdAt">): Promise<Pause> {
-    const pause = { id: mintId("pause"), ...given, createdAt: iso(this.#clock.now()) };
+  async pause(given: Omit<Pause, "id" | "createdAt">, id = mintId("pause")): Promise<Pause> {
+    const pause = { id, ...given, createdAt: iso(this.#clock.now()) };
     const text = JSON.stringify({ format: FORMAT, pause });
-    await this.#documents.write([{ kind: "pause", id: pause.id, text }, newCatalogVersion()]);
+    await this.#documents.write([{ kind: "pause", id, text }, newCatalogVersion()]);
     return pause;
   }
 
