@@ -47,8 +47,9 @@ test.each([
     const { parked, active, approval } = await tasksUnderWay();
     const tasks = (await rig.api.list("/v1/tasks")).length;
 
-    await begin();
+    // An outage is logged once, perhaps before `begin` returns.
     const logged = rig.service("tool-worker").log.length;
+    await begin();
     release(rig, active);
     await untilToolEnded(rig, active);
     const refused = [
