@@ -35,7 +35,7 @@ test("300 steps of 20 kB finish in a 32k window, forgetting no effect, rejection
     billed += usage.input + usage.output;
     // A summariser that leaves everything out, and now and then says nothing at all.
     if (tools.length === 0) return { text: steps % 5 === 0 ? "" : `Summary at step ${steps}.`, usage };
-    if (++steps === 150) halfway.resolve();
+    if (++steps > 150) halfway.resolve();
     if (steps === 300) lastStep.resolve();
     return steps === 300
       ? { text: "done", usage }

@@ -4,6 +4,7 @@ import { HandOffs } from "@rienda/engine";
 import type { Clock } from "@rienda/engine/ports";
 import { expect, test } from "vitest";
 import { LEASE_MS } from "../../../packages/core/test/builders.ts";
+import { Scheduler } from "../../simulation/scheduler.ts";
 import { Desk } from "./desk.ts";
 
 test("a slot that is freed is kept for another owner's waiting job, until the queue is seen empty", async () => {
@@ -15,18 +16,11 @@ test("a slot that is freed is kept for another owner's waiting job, until the qu
     ...{ queue: "tools", owner, notBefore: desk.now },
   });
 
-  const timers = new Set<() => void>();
-  const clock: Clock = {
-    ...desk.clock,
-    after(_ms, call) {
-      timers.add(call);
-      return { [Symbol.dispose]: () => timers.delete(call) };
-    },
-  };
+  const scheduler = new Scheduler();
+  const clock: Clock = { ...desk.clock, after: (ms, call) => scheduler.after(ms, call) };
   async function timePasses(): Promise<void> {
     await settled();
-    for (const call of [...timers]) if (timers.delete(call)) call();
-    await settled();
+    await scheduler.runFor(1000);
   }
 
   // On a real store a freed slot stays empty for a round trip. Here that lasts, since the consumer listens elsewhere.
