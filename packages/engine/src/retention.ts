@@ -8,7 +8,7 @@ import { BATCH, type Duty, unschedule, workThrough } from "./sweeper.ts";
 /** The project's settings, in milliseconds. `ledgerRetention` is infinite for `forever`. */
 export interface Retention {
   retention: number;
-  ledgerRetention?: number | undefined;
+  ledgerRetention: number;
 }
 
 /** So that a long backlog holds up neither the deletion of tasks nor a shutdown. */
@@ -20,10 +20,7 @@ const LONGEST_REST_MS = 3_600_000;
 /** Deletes finished tasks with no open effect after `retention`, and their effects after `ledgerRetention`. */
 export function retention(store: Store, settings: () => Retention): Duty {
   const { adapter, clock } = store;
-  const ledgerStart = (): number => {
-    const byDefault = adapter.keepsLedgerForever ? Number.POSITIVE_INFINITY : settings().retention;
-    return clock.now() - (settings().ledgerRetention ?? byDefault);
-  };
+  const ledgerStart = (): number => clock.now() - settings().ledgerRetention;
   const deleteTasks = workThrough(
     store,
     (offset) => adapter.tasks.due("finished", settings().retention, offset, BATCH),

@@ -27,7 +27,6 @@ export function memoryAdapter(clock: Clock = SYSTEM_CLOCK): MemoryAdapter {
     presence: presencePort(clock),
     keepsOrder: true,
     readsAreDurable: true,
-    keepsLedgerForever: false,
     isConnected: true,
     open: async () => {},
     fullness: async () => undefined,

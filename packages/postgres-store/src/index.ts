@@ -57,7 +57,6 @@ export function postgresAdapter({ signals, hasTasksInRedis, ...options }: Postgr
     files: filePort(database),
     ...{ queues, hints, presence },
     keepsOrder: false,
-    keepsLedgerForever: true,
     readsAreDurable: false,
     get isConnected() {
       return database.isConnected && signals.isConnected;

@@ -114,7 +114,7 @@ export const configSchema = z.strictObject({
   retention: durationSchema.default(DEFAULT_RETENTION_MS).describe("How long finished tasks are kept, such as 30d."),
   ledgerRetention: z
     .union([z.literal("forever").transform(() => Number.POSITIVE_INFINITY), durationSchema], LEDGER_RETENTION_FORM)
-    .optional()
+    .prefault("forever")
     .describe("How long effects are kept, even once their task is deleted: a duration such as 7y, or forever."),
 });
 

@@ -69,7 +69,6 @@ export function redisAdapter(options: RedisOptions): Adapter {
     documents: documentPort(redis),
     files: filePort(redis),
     keepsOrder: true,
-    keepsLedgerForever: false,
     readsAreDurable: true,
     get isConnected() {
       return signals.isConnected;

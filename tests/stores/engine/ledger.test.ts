@@ -30,14 +30,12 @@ async function counts(): Promise<number[]> {
 
 describe("retention", () => {
   test.each([
-    { rule: "by default effects go with their task", ledgerDays: undefined, isForever: false, kept: [1, 0, 0] },
-    { rule: "a store can keep them by default", ledgerDays: undefined, isForever: true, kept: [1, 1, 1] },
-    { rule: "a longer ledgerRetention outlives the task", ledgerDays: 365, isForever: true, kept: [1, 1, 0] },
-    { rule: "forever has no end", ledgerDays: Number.POSITIVE_INFINITY, isForever: false, kept: [1, 1, 1] },
-    { rule: "a shorter one leaves a stored task whole", ledgerDays: 1, isForever: false, kept: [1, 0, 0] },
-  ])("$rule", async ({ ledgerDays, isForever, kept }) => {
-    Object.assign(desk.adapter, { keepsLedgerForever: isForever });
-    const settings = { retention: 30 * DAY_MS, ledgerRetention: ledgerDays && ledgerDays * DAY_MS };
+    { rule: "effects can go with their task", ledgerDays: 30, kept: [1, 0, 0] },
+    { rule: "a longer ledgerRetention outlives the task", ledgerDays: 365, kept: [1, 1, 0] },
+    { rule: "forever has no end", ledgerDays: Number.POSITIVE_INFINITY, kept: [1, 1, 1] },
+    { rule: "a shorter one leaves a stored task whole", ledgerDays: 1, kept: [1, 0, 0] },
+  ])("$rule", async ({ ledgerDays, kept }) => {
+    const settings = { retention: 30 * DAY_MS, ledgerRetention: ledgerDays * DAY_MS };
     const duty = retention(desk.store, () => settings);
     await paid();
     const seen = [];

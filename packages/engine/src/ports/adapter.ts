@@ -32,8 +32,6 @@ export interface Adapter extends Disposable {
   readonly presence: PresencePort;
   /** Whether a job that is sent right behind a commit cannot overtake it. */
   readonly keepsOrder: boolean;
-  /** Whether effects outlive their tasks for good, unless the project sets `ledgerRetention`. */
-  readonly keepsLedgerForever: boolean;
   /** Whether all that can be read is as safe as a commit that was acknowledged. If not, only a commit proves a state. */
   readonly readsAreDurable: boolean;
   readonly isConnected: boolean;
