@@ -20,6 +20,7 @@ const COPIED = [
   "packages/cli/template",
   "packages/cli/package.json",
   "packages/console/dist",
+  "services/api/package.json",
 ];
 const SPECIFIER = /\b(from |import\(|import\.meta\.resolve\()"([^"]+)"/g;
 

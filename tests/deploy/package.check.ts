@@ -60,6 +60,7 @@ test("the Dockerfile's own commands pack and install a working rienda, types inc
   const [source, home] = ["source", "from-tarball"].map((name) => join(work.path, name));
   await sh(`${pack} && ${install}`.replaceAll("/source", source).replaceAll("/opt/rienda", home), source);
   expect(readdirSync(join(home, "node_modules/rienda")).sort()).toEqual([
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "bin",

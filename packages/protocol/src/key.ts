@@ -22,7 +22,7 @@ export interface ApiKey {
   /** Globs; `null` means all. */
   agents: string[] | null;
   tools: string[] | null;
-  /** Set on every task that it submits, over the task's own. Keys from 0.1.0 lack it. */
+  /** Set on every task that it submits, over the task's own. Keys stored in format 1 lack it. */
   metadata?: JsonObject;
   createdAt: string;
 }

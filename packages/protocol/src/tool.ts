@@ -26,9 +26,9 @@ export interface ToolListing extends ToolContract {
   /** Those of `env` that are not set where the tool runs. */
   missingEnv: string[];
   postprocess: boolean;
-  /** Paths or globs of the facts that may change under an approval. Listings stored by 0.1.0 lack it. */
+  /** Paths or globs of the facts that may change under an approval. Listings stored in format 1 lack it. */
   driftingFacts: string[];
-  /** SHA-256, in hex, of the code that its runner loaded. Listings stored by 0.1.0 lack it. */
+  /** SHA-256, in hex, of the code that its runner loaded. Listings stored in format 1 lack it. */
   codeHash: string;
   hasUndo?: true;
   /** Its `execute` only starts the work, and its result comes by a callback within this time. */

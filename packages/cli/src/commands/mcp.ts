@@ -5,6 +5,7 @@ import { Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { MAX_TIMER_MS, RiendaError } from "@rienda/protocol";
 import { quoteLongNumbers } from "@rienda/protocol/read-json";
+import manifest from "../../package.json" with { type: "json" };
 import { connect } from "../connection.ts";
 
 /** Serves the API's /mcp on standard input and output, for clients that only start programs. */
@@ -16,7 +17,10 @@ export async function mcp(options: { project?: string }): Promise<void> {
     throw new RiendaError("forbidden", `The key ${name} may not call tools.`, "Use a key with the role caller.");
 
   const { url, key } = rienda.connection;
-  const upstream = new Client({ name: "rienda-mcp", version: "1" }, { versionNegotiation: { mode: "auto" } });
+  const upstream = new Client(
+    { name: "rienda-mcp", version: manifest.version },
+    { versionNegotiation: { mode: "auto" } },
+  );
   const requestInit = { headers: { authorization: `Bearer ${key}` } };
   await upstream.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
   // Calls that are still waiting go on in Rienda, and can be rejoined.
@@ -24,7 +28,7 @@ export async function mcp(options: { project?: string }): Promise<void> {
 
   const bridge = (): Server => {
     const server = new Server(
-      { name: "rienda", version: "1" },
+      { name: "rienda", version: manifest.version },
       { capabilities: { tools: {} }, instructions: upstream.getInstructions() },
     );
     server.setRequestHandler("tools/list", async () => ({

@@ -4,6 +4,7 @@ import type { TaskState } from "@rienda/core";
 import { mintToken } from "@rienda/core";
 import { digest, isJsonObject, type JsonObject, messageOf, RiendaError } from "@rienda/protocol";
 import { directCallSchema } from "@rienda/protocol/api";
+import manifest from "../../package.json" with { type: "json" };
 import { reachesTool } from "../access/reach.ts";
 import type { Api } from "../context.ts";
 import { storeUnavailable } from "../http/problems.ts";
@@ -43,7 +44,7 @@ function requestName({ caller, http }: Asking, id: unknown): string {
 function serverFor(handling: Asking): Server {
   const { api, caller, http } = handling;
   const server = new Server(
-    { name: "rienda", version: "1" },
+    { name: "rienda", version: manifest.version },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },
   );
 
