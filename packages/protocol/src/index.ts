@@ -15,6 +15,7 @@ export * from "./json.ts";
 export * from "./key.ts";
 export * from "./live-text.ts";
 export * from "./model-name.ts";
+export * from "./names.ts";
 export * from "./observation.ts";
 export * from "./read-json.ts";
 export * from "./report.ts";

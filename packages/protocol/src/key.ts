@@ -10,9 +10,6 @@ export function hasRole({ roles }: { roles: readonly Role[] }, ...wanted: Role[]
   );
 }
 
-/** Names that the ledger uses for things other than people. */
-export const RESERVED_NAMES = ["policy", "reconcile", "link", "late result"];
-
 /** An API key without its secret, of which only a hash is kept. `name` is the identity, and survives rotation. */
 export interface ApiKey {
   id: string;

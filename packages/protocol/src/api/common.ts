@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Json, JsonObject } from "../json.ts";
-import { RESERVED_NAMES } from "../key.ts";
+import { isReservedName } from "../names.ts";
 
 // What the shapes of several resources are made of.
 
@@ -48,7 +48,7 @@ export const unreadMessages = z
 export const personSchema = z
   .string()
   .regex(/^[^\p{C}\s,](?:[^\p{C},]{0,126}[^\p{C}\s,])?$/u, "expected a name of up to 128 characters, with no comma")
-  .refine((name) => !RESERVED_NAMES.includes(name), "that name is reserved");
+  .refine((name) => !isReservedName(name), "that name is reserved for what Rienda itself does; choose another");
 
 export const labels = z.array(label).max(100);
 export type Problem = z.output<typeof problemSchema>;

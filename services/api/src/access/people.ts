@@ -1,5 +1,5 @@
 import type { OidcConfig } from "@rienda/project";
-import { clip, isJsonObject, RESERVED_NAMES, ROLES } from "@rienda/protocol";
+import { clip, isJsonObject, isReservedName, isSamePerson, ROLES } from "@rienda/protocol";
 import { personSchema } from "@rienda/protocol/api";
 import { problem } from "../http/problems.ts";
 import type { Caller } from "./caller.ts";
@@ -55,7 +55,7 @@ function nameOf({ nameClaim }: OidcConfig, sources: Claims[]): string {
 
 function faultOfName(name: string): string | undefined {
   // Someone who is called as the first key is would own that key's tasks.
-  if (RESERVED_NAMES.includes(name) || name === FIRST_ADMIN.name) return "is reserved";
+  if (isReservedName(name) || isSamePerson(name, FIRST_ADMIN.name)) return "is reserved";
   if (name.includes(",")) return "has a comma";
   if (personSchema.safeParse(name).success) return undefined;
   return "is over 128 characters long, or has an invisible character or a space at one end";
