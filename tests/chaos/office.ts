@@ -114,13 +114,13 @@ export class Office {
     if (status === 200 && !this.#acknowledgedAt.has(id)) this.#acknowledgedAt.set(id, performance.now());
   }
 
-  async #resolve({ id, taskId, tool, args, tries }: EffectView): Promise<void> {
+  async #resolve({ id, taskId, tool, args, doubt }: EffectView): Promise<void> {
     if (!isUndo(tool) && TOOLS[tool as ToolName].reconciles) {
       // Stepping in unasked would hide a `reconcile` that never runs.
       const { body } = await this.#api.get<TaskView>(`/v1/tasks/${taskId}`);
       if (!body.waitingOn.some((wait) => wait.id === id)) return;
     }
     const finding = await this.#bank.lookUp((args as Args).ref, isUndo(tool));
-    await this.#api.post(`/v1/effects/${id}/resolution`, { ...finding, tries });
+    await this.#api.post(`/v1/effects/${id}/resolution`, { ...finding, doubtId: doubt?.id });
   }
 }

@@ -93,11 +93,6 @@ export class Outside {
     return request.releaseKey && this.runs.some(hasLanded);
   }
 
-  /** A resolution names a try by its count. If a failover then loses that try, the answer is taken to be about the next. */
-  wasClearedInLostTry(toolCallId: string): boolean {
-    return this.runs.some((run) => run.toolCallId === toolCallId && run.claim?.isLost && run.clearedBy === "person");
-  }
-
   start(start: Start, fate: Fate): Run {
     const last = fate.words.at(-1)?.outcome;
     const disowned = last?.kind === "threw" && (last.harmless || start.tool.effect === "unknown");

@@ -3,6 +3,7 @@ import {
   awaitsFacts,
   type Command,
   DEFAULT_BUDGET,
+  doubtIdOf,
   type Effect,
   isFinal,
   type TaskState,
@@ -65,7 +66,7 @@ export function submit(system: System, script: Script): void {
 function resolution({ outside, now }: System, effect: Effect, retry: boolean): Command {
   const outcome = outside.lookUp(effect.toolCallId, now, "person") ? "happened" : "did_not_happen";
   const finding = { result: "found", retry, by: "root", note: null };
-  return { type: "resolve", effectId: effect.id, tries: effect.tries, outcome, ...finding };
+  return { type: "resolve", effectId: effect.id, doubtId: doubtIdOf(effect), outcome, ...finding };
 }
 
 /** The note ties the vote in the journal to what its voter had on the screen. */

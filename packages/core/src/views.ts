@@ -3,6 +3,7 @@ import type { ApprovalView, DeliveryView, EffectView, QuestionView, TaskView } f
 import type { WebhookDelivery } from "./notification.ts";
 import { warningsOf } from "./report.ts";
 import { awaitsFacts, effectiveArgsOf, votesInFavour } from "./task/approval.ts";
+import { doubtIdOf } from "./task/effect.ts";
 import { isMet, summaryOf } from "./task/needs.ts";
 import { type ApprovalRecord, type EffectRecord, type QuestionRecord, undoRequestOf } from "./task/records.ts";
 import { type TaskState, usageOf, waitsOf } from "./task/state.ts";
@@ -104,9 +105,11 @@ export function effectView(
     metadata: record.metadata,
     erased: record.erased ?? false,
     codeHash: record.terms.codeHash ?? null,
-    doubt: doubt && { reason: doubt.reason, quietAt: iso(doubt.quietAt) },
+    doubt: doubt && { id: doubtIdOf(record), reason: doubt.reason, quietAt: iso(doubt.quietAt) },
     callback:
-      awaiting && callback ? { id: callback.id, progress: awaiting.progress, expiresAt: iso(callback.until) } : null,
+      awaiting && callback
+        ? { id: callback.id, doubtId: doubtIdOf(record), progress: awaiting.progress, expiresAt: iso(callback.until) }
+        : null,
     resolution: resolution && { ...resolution, at: iso(resolution.at) },
     undoes: record.undoes ?? null,
     ...aftermath,

@@ -14,6 +14,7 @@ import {
   reported,
   resolved,
   returned,
+  swept,
   threw,
   threwToolError,
   timedOut,
@@ -28,7 +29,8 @@ const QUIET_MS = 2 * TIMEOUT_MS + LEASE_MS;
 const inDoubt = inTurn(called, judged(), reported(timedOut));
 const claimed = judged({}, { reconcilable: true });
 const reconcilable = inTurn(called, claimed, reported(timedOut));
-const runningAgain = inTurn(inDoubt, resolved("did_not_happen"), claimed);
+const runningAgain = inTurn(inDoubt, resolved("did_not_happen"), waited(QUIET_MS), claimed);
+const heldBack = inTurn(inDoubt, resolved("did_not_happen"), judged());
 
 describe("a person's resolution", () => {
   test.each<Row>([
@@ -61,6 +63,46 @@ describe("a person's resolution", () => {
       rule: "an old answer cannot settle a later doubt",
       story: [runningAgain, reported(timedOut, 2), again("resolve")],
       events: ["refused: effect_settled"],
+    },
+    {
+      rule: "did not happen must name its try",
+      story: [inDoubt, resolved("did_not_happen", { namesTry: false })],
+      events: ["refused: invalid_request"],
+    },
+    {
+      rule: "happened need not, since it runs nothing",
+      story: [inDoubt, resolved("happened", { namesTry: false })],
+      events: ["effect.resolved: happened by root", "call.observed: found"],
+    },
+    {
+      rule: "with no key too, the new run waits while the first may be running",
+      story: [heldBack],
+      events: ["call.judged", "call.watching"],
+    },
+    {
+      rule: "it still waits just before quiet",
+      story: [heldBack, waited(TIMEOUT_MS + LEASE_MS - 1), swept],
+      events: [],
+    },
+    {
+      rule: "that wait ends at quiet",
+      story: [heldBack, waited(TIMEOUT_MS + LEASE_MS), swept],
+      events: ["call.woken"],
+    },
+    {
+      rule: "or when the first is seen to end",
+      story: [heldBack, reported(exited)],
+      events: ["effect.try_ended", "call.woken"],
+    },
+    {
+      rule: "if the first succeeds meanwhile, there is no new run",
+      story: [heldBack, reported(returned)],
+      events: [
+        "effect.conflict: happened",
+        "task.warning",
+        "effect.resolved: happened by late result",
+        "call.observed: paid",
+      ],
     },
     {
       rule: "it does not revive a cancelled task",
@@ -212,6 +254,7 @@ test.each([
   { rule: "a doubt with no reconcile waits for a person", story: [inDoubt], status: "waiting" },
   { rule: "a doubt that reconcile may yet settle does not", story: [reconcilable], status: "running" },
   { rule: "it does once reconcile cannot tell", story: [reconcilable, reconciled("unknown")], status: "waiting" },
+  { rule: "the wait for an earlier try to go quiet spends no time", story: [heldBack], status: "waiting" },
   { rule: "a resolution ends the wait", story: [inDoubt, resolved("happened")], status: "running" },
 ])("$rule", ({ story, status }) => {
   expect(play(story).state?.status).toBe(status);

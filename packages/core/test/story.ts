@@ -5,6 +5,7 @@ import {
   type CommandOf,
   callId,
   decide,
+  doubtIdOf,
   type Effect,
   effectId,
   findCall,
@@ -193,9 +194,14 @@ export function reconciled(outcome: CommandOf<"reportCheck">["outcome"], tookMs 
   });
 }
 
-export function resolved(outcome: CommandOf<"resolve">["outcome"], { retry = true, tries = 1 } = {}): Move {
-  const finding = { outcome, retry, tries, result: "found", by: "root", note: null };
-  return give(({ toolCallId }) => ({ type: "resolve", effectId: effectId(toolCallId), ...finding }));
+/** The person names the try that is in doubt now, unless `namesTry` is false. */
+export function resolved(outcome: CommandOf<"resolve">["outcome"], { retry = true, namesTry = true } = {}): Move {
+  const finding = { outcome, retry, result: "found", by: "root", note: null };
+  return give(({ state, toolCallId }) => {
+    const effect = findEffect(state, effectId(toolCallId));
+    const doubtId = effect && namesTry ? doubtIdOf(effect) : null;
+    return { type: "resolve", effectId: effectId(toolCallId), doubtId, ...finding };
+  });
 }
 
 export function voted(by: string, more: Partial<Vote> = {}): Move {

@@ -53,8 +53,7 @@ export function limits({ adapter, scenario, witness, outside, reached }: System)
       for (const { toolCallId } of shares.filter(({ move }) => move === "release" && changes.length > 0)) {
         const runs = outside.runs.filter((run) => run.toolCallId === toolCallId && !run.claim?.isLost);
         const happens = runs.some(({ landsAt, clearedBy }) => landsAt !== null && clearedBy === null);
-        const isMisled = outside.wasClearedInLostTry(toolCallId);
-        must(!happens || isMisled, `The share of ${toolCallId} was given back, though it happened.`);
+        must(!happens, `The share of ${toolCallId} was given back, though it happened.`);
         reached.add("a share given back");
       }
     },

@@ -16,15 +16,6 @@ export function repeats({ outside, witness, reached }: System): Oracle {
     const task = witness.tasks.get(taskId);
     return claim?.isLost === true && task !== undefined && !task.parentId && task.createdAt > at;
   }
-  function wasResolvedSince({ toolCallId, at }: Run): boolean {
-    return witness.changes.some(
-      ({ event }) =>
-        event.type === "effect.resolved" &&
-        event.data.toolCallId === toolCallId &&
-        event.data.by === "root" &&
-        Date.parse(event.at) >= at,
-    );
-  }
   function firstClaimOf({ toolCallId }: { toolCallId: string }): number {
     const claims = outside.runs.flatMap((run) => (run.toolCallId === toolCallId && run.claim) || []);
     return Math.min(...claims.map(({ event }) => Date.parse(event.at)));
@@ -37,7 +28,6 @@ export function repeats({ outside, witness, reached }: System): Oracle {
         if (run.clearedBy !== null || run.tool !== tool) continue;
         const isForgotten = run.claim?.isLost || start.claim?.isLost;
         if (run.toolCallId === toolCallId && !wasSubmittedAnew(run)) {
-          if (outside.wasClearedInLostTry(toolCallId) && wasResolvedSince(run)) continue;
           must(isForgotten === true && !tool.reconcilable, `${toolCallId} was started twice.`);
           reached.add("a repeat that only reconcile could have stopped");
         } else if (tool.keyed && run.args.order === args.order && !isForgotten) {

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { decide } from "@rienda/core";
+import { decide, doubtIdOf } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { beforeEach, describe, expect, test } from "vitest";
 import { LEASE_MS, TIMEOUT_MS } from "../../../packages/core/test/builders.ts";
@@ -196,7 +196,13 @@ describe("a call whose claim and result were lost", () => {
     expect([status, effects[0]?.status, desk.asked.includes("pay")]).toEqual(["waiting", "in_doubt", false]);
     desk.now++;
     const finding = { outcome: "did_not_happen", result: null, retry: true, by: "root", note: null } as const;
-    await desk.store.tasks.execute(taskId, { type: "resolve", effectId: effects[0]?.id ?? "", tries: 1, ...finding });
+    for (const effect of effects)
+      await desk.store.tasks.execute(taskId, {
+        type: "resolve",
+        effectId: effect.id,
+        doubtId: doubtIdOf(effect),
+        ...finding,
+      });
     await desk.work(taskId);
     expect(await outcome()).toEqual({ endings: 1, observations: ["paid"], effects: ["done"] });
   });

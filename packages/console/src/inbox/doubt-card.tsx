@@ -14,7 +14,7 @@ import { useNow } from "../ui/time.tsx";
 import { Fields, Foreign, Rows } from "../ui/values.tsx";
 import { Card } from "./card.tsx";
 
-function Resolution({ effect: { id, tries, doubt } }: { effect: EffectView }): ReactNode {
+function Resolution({ effect: { id, doubt } }: { effect: EffectView }): ReactNode {
   const [outcome, setOutcome] = useState("");
   const [result, setResult] = useInputState("");
   const [note, setNote] = useInputState("");
@@ -26,7 +26,7 @@ function Resolution({ effect: { id, tries, doubt } }: { effect: EffectView }): R
       ? { outcome, result: parseJson(result) ?? (result || null) }
       : { outcome: "did_not_happen", retry };
   return (
-    <Form onSubmit={() => resolve.mutate({ ...finding, note, tries })}>
+    <Form onSubmit={() => resolve.mutate({ ...finding, note, doubtId: doubt?.id })}>
       {quietInMs > 0 && <Notice tone="warn" title={`The tool may still be running for another ${span(quietInMs)}.`} />}
       <Radio.Group label="Check the outside system. Did it happen?" value={outcome} onChange={setOutcome}>
         <Group mt={6}>
@@ -92,7 +92,7 @@ export function DoubtCard({ effect }: { effect: EffectView }): ReactNode {
   const mayResolve = useCaller().may("operator");
   // Keyed by the try, because a finding about one try says nothing about the next.
   const form = mayResolve ? (
-    <Resolution key={tries} effect={effect} />
+    <Resolution key={doubt?.id} effect={effect} />
   ) : (
     <Text size="sm" c="dimmed">
       Settling this takes the operator role.

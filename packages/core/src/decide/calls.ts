@@ -81,7 +81,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   if (readAuthority(decider.state, call, command.judgement)) return;
   const { key, charges = [], effect } = command.judgement;
   const { id: toolCallId, tool } = call;
-  const holder = key === null ? null : holderInTheWay(decider, call, ledgerKey(tool, key));
+  const holder = holderInTheWay(decider, call, key === null ? undefined : ledgerKey(tool, key));
   // A call whose key is held will not run now. The holder may have used up a limit, which must not get this one denied.
   const limited = underLimits(command.judgement.verdict, holder ? [] : charges, (charge) =>
     usedOf(decider.tallies, charge),

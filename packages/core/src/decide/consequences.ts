@@ -69,8 +69,7 @@ export function followUp(decider: Decider): void {
 function reviewWait(decider: Decider, call: Call): void {
   const { id: toolCallId, phase } = call;
   if (phase !== "gated" && phase !== "parked" && phase !== "watching" && phase !== "deferred") return;
-  const key = watchedKey(call);
-  const holder = key === undefined ? null : holderInTheWay(decider, call, key);
+  const holder = holderInTheWay(decider, call, watchedKey(call));
   const blocker = call.phase === "watching" ? call.blocker : null;
 
   if (wasRejected(decider.state, call, call.judgement)) {

@@ -1,6 +1,6 @@
 import { backOffMs, failure, type Json, type Outcome, success } from "@rienda/protocol";
 import type { CommandOf, Refusal } from "../task/commands.ts";
-import { type Effect, idsOf, isResolvable } from "../task/effect.ts";
+import { doubtIdOf, type Effect, idsOf, isResolvable } from "../task/effect.ts";
 import { findEffect } from "../task/state.ts";
 import { reportPoll } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
@@ -36,9 +36,27 @@ export function reportCheck(decider: Decider, command: CommandOf<"reportCheck">)
  */
 export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusal | undefined {
   const effect = findEffect(decider.state, command.effectId);
-  if (!effect || !isResolvable(effect) || effect.tries !== command.tries) {
-    const message = `Effect ${command.effectId} is not in doubt, or has been tried again since it was read.`;
+  const { effectId, doubtId, outcome } = command;
+  if (!effect || !isResolvable(effect)) {
+    const message = `Effect ${effectId} is not in doubt.`;
     return { code: "effect_settled", message, remedy: "Read it to see where it stands." };
+  }
+  if (doubtId !== null && doubtId !== doubtIdOf(effect)) {
+    return {
+      code: "effect_settled",
+      message: `${doubtId} does not name the latest try of effect ${effectId}, so nothing was changed.`,
+      remedy: "The call may have run again since you checked. Read the effect, and check the outside system again.",
+    };
+  }
+  // The first wait for a callback is the one case in which the person cannot have another try in mind.
+  const isFirstWait = effect.status === "running" && effect.resolution === null;
+  if (doubtId === null && outcome === "did_not_happen" && !isFirstWait) {
+    const field = effect.status === "running" ? "callback.doubtId" : "doubt.id";
+    return {
+      code: "invalid_request",
+      message: `To say that effect ${effectId} did not happen, name the try that you checked with doubtId.`,
+      remedy: `Read the effect, check the outside system, and then send the ${field} that you read.`,
+    };
   }
   settleDoubt(decider, effect, command);
   return undefined;
@@ -62,9 +80,9 @@ function settleDoubt(
   { outcome, result, retry: wantsRetry, by, note }: Resolution,
 ): void {
   const happened = outcome === "happened";
-  // A person may answer while the tool is still running. Its key stays held until then, or a second call could run too.
+  // A person may answer while the tool is still running. Its next try and its key wait, or two could run at once.
   const quietAt = effect.doubt?.quietAt ?? 0;
-  const hold = !happened && effect.key !== null && decider.now < quietAt && { keyHeldUntil: quietAt };
+  const hold = !happened && decider.now < quietAt && { keyHeldUntil: quietAt };
   decider.emit("effect.resolved", { ...idsOf(effect), outcome, result: happened ? result : null, by, note, ...hold });
   heedLateResult(decider, effect.id);
   if (happened) {

@@ -1,18 +1,26 @@
 import { type Observed, success } from "@rienda/protocol";
 import type { Blocker, Call } from "../task/call.ts";
+import type { Effect } from "../task/effect.ts";
 import type { KeyHolder } from "../task/ledger.ts";
 import { effectOfCall } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 
 /**
- * The effect whose hold on the key keeps this call from running. The call's own effect counts only while one of its
- * tries may still be running; otherwise a call that a person sent to run again would wait for itself.
+ * The effect that keeps this call from running: the holder of its ledger key, if it has one, or else the call's own.
+ * Its own counts only while one of its tries may still be running; otherwise a call that a person sent to run again
+ * would wait for itself.
  */
-export function holderInTheWay(decider: Decider, call: Call, key: string): KeyHolder | null {
-  const holder = decider.holder(key);
+export function holderInTheWay(decider: Decider, call: Call, key: string | undefined): KeyHolder | null {
   const own = effectOfCall(decider.state, call.id);
+  const holder = (key === undefined ? null : decider.holder(key)) ?? holdOfEarlierTry(own, decider.now);
   const isOwnAndIdle = holder?.status === "in_doubt" && holder.effectId === own?.id && own.unreported.length === 0;
   return isOwnAndIdle ? null : holder;
+}
+
+/** A try that is said not to have happened holds back the next one as a key would, whether or not the tool has keys. */
+function holdOfEarlierTry(own: Effect | undefined, now: number): KeyHolder | null {
+  if (own?.status !== "failed" || !own.keyHeldUntil || now >= own.keyHeldUntil) return null;
+  return { effectId: own.id, status: "in_doubt", result: null, expiresAt: own.keyHeldUntil };
 }
 
 export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {

@@ -78,10 +78,10 @@ interface CommandData {
     result: Json;
     note: string | null;
   };
-  /** `tries` is the number that the person saw, so that a stale answer cannot settle a later doubt. */
+  /** `doubtId` names the try that the person checked, so that a stale answer cannot settle a later doubt. */
   resolve: {
     effectId: string;
-    tries: number;
+    doubtId: string | null;
     outcome: Outcome;
     result: Json;
     retry: boolean;
@@ -104,6 +104,7 @@ export interface Refusal {
     | "not_eligible"
     | "not_editable"
     | "effect_settled"
+    | "invalid_request"
     | "callback_settled"
     | "no_agent"
     | "idempotency_conflict"

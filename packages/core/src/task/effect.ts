@@ -1,4 +1,4 @@
-import type { EffectEntry, EffectStatus, Json, Outcome } from "@rienda/protocol";
+import { digest, type EffectEntry, type EffectStatus, type Json, type Outcome } from "@rienda/protocol";
 import type { OpenCallback, OwedWork } from "./call.ts";
 
 export interface Doubt {
@@ -20,7 +20,7 @@ export interface Effect extends EffectEntry {
   unreported: { token: string; assumed: Outcome | null }[];
   /** A try ended without a result since the effect was last settled, so a later try's error settles nothing. */
   hasLostTry?: boolean;
-  /** Someone said that it did not happen while it could still be running. Its key stays held until then. */
+  /** Someone said that it did not happen while it could still be running. Its next try and its key wait until then. */
   keyHeldUntil?: number | null;
   doubt: Doubt | null;
   /** Of its latest try. The work may go on outside `until` then, whatever has become of the tool. */
@@ -29,6 +29,14 @@ export interface Effect extends EffectEntry {
   awaiting?: { progress: Json; polls: number; check: OwedWork | null } | undefined;
   /** The callbacks of its tries that could still say something new. */
   unheard?: string[];
+}
+
+/**
+ * Names the try that a resolution is about. A count of tries can come round again after a failover, but a claim's random
+ * token cannot. The count is there for a try whose claim was lost, which can join a doubt without changing its token.
+ */
+export function doubtIdOf({ terms, tries }: Pick<Effect, "terms" | "tries">): string {
+  return `dbt_${digest(["doubt", terms.token, tries]).slice(0, 20)}`;
 }
 
 /** Whether it may stay open for hours, so that a call which waits for it must spend no time budget. */

@@ -22,10 +22,19 @@ export const effectSchema = z
     result: json,
     tries: z.int(),
     doubt: z
-      .object({ reason: z.string(), quietAt: time.describe("Until then the tool may still be running.") })
+      .object({
+        id: z.string().describe("Names the try that is in doubt, and is never used twice."),
+        reason: z.string(),
+        quietAt: time.describe("Until then the tool may still be running."),
+      })
       .nullable(),
     callback: z
-      .object({ id: z.string(), progress: json, expiresAt: time })
+      .object({
+        id: z.string(),
+        doubtId: z.string().describe("Names the try that waits, for a resolution."),
+        progress: json,
+        expiresAt: time,
+      })
       .nullable()
       .describe("The callback that it waits for, and what its tool returned when it started the work."),
     resolution: z.object({ outcome, by: z.string(), note: z.string().nullable(), at: time }).nullable(),
@@ -50,10 +59,11 @@ export const resolutionSchema = z.strictObject({
     .optional()
     .describe("Whether to run it again if it did not happen. By default, yes after a doubt, and no for a callback."),
   note,
-  tries: z
-    .int()
+  doubtId: label
     .optional()
-    .describe("The effect's `tries` when you checked it. If it has run again since, the answer is 409."),
+    .describe(
+      "The effect's `doubt.id` when you checked it. `did_not_happen` needs it. If the call has run again since, the answer is 409.",
+    ),
 });
 
 const ledgerFate = z.enum(["keep", "erase"]);

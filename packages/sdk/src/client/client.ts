@@ -44,9 +44,9 @@ export class Questions extends Collection<t.Question, Filters<t.Question>> {
 }
 
 export class Effects extends Collection<t.Effect, EffectFilters> {
-  /** Without `tries`, a repeat could settle the doubt of a later try, so it is then sent only once. */
+  /** Without `doubtId`, a repeat could settle the doubt of a later try, so it is then sent only once. */
   async resolve(id: string, resolution: t.Resolution, options?: RequestOptions): Promise<t.Effect> {
-    const isRepeatable = resolution.tries !== undefined;
+    const isRepeatable = resolution.doubtId !== undefined;
     return this.http.json("POST", this.routeOf(id, "/resolution"), { ...options, body: resolution, isRepeatable });
   }
 

@@ -65,7 +65,7 @@ export const effectRoutes: Route[] = [
     },
     async (handling) => {
       const { api, caller, id } = handling;
-      const { outcome, result = null, note, tries } = handling.body;
+      const { outcome, result = null, note, doubtId = null } = handling.body;
       const effect = await findEffect(handling);
       // A service that reports a refusal would only refuse again.
       const { retry = effect.status !== "running" } = handling.body;
@@ -73,9 +73,10 @@ export const effectRoutes: Route[] = [
       const executed = await api.store.tasks.execute(effect.taskId, {
         type: "resolve",
         effectId: id,
-        tries: tries ?? effect.tries,
+        doubtId,
         ...finding,
       });
+      if (executed?.refusal?.code === "invalid_request") throw refused(executed.refusal);
       const current = await findEffect(handling);
       const { resolution, status } = current;
       const isRepeat = status !== "in_doubt" && resolution?.by === caller.name && resolution.outcome === outcome;
