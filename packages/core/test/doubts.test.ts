@@ -77,16 +77,16 @@ describe("a person's resolution", () => {
     {
       rule: "with no key too, the new run waits while the first may be running",
       story: [heldBack],
-      events: ["call.judged", "call.watching"],
+      events: ["call.judged", "call.watching: in doubt"],
     },
     {
       rule: "it still waits just before quiet",
-      story: [heldBack, waited(TIMEOUT_MS + LEASE_MS - 1), swept],
+      story: [heldBack, waited(QUIET_MS - 1), swept],
       events: [],
     },
     {
       rule: "that wait ends at quiet",
-      story: [heldBack, waited(TIMEOUT_MS + LEASE_MS), swept],
+      story: [heldBack, waited(QUIET_MS), swept],
       events: ["call.woken"],
     },
     {

@@ -194,7 +194,7 @@ describe("a call whose claim and result were lost", () => {
     await desk.work(taskId);
     const { status, effects } = await desk.stateOf(taskId);
     expect([status, effects[0]?.status, desk.asked.includes("pay")]).toEqual(["waiting", "in_doubt", false]);
-    desk.now++;
+    desk.now = effects[0]?.doubt?.quietAt ?? desk.now;
     const finding = { outcome: "did_not_happen", result: null, retry: true, by: "root", note: null } as const;
     for (const effect of effects)
       await desk.store.tasks.execute(taskId, {
