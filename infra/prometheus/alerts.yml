@@ -25,6 +25,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Effects have been paused for four hours. `rienda pauses` says by whom, and why.
+      - alert: PoliciesDiffer
+        expr: max(rienda_policy_versions) > 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Tool workers apply different policies. Give them all the same policy.yaml, and check with `rienda policy status`.
       - alert: NoLevelsReported
         expr: absent(rienda_effects_in_doubt)
         for: 2m

@@ -133,7 +133,7 @@ function memoryOf({ processes }: Contender): string {
 
 async function soak(start: Starter): Promise<void> {
   const { rig, as } = await start();
-  rig.project.write({ "rienda.yaml": "retention: 10s" });
+  rig.project.write({ "rienda.yaml": "retention: 10s\nledgerRetention: 10s" });
   await rig.service("orchestrator").reload();
   for (let minute = 1; minute <= Number(values.minutes); minute++) {
     const { perSecond } = await drive(as("reader"), 64, (_, seconds) => seconds >= 60);
@@ -144,7 +144,7 @@ async function soak(start: Starter): Promise<void> {
 /** Finished tasks are deleted at once, so that Redis holds the work in flight and not the record. */
 async function memoryOfOne(start: Starter): Promise<void> {
   const { rig, as } = await start({}, ["all"]);
-  rig.project.write({ "rienda.yaml": "retention: 1s" });
+  rig.project.write({ "rienda.yaml": "retention: 1s\nledgerRetention: 1s" });
   await rig.service("all").reload();
   const trees = (): number[] => Object.values(as("reader").processes).map((pid) => treeOf(pid).megabytes);
   const samples: number[][] = [];

@@ -159,6 +159,7 @@ test("the ledger exports without a formula, and the overview charts what happene
   await page.getByRole("link", { name: "Overview" }).click();
   await page.getByRole("region", { name: "Approval rate" }).locator(".recharts-rectangle").first().waitFor();
   await sees(page.getByRole("region", { name: "Services" }), "1 replica");
+  await sees(page.getByRole("region", { name: "Policy" }), "1 worker");
   await expectAccessible();
 });
 

@@ -288,6 +288,7 @@ test("its commands run, a trace reads back from Jaeger, and every dashboard and 
       "OldApproval ok quiet",
       "PoolWithoutWorker ok raised",
       "LongPause ok quiet",
+      "PoliciesDiffer ok quiet",
       "NoLevelsReported ok quiet",
     ]);
   const [, oldApproval] = (await prometheus("rules")).groups[0].rules;

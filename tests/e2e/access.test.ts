@@ -57,6 +57,7 @@ const ROUTES = {
   "POST /v1/pauses": "operator",
   "GET /v1/pauses": READERS,
   "DELETE /v1/pauses/{id}": "operator",
+  "GET /v1/policy": "auditor operator",
   "GET /v1/quotas": "auditor operator",
   "POST /v1/erasures": "",
   "GET /v1/erasures": "auditor operator",

@@ -21,7 +21,7 @@ const run = (...made: ReturnType<typeof call>[]) =>
   rig.api.run({ agent: "worker", input: rig.model.script(calls(...made)).input });
 
 async function setRetention(retention: string) {
-  rig.project.write({ "rienda.yaml": `retention: ${retention}` });
+  rig.project.write({ "rienda.yaml": `retention: ${retention}\nledgerRetention: ${retention}` });
   await rig.service("orchestrator").reload();
 }
 

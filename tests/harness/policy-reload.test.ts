@@ -1,6 +1,7 @@
-import { call, calls, Harness } from "@rienda/testing";
+import { call, calls, Harness, LocalService, runRienda, SERVICES } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { BASIC_PROJECT, toolsRun } from "../e2e/workbench.ts";
+import { clientOf } from "./bank.ts";
 
 const DENY = "rules: [{ tool: ping, decision: deny }]";
 
@@ -34,7 +35,7 @@ test("no edit takes a rule away in silence", async () => {
 
   expect(await look()).toEqual({ runs: true, warnings: warning(/empty, so no rule.*`rules: \[]`/) });
   expect(await reloadWith(DENY)).toEqual({ runs: false, warnings: [] });
-  for (const empty of ["", `# ${DENY}\n`])
+  for (const empty of ["", `# ${DENY}\n`, "rules:\n"])
     expect(await reloadWith(empty)).toEqual({ runs: false, warnings: warning(/last good policy stays.*`rules: \[]`/) });
   expect(await reloadWith("rules: []")).toEqual({ runs: true, warnings: [] });
 
@@ -43,6 +44,81 @@ test("no edit takes a rule away in silence", async () => {
   expect(await reloadWith(mistyped)).toEqual({ runs: true, warnings: [] });
 
   await reloadWith(DENY);
-  expect(await reloadWith(null)).toEqual({ runs: true, warnings: warning(/is gone/) });
-  expect(await reloadWith(null)).toEqual({ runs: true, warnings: [] });
+  expect(await reloadWith(null)).toEqual({ runs: false, warnings: warning(/missing, so the last good policy stays/) });
+});
+
+test("a worker does not start without the policy that the store has had, until `rules: []` says so", async () => {
+  await using harness = await Harness.start({ files: { "policy.yaml": DENY } });
+  const worker = harness.service("tool-worker");
+  const refusal = (presence: string) => ({
+    message: expect.stringContaining(`policy.yaml: The file is ${presence}, but this store has been used with one`),
+    remedy: expect.stringContaining("`rules: []`"),
+  });
+  harness.project.remove("policy.yaml");
+  await expect(worker.restart()).rejects.toMatchObject(refusal("missing"));
+  harness.project.write({ "policy.yaml": "" });
+  await expect(worker.restart()).rejects.toMatchObject(refusal("empty"));
+  harness.project.write({ "policy.yaml": "rules: []" });
+  await worker.restart();
+  expect(worker.isReady).toBe(true);
+});
+
+test.each([
+  ["missing", null],
+  ["empty", "# quotas: []\n"],
+])("with rienda.yaml %s, no service reloads or starts, until `{}` says so", async (presence, text) => {
+  await using harness = await Harness.start({ files: { "rienda.yaml": "quotas: [{ running: 3 }]" } });
+  const quotas = () => clientOf(harness.api).quotas.all();
+  if (text === null) harness.project.remove("rienda.yaml");
+  else harness.project.write({ "rienda.yaml": text });
+  const cause = `rienda.yaml: The file is ${presence}`;
+  for (const service of SERVICES.map((name) => harness.service(name))) {
+    await service.reload();
+    expect(service.log).toMatch(new RegExp(`${cause}.*the last good version stays`));
+    expect(await quotas()).toMatchObject([{ running: 3 }]);
+  }
+  for (const name of SERVICES) await expect(harness.service(name).restart()).rejects.toThrow(cause);
+
+  harness.project.write({ "rienda.yaml": "{}" });
+  await harness.restartEverything();
+  expect(await quotas()).toEqual([]);
+});
+
+test("files that never set anything can be deleted", async () => {
+  await using harness = await Harness.start({ files: { "rienda.yaml": "{}", "policy.yaml": "rules: []" } });
+  for (const file of ["rienda.yaml", "policy.yaml"]) harness.project.remove(file);
+  await harness.restartEverything();
+  expect(await clientOf(harness.api).policy()).toEqual({ versions: [{ version: "none", workers: 1 }] });
+});
+
+test("workers that apply different policies show, until all have the same", async () => {
+  await using harness = await Harness.start({ files: { "policy.yaml": DENY } });
+  const { project, env: variables, adapter, api } = harness;
+  const second = new LocalService("tool-worker", () => ({
+    project: project.path,
+    variables,
+    adapter,
+    hasLocalTools: true,
+  }));
+  await using cleanup = new AsyncDisposableStack();
+  cleanup.defer(() => second.stop());
+  await second.restart();
+  const versions = async () => (await clientOf(api).policy()).versions;
+  const [before] = await versions();
+  expect(before).toEqual({ version: expect.stringMatching(/^[0-9a-f]{16}$/), workers: 2 });
+
+  project.write({ "policy.yaml": "rules: []" });
+  await second.reload();
+  expect(await versions()).toMatchObject([{ workers: 1 }, { workers: 1 }]);
+  expect((await api.get("/v1/overview")).policies).toEqual(await versions());
+  const env = { RIENDA_URL: api.url, RIENDA_API_KEY: variables.RIENDA_ADMIN_KEY };
+  expect(await runRienda(["policy", "status"], { env })).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(new RegExp(`${before.version} +1\\n[^]*different policies`)),
+  });
+
+  await harness.service("tool-worker").reload();
+  expect(await versions()).toEqual([{ version: expect.not.stringContaining(before.version), workers: 2 }]);
+  await second.stop();
+  expect(await versions()).toMatchObject([{ workers: 1 }]);
 });

@@ -17,6 +17,7 @@ import { compiles, listOf, namesSchema, urlSchema } from "./fields.ts";
 import { oidcSchema } from "./oidc.ts";
 import { quotaSchema } from "./quotas.ts";
 import { slackSchema, webhookSchema } from "./receiver-schemas.ts";
+import type { SettingsFile } from "./settings-file.ts";
 import { misnamed, readTextFile } from "./text-file.ts";
 import { triggerEntrySchema } from "./trigger-schema.ts";
 import { substitute } from "./variables.ts";
@@ -124,10 +125,11 @@ const SUBSTITUTED_ON_USE = ["mcp", "webhooks", "slack", "oidc", "triggers"];
 export type Sandbox = z.output<typeof sandboxSchema>;
 export type ToolOverrides = z.output<typeof overridesSchema>;
 export type McpServer = z.output<typeof mcpServerSchema>;
-export type Config = z.output<typeof configSchema> & { lineOf(path: Path): number };
+export type Config = z.output<typeof configSchema> & SettingsFile & { data: unknown; lineOf(path: Path): number };
 
 export function parseConfig(project: string, env: Environment): Config | Finding[] {
-  const text = readTextFile(join(project, CONFIG_FILE)) ?? "";
+  const found = readTextFile(join(project, CONFIG_FILE));
+  const text = found ?? "";
   const unread = text === "" && misnamed(project, CONFIG_FILE);
   if (unread) return unread;
   const missing: string[] = [];
@@ -142,13 +144,18 @@ export function parseConfig(project: string, env: Environment): Config | Finding
     return Object.fromEntries(sections);
   };
   const parsed = parseYaml({ file: CONFIG_FILE, text, prepare }, configSchema);
-  if (missing.length === 0) return parsed.errors ?? { ...parsed.value, lineOf: parsed.lineOf };
-  return missing.map((name) => ({
-    file: CONFIG_FILE,
-    line: text.split("\n").findIndex((line) => line.includes(`\${${name}}`)) + 1,
-    message: `The variable ${name} is not set.`,
-    remedy: "Set it in .env or in the environment.",
-  }));
+  if (missing.length > 0)
+    return missing.map((name) => ({
+      file: CONFIG_FILE,
+      line: text.split("\n").findIndex((line) => line.includes(`\${${name}}`)) + 1,
+      message: `The variable ${name} is not set.`,
+      remedy: "Set it in .env or in the environment.",
+    }));
+  if (parsed.errors) return parsed.errors;
+  const { value, data, isBlank, lineOf } = parsed;
+  const presence = found === undefined ? "missing" : isBlank ? "empty" : "written";
+  const setsAnything = !isBlank && Object.keys(Object(data)).length > 0;
+  return { ...value, file: CONFIG_FILE, presence, setsAnything, nothing: "{}", data, lineOf };
 }
 
 export function invalidProject(errors: Finding[]): RiendaError {

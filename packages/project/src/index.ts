@@ -11,6 +11,7 @@ export * from "./policy.ts";
 export * from "./policy-lint.ts";
 export { quotasOf } from "./quotas.ts";
 export * from "./receivers.ts";
+export { absenceOf, type SettingsFile } from "./settings-file.ts";
 export { helpersStamp } from "./sources.ts";
 export { lineAt, readTextFile } from "./text-file.ts";
 export * from "./tool-files.ts";

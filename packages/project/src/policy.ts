@@ -3,15 +3,16 @@ import { DEFAULT_GATE, type Limit, NO_POLICY, POLICY_VARIABLES, type Policy, typ
 import { compileCondition, compileExpression } from "@rienda/core/cel";
 import { digest, type Finding, type Gate } from "@rienda/protocol";
 import { policySchema, type WrittenPolicy, type WrittenRule } from "./policy-schema.ts";
+import { absenceOf, type SettingsFile } from "./settings-file.ts";
 import { misnamed, readTextFile } from "./text-file.ts";
 import { type Path, parseYaml } from "./yaml-file.ts";
 
 export const POLICY_FILE = "policy.yaml";
+const NO_RULES = "rules: []";
 
-export interface PolicyFile extends Policy {
-  /** `empty` is a file of nothing but blank lines and comments, which is what an interrupted save leaves. */
-  presence: "written" | "empty" | "missing";
+export interface PolicyFile extends Policy, SettingsFile {
   written: WrittenPolicy;
+  data: unknown;
   lineOf(path: Path): number;
 }
 
@@ -50,13 +51,24 @@ export function parsePolicy(file: string, text: string): PolicyFile | Finding[] 
       windowMs: window,
     };
   });
-  const presence = text.replace(/#.*|^(---|\.\.\.)/gm, "").trim() === "" ? "empty" : "written";
   const expressions = [
     ...written.rules.map(({ when }) => when),
     ...written.limits.flatMap(({ when, per, sum }) => [when, per, sum]),
   ];
   const readsOrigins = expressions.some((source) => source?.includes("origins"));
-  return { version: versionOf(written), rules, limits, readsOrigins, presence, written, lineOf: parsed.lineOf };
+  return {
+    version: versionOf(written),
+    rules,
+    limits,
+    readsOrigins,
+    file,
+    presence: parsed.isBlank ? "empty" : "written",
+    setsAnything: rules.length + limits.length > 0,
+    nothing: NO_RULES,
+    written,
+    data: parsed.data,
+    lineOf: parsed.lineOf,
+  };
 }
 
 function gateOf({
@@ -89,7 +101,11 @@ export function loadPolicy(project: string): PolicyFile | Finding[] {
   return (
     misnamed(project, POLICY_FILE) ?? {
       ...NO_POLICY,
+      file: POLICY_FILE,
       presence: "missing",
+      setsAnything: false,
+      nothing: NO_RULES,
+      data: {},
       written: { rules: [], limits: [] },
       lineOf: () => 1,
     }
@@ -98,21 +114,8 @@ export function loadPolicy(project: string): PolicyFile | Finding[] {
 
 /** The policy to apply, given the file as it is now and, on a reload, the policy in force. */
 export function choosePolicy(read: PolicyFile, inForce?: PolicyFile): { policy: PolicyFile; warning?: Finding } {
-  const warning = (message: string): Finding => ({
-    file: POLICY_FILE,
-    line: null,
-    message,
-    remedy: "Restore it, or write `rules: []` in it to have no rules on purpose.",
-  });
-  const hadOne = inForce?.presence === "written";
-  if (read.presence === "empty" && hadOne)
-    return {
-      policy: inForce,
-      warning: warning("The file is empty, so the last good policy stays. A worker that starts now has no rules."),
-    };
-  if (read.presence === "empty")
-    return { policy: read, warning: warning("The file is empty, so no rule or limit applies.") };
-  if (read.presence === "missing" && hadOne)
-    return { policy: read, warning: warning("The file is gone, so no rule or limit applies any more.") };
+  if (read.presence !== "written" && inForce?.presence === "written")
+    return { policy: inForce, warning: absenceOf(read, "so the last good policy stays") };
+  if (read.presence === "empty") return { policy: read, warning: absenceOf(read, "so no rule or limit applies") };
   return { policy: read };
 }

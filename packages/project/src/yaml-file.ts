@@ -7,8 +7,17 @@ import { lineAt } from "./text-file.ts";
 
 export type Path = readonly PropertyKey[];
 
-export type Parsed<Value> =
-  { value: Value; errors?: undefined; lineOf(path: Path): number } | { value?: undefined; errors: Finding[] };
+export interface Read<Value> {
+  value: Value;
+  errors?: undefined;
+  /** The plain data, before the schema has turned its texts into values and added defaults. */
+  data: unknown;
+  /** It holds only comments, or keys with nothing after them, which is what an interrupted save leaves. */
+  isBlank: boolean;
+  lineOf(path: Path): number;
+}
+
+export type Parsed<Value> = Read<Value> | { value?: undefined; errors: Finding[] };
 
 export interface YamlSource {
   file: string;
@@ -41,13 +50,14 @@ export function parseYaml<Schema extends z.ZodType>(source: YamlSource, schema: 
   }
   let data: unknown;
   try {
-    data = document.toJS() ?? {};
+    data = document.toJS();
   } catch (error) {
     return { errors: [{ file, line: null, message: `Invalid YAML: ${messageOf(error)}.`, remedy: YAML_REMEDY }] };
   }
 
-  const result = schema.safeParse(prepare(data), { reportInput: true, error: listValidKeys });
-  if (result.success) return { value: result.data, lineOf };
+  const prepared = prepare(data ?? {});
+  const result = schema.safeParse(prepared, { reportInput: true, error: listValidKeys });
+  if (result.success) return { value: result.data, data: prepared, isBlank: isBlank(data), lineOf };
   const remedies = new Map(Object.entries(source.remedies ?? {}));
   const errors = result.error.issues.flatMap(explain).map(({ path, ...rest }) => ({
     file,
@@ -56,6 +66,11 @@ export function parseYaml<Schema extends z.ZodType>(source: YamlSource, schema: 
     remedy: remedies.get(path.join(".")) ?? rest.remedy,
   }));
   return { errors: errors.sort((a, b) => a.line - b.line) };
+}
+
+function isBlank(data: unknown): boolean {
+  const values = Object.values(data ?? {});
+  return data === null || (values.length > 0 && values.every((value) => value === null));
 }
 
 function keepingLongNumbers(tags: Tags): Tags {

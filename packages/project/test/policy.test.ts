@@ -102,15 +102,20 @@ limits: [{ tool: t, per: args.to, max: 5, window: 1h, ${inLimit} }]`,
   expect(hashesWith("", "approvers: risk, quorum: 2, membersOnly: true")).toEqual([another, identity]);
 });
 
-test.each(["", " \n\t\n", "# rules:\n#   - { tool: t, decision: deny }\n", "--- # policy\n...\n", "\u00a0\n"])(
-  "the empty file %j starts with a warning, and replaces no policy",
-  (text) => {
-    const [empty, inForce] = [parsePolicy("p", text), parsePolicy("p", "rules: [{ tool: t, decision: deny }]")];
-    const warning = { remedy: expect.stringContaining("`rules: []`") };
-    expect(choosePolicy(empty)).toMatchObject({ policy: { rules: [] }, warning });
-    expect(choosePolicy(empty, inForce)).toMatchObject({ policy: { version: inForce.version }, warning });
-  },
-);
+test.each([
+  "",
+  " \n\t\n",
+  "# rules:\n#   - { tool: t, decision: deny }\n",
+  "--- # policy\n...\n",
+  "\u00a0\n",
+  "rules:\nlimits:\n",
+  "~",
+])("the empty file %j starts with a warning, and replaces no policy", (text) => {
+  const [empty, inForce] = [parsePolicy("p", text), parsePolicy("p", "rules: [{ tool: t, decision: deny }]")];
+  const warning = { remedy: expect.stringContaining("`rules: []`") };
+  expect(choosePolicy(empty)).toMatchObject({ policy: { rules: [] }, warning });
+  expect(choosePolicy(empty, inForce)).toMatchObject({ policy: { version: inForce.version }, warning });
+});
 
 test("a policy under a slightly wrong name is an error, not an absence", () => {
   using project = new Folder({ "policy.yml": "rules: []" });

@@ -164,6 +164,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   "given-up": "many",
   erased: "many",
   trigger: "many",
+  "settings-file": "many",
 };
 
 /** By the whole key, or by its start up to the colon before its id. */

@@ -8,7 +8,7 @@ const MEMORY_CHECK_MS = 100;
 
 const FULL = {
   message: "Redis is near its memory limit, so new tasks are refused while the running ones finish.",
-  remedy: "Raise maxmemory, or export finished tasks and shorten `retention`.",
+  remedy: "Raise maxmemory, or export finished tasks and effects, and shorten `retention` or `ledgerRetention`.",
 };
 
 // The first process to see a promotion dates it. Any later one finds it already noted.

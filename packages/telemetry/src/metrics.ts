@@ -77,6 +77,7 @@ function observeLevels(meter: Meter, read: () => Promise<Levels | undefined>): v
   const oldest = gauge("rienda.approvals.oldest_age_seconds", "How long the oldest of them has waited");
   const inDoubt = gauge("rienda.effects.in_doubt", "Effects in doubt");
   const pauses = gauge("rienda.pauses", "Pauses that are on");
+  const policies = gauge("rienda.policy.versions", "Different policies that live tool workers apply");
   const depth = gauge("rienda.queue.depth", "Jobs in a queue");
   const lag = gauge("rienda.queue.lag_seconds", "How long a queue's next job has waited");
   const served = gauge("rienda.pool.has_worker", "1 if a pool that has tools has a worker");
@@ -88,6 +89,7 @@ function observeLevels(meter: Meter, read: () => Promise<Levels | undefined>): v
       result.observe(oldest, levels.oldestApprovalSeconds);
       result.observe(inDoubt, levels.effectsInDoubt);
       result.observe(pauses, levels.pauses);
+      result.observe(policies, levels.policyVersions);
       for (const { name: queue, lagSeconds, ...counts } of levels.queues) {
         result.observe(lag, lagSeconds, { queue });
         for (const [state, count] of Object.entries(counts)) result.observe(depth, count, { queue, state });
@@ -95,6 +97,6 @@ function observeLevels(meter: Meter, read: () => Promise<Levels | undefined>): v
       for (const { name: pool, tools, hasWorker } of levels.pools)
         if (tools > 0) result.observe(served, Number(hasWorker), { pool });
     },
-    [pending, oldest, inDoubt, pauses, depth, lag, served],
+    [pending, oldest, inDoubt, pauses, policies, depth, lag, served],
   );
 }

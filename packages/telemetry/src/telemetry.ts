@@ -6,6 +6,7 @@ export interface Levels {
   oldestApprovalSeconds: number;
   effectsInDoubt: number;
   pauses: number;
+  policyVersions: number;
   queues: { name: string; waiting: number; active: number; delayed: number; lagSeconds: number }[];
   pools: { name: string; tools: number; hasWorker: boolean }[];
 }

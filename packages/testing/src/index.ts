@@ -5,7 +5,7 @@ export { examplePath, Folder } from "./folder.ts";
 export { forwardProxy, PROXY_PASSWORD } from "./forward-proxy.ts";
 export { Harness } from "./harness.ts";
 export { type RawAnswer, type Received, serve } from "./http-server.ts";
-export { SERVICES } from "./local-service.ts";
+export { LocalService, SERVICES } from "./local-service.ts";
 export { call, calls, MockModel } from "./models/mock-model.ts";
 export { MOCK_KEY } from "./models/wire.ts";
 export { type TestDatabase, TestPostgres } from "./postgres.ts";

@@ -1,6 +1,6 @@
 import type { Store } from "@rienda/engine";
 import type { Prices } from "@rienda/models";
-import type { Agents, Environment, SlackConfig, Trigger } from "@rienda/project";
+import type { Agents, Config, Environment, SlackConfig, Trigger } from "@rienda/project";
 import type { Quota } from "@rienda/protocol";
 import type { Logger } from "@rienda/telemetry";
 import type { Issuer } from "./access/issuer.ts";
@@ -16,6 +16,7 @@ export interface Api {
   /** Replaced as a whole on a reload. */
   project: Agents & {
     folder: string;
+    config: Config;
     prices: Prices;
     slack: SlackConfig | undefined;
     issuer: Issuer | undefined;

@@ -18,6 +18,7 @@ import {
   type Service,
   type ServiceContext,
   type ServiceDefinition,
+  SettingsGuard,
   startDuty,
 } from "@rienda/service";
 import { createApp } from "./app.ts";
@@ -33,6 +34,7 @@ export function define(): ServiceDefinition {
 async function create(context: ServiceContext): Promise<Service> {
   const { store, log, resources } = context;
   const settings = readSettings(settingsSchema, context.env);
+  const guard = new SettingsGuard(store);
   const stopping = new AbortController();
   const api: Api = {
     store,
@@ -59,12 +61,15 @@ async function create(context: ServiceContext): Promise<Service> {
   });
   return {
     async start() {
+      await guard.accept(api.project.config);
       await untilAnswered(store, () => store.controls.setQuotas(api.project.quotas));
       resources.use(startDuty(scheduler(api), log));
     },
     async reload() {
-      api.project = await readProject(context);
-      await store.controls.setQuotas(api.project.quotas);
+      const fresh = await readProject(context);
+      await guard.accept(fresh.config);
+      api.project = fresh;
+      await untilAnswered(store, () => store.controls.setQuotas(fresh.quotas));
     },
   };
 }
@@ -84,6 +89,7 @@ async function readProject({ project, readEnv, log }: ServiceContext): Promise<A
   return {
     ...agents,
     folder: project,
+    config,
     prices: new Prices(config.prices),
     slack,
     issuer,

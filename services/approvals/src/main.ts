@@ -1,12 +1,13 @@
 import { APPROVALS_QUEUE } from "@rienda/core";
 import { handlePark } from "@rienda/engine";
-import { invalidProject, readConfig, resolveReceivers } from "@rienda/project";
+import { type Config, invalidProject, readConfig, resolveReceivers } from "@rienda/project";
 import {
   publicUrlIn,
   readSettings,
   type Service,
   type ServiceContext,
   type ServiceDefinition,
+  SettingsGuard,
   startDuty,
   wholeNumber,
 } from "@rienda/service";
@@ -32,16 +33,19 @@ function create(context: ServiceContext): Service {
   const settings = readSettings(settingsSchema, env);
   const timeoutMs = settings.RIENDA_WEBHOOK_TIMEOUT_MS;
   const publicUrl = publicUrlIn(env);
-  function readEndpoints(): Endpoint[] {
+  function readProject(): { config: Config; endpoints: Endpoint[] } {
     const current = context.readEnv();
-    const receivers = resolveReceivers(readConfig(project, current), current);
+    const config = readConfig(project, current);
+    const receivers = resolveReceivers(config, current);
     if (receivers.errors.length > 0) throw invalidProject(receivers.errors);
-    return endpointsOf(receivers, { store, publicUrl, timeoutMs });
+    return { config, endpoints: endpointsOf(receivers, { store, publicUrl, timeoutMs }) };
   }
-  let endpoints = readEndpoints();
+  let loaded = readProject();
+  const guard = new SettingsGuard(store);
   const courier = resources.use(new Courier(context, timeoutMs + common.RIENDA_LEASE_MS));
 
   async function notify(): Promise<void> {
+    const { endpoints } = loaded;
     await store.deliveries.fanOut(endpoints, common.RIENDA_LEASE_MS);
     await Promise.all(endpoints.map((endpoint) => courier.dispatch(endpoint)));
   }
@@ -49,6 +53,7 @@ function create(context: ServiceContext): Service {
 
   return {
     async start() {
+      await guard.accept(loaded.config);
       const parking = store.adapter.queues.consume(
         APPROVALS_QUEUE,
         common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY,
@@ -58,8 +63,10 @@ function create(context: ServiceContext): Service {
       resources.use(startDuty({ name: "notifications", everyMs: POLL_MS, runOnce: notify }, log));
       resources.use(startDuty({ name: "delivery log", everyMs: 60_000, runOnce: trimLog }, log));
     },
-    reload() {
-      endpoints = readEndpoints();
+    async reload() {
+      const fresh = readProject();
+      await guard.accept(fresh.config);
+      loaded = fresh;
     },
   };
 }

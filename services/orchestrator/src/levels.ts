@@ -4,11 +4,12 @@ import type { Levels } from "@rienda/telemetry";
 /** Nothing while the store is away, because a read would wait for it and hold up every other metric. */
 export async function readLevels(store: Store): Promise<Levels | undefined> {
   if (!store.isReady) return undefined;
-  const [open, oldestAt, workload, pauses] = await Promise.all([
+  const [open, oldestAt, workload, pauses, policies] = await Promise.all([
     store.figures.open(),
     store.figures.oldestApprovalAt(),
     store.figures.workload(),
     store.controls.pauses(),
+    store.figures.policies(),
   ]);
   const oldestApprovalSeconds = oldestAt === undefined ? 0 : Math.max(0, Date.now() - oldestAt) / 1000;
   return {
@@ -16,6 +17,7 @@ export async function readLevels(store: Store): Promise<Levels | undefined> {
     effectsInDoubt: open.effectsInDoubt,
     oldestApprovalSeconds,
     pauses: pauses.length,
+    policyVersions: policies.length,
     ...workload,
   };
 }

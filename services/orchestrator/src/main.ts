@@ -10,6 +10,7 @@ import {
   type Service,
   type ServiceContext,
   type ServiceDefinition,
+  SettingsGuard,
   startDuty,
   turnSettingsSchema,
 } from "@rienda/service";
@@ -34,6 +35,7 @@ async function create({
 }: ServiceContext): Promise<Service> {
   const settings = readSettings(turnSettingsSchema, env);
   let config = readConfig(project, env);
+  const guard = new SettingsGuard(store);
   let modelsEnv = env;
   const warn = (model: string, reason: string): void => log.warn({ model, reason }, "A model needs attention.");
   const models = new Models(env, warn);
@@ -54,6 +56,7 @@ async function create({
 
   return {
     async start() {
+      await guard.accept(config);
       const turns = store.adapter.queues.consume(STEPS_QUEUE, common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY, (job) =>
         handleTurn(orchestrator, job),
       );
@@ -68,12 +71,14 @@ async function create({
         ),
       );
     },
-    reload() {
+    async reload() {
       const current = readEnv();
       // A provider's key may have changed.
       if (!isDeepStrictEqual(current, modelsEnv)) orchestrator.models = new Models(current, warn);
       modelsEnv = current;
-      config = readConfig(project, current);
+      const fresh = readConfig(project, current);
+      await guard.accept(fresh);
+      config = fresh;
       situations.prices = new Prices(config.prices);
     },
   };

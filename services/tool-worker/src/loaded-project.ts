@@ -4,6 +4,7 @@ import { judgedNamesOf } from "@rienda/core";
 import type { Publication, Trial, TrialResult } from "@rienda/engine";
 import type { ToolPort } from "@rienda/engine/ports";
 import {
+  type Config,
   choosePolicy,
   invalidProject,
   loadPolicy,
@@ -17,7 +18,7 @@ import {
 } from "@rienda/project";
 import { DEFAULT_POOL, describeFinding, EVERY_POOL, iso, printable } from "@rienda/protocol";
 import { type HostedTool, type LoadOptions, Toolbox, tryLoading } from "@rienda/runner";
-import type { ServiceContext } from "@rienda/service";
+import { type ServiceContext, SettingsGuard } from "@rienda/service";
 
 const POLICY_WARNING = "The policy needs attention.";
 
@@ -30,6 +31,8 @@ export interface Hosting extends Pick<LoadOptions, "startRunner"> {
 export class LoadedProject implements ToolPort, Disposable {
   readonly #context: ServiceContext;
   readonly #hosting: Hosting;
+  readonly #configAtStart: Config;
+  readonly #guard: SettingsGuard;
   readonly env: string;
   policy: PolicyFile;
   #toolbox: Toolbox;
@@ -39,21 +42,31 @@ export class LoadedProject implements ToolPort, Disposable {
   /** The exported variables to which `.env` gave another value at the last load. */
   #shadowed = new Set<string>();
 
-  private constructor(context: ServiceContext, hosting: Hosting, policy: PolicyFile, toolbox: Toolbox) {
+  private constructor(context: ServiceContext, hosting: Hosting, policy: PolicyFile, toolbox: Toolbox, config: Config) {
+    this.#configAtStart = config;
     this.env = context.env.RIENDA_ENV || "production";
     this.policy = policy;
     this.#context = context;
     this.#hosting = hosting;
+    this.#guard = new SettingsGuard(context.store);
     this.#toolbox = toolbox;
   }
 
+  /** It needs no store. Call `confirm` before any work is taken. */
   static async open(context: ServiceContext, hosting: Hosting): Promise<LoadedProject> {
     const policy = readPolicy(context);
-    const { toolbox, names, variables } = await loadToolbox(context, hosting);
-    const loaded = new LoadedProject(context, hosting, policy, toolbox);
+    const options = loadOptions(context, hosting);
+    const { toolbox, names, variables } = await loadToolbox(context, options);
+    const loaded = new LoadedProject(context, hosting, policy, toolbox, options.config);
     loaded.#warnOfUnmatched(names);
     loaded.#noteExported(variables);
     return loaded;
+  }
+
+  /** Throws if a file that the store has had was empty or missing at the start. */
+  async confirm(): Promise<void> {
+    await this.#guard.accept(this.policy);
+    await this.#guard.accept(this.#configAtStart);
   }
 
   get publication(): Publication {
@@ -80,8 +93,11 @@ export class LoadedProject implements ToolPort, Disposable {
 
   async reload(): Promise<void> {
     // The policy applies at once, even if the tools then fail to reload.
-    this.policy = readPolicy(this.#context, this.policy);
-    const { toolbox: fresh, names, variables } = await loadToolbox(this.#context, this.#hosting, this.#toolbox);
+    const policy = readPolicy(this.#context, this.policy);
+    await this.#guard.accept(policy);
+    this.policy = policy;
+    const options = await this.#acceptedOptions();
+    const { toolbox: fresh, names, variables } = await loadToolbox(this.#context, options, this.#toolbox);
     this.#toolbox.handOverTo(fresh);
     this.#toolbox = fresh;
     this.#warnOfUnmatched(names);
@@ -89,8 +105,14 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 
   async try({ file, pool }: Trial): Promise<TrialResult | undefined> {
-    const options = loadOptions(this.#context, this.#hosting);
+    const options = await this.#acceptedOptions();
     return options.serves(pool) ? tryLoading(file, options) : undefined;
+  }
+
+  async #acceptedOptions(): Promise<LoadOptions> {
+    const options = loadOptions(this.#context, this.#hosting);
+    await this.#guard.accept(options.config);
+    return options;
   }
 
   #noteExported(variables: string[]): void {
@@ -143,11 +165,10 @@ function loadOptions(
 
 async function loadToolbox(
   context: ServiceContext,
-  hosting: Hosting,
+  options: LoadOptions,
   earlier?: Toolbox,
 ): Promise<{ toolbox: Toolbox; names: PolicyNames; variables: string[] }> {
   const { project, log } = context;
-  const options = loadOptions(context, hosting);
   const toolbox = await Toolbox.load(options, earlier);
   const reported = new Set(earlier?.errors.map(describeFinding));
   const fresh = toolbox.errors.map(describeFinding).filter((reason) => !reported.has(reason));

@@ -28,7 +28,14 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
     await Promise.all(consumers.values().map((consumer) => consumer[Symbol.asyncDispose]()));
   });
 
+  let announcedPolicy = loaded.policy.version;
+  // A stop does not wait for a store that is away, since the mark lapses by itself.
+  const withdrawPolicy = (): void => void store.figures.unmarkPolicy(announcedPolicy, worker.id).catch(() => {});
+
   async function announce(): Promise<void> {
+    if (announcedPolicy !== loaded.policy.version) withdrawPolicy();
+    announcedPolicy = loaded.policy.version;
+    await store.figures.markPolicy(announcedPolicy, worker.id, leaseMs * 1.5);
     await Promise.all(consumers.keys().map((name) => store.catalog.markPresent(name, worker.id, leaseMs * 1.5)));
     if (!(await store.catalog.hasPublication(pool))) await store.catalog.publish(pool, loaded.publication);
   }
@@ -50,6 +57,8 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
 
   return {
     async start() {
+      await loaded.confirm();
+      resources.defer(withdrawPolicy);
       resources.use(store.trials.answer((trial) => loaded.try(trial)));
       await serve();
       resources.use(startDuty({ name: "presence", everyMs: leaseMs / 2, runOnce: announce }, log));

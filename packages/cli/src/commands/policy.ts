@@ -1,6 +1,7 @@
 import { type Backtest, backtest, type RecordedCall, type RuleStats, recordedCalls, ruleStats } from "@rienda/core";
 import { invalidProject, parsePolicy } from "@rienda/project";
 import { counted, formatDuration } from "@rienda/protocol";
+import type { PolicyInForce } from "@rienda/protocol/api";
 import { connect, ignoreDeleted } from "../connection.ts";
 import { readDuration, readGivenFile } from "../input.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -73,4 +74,18 @@ function describeStats(rules: RuleStats[]): string[] {
 
 export async function stats(options: PolicyOptions): Promise<void> {
   show({ data: ruleStats(await history(options)) }, options, ({ data }) => describeStats(data));
+}
+
+function describeVersions({ versions }: PolicyInForce): string[] {
+  if (versions.length === 0) return ["No tool worker is running."];
+  const rows = versions.map(({ version, workers }) => [version, workers]);
+  const warning =
+    "The workers apply different policies, so a call's verdict depends on which of them takes it. Give them all the same policy.yaml, and reload them.";
+  return [...table(["VERSION", "WORKERS"], rows), ...(versions.length > 1 ? [paint("yellow", warning)] : [])];
+}
+
+export async function status(options: JsonOption): Promise<void> {
+  const inForce = await connect().policy();
+  show(inForce, options, describeVersions);
+  if (inForce.versions.length > 1) process.exitCode = 1;
 }

@@ -49,8 +49,13 @@ export function addReviewCommands(program: Command): void {
     (await questionCommands()).answer(id, text, options),
   );
 
-  const policy = program.command("policy").description("try a policy on recorded calls, and see how reviews go");
+  const policy = program
+    .command("policy")
+    .description("see which policy applies, try one on recorded calls, and see how reviews go");
   const policyCommands = (): Promise<typeof import("../commands/policy.ts")> => import("../commands/policy.ts");
+  withJson(policy, "status", "show each policy that a live tool worker applies; exits 1 if they differ").action(
+    async (options) => (await policyCommands()).status(options),
+  );
   withJson(policy, "explain <tool>", "say what the policy makes of one call; needs no server, and executes nothing")
     .argument("[args]", "a JSON object", json)
     .option("--facts <json>", "what the tool's `facts` would return; they are not looked up", json)

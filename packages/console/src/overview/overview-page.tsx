@@ -94,7 +94,7 @@ function Health({ name, isUp, children }: { name: string; isUp: boolean; childre
   );
 }
 
-function Machinery({ overview: { queues, services, pools } }: { overview: Overview }): ReactNode {
+function Machinery({ overview: { queues, services, pools, policies } }: { overview: Overview }): ReactNode {
   const body = queues.map(({ name, waiting, active, delayed }) => [
     name,
     whole(waiting),
@@ -102,7 +102,7 @@ function Machinery({ overview: { queues, services, pools } }: { overview: Overvi
     whole(delayed),
   ]);
   return (
-    <SimpleGrid cols={{ base: 1, md: 3 }}>
+    <SimpleGrid cols={{ base: 1, md: 2 }}>
       <Panel title="Queues">
         <Table
           className="queues"
@@ -124,6 +124,20 @@ function Machinery({ overview: { queues, services, pools } }: { overview: Overvi
             {hasWorker ? "Live" : "No worker"}
           </Health>
         ))}
+      </Panel>
+      <Panel title="Policy">
+        {policies.map(({ version, workers }) => (
+          <Health key={version} name={version === "none" ? "No policy.yaml" : version} isUp={policies.length === 1}>
+            {counted(workers, "worker")}
+          </Health>
+        ))}
+        {policies.length !== 1 && (
+          <Text size="sm">
+            {policies.length === 0
+              ? "No tool worker is running."
+              : "The workers apply different policies, so a call's verdict depends on which of them takes it. Give them all the same policy.yaml, and reload them."}
+          </Text>
+        )}
       </Panel>
     </SimpleGrid>
   );

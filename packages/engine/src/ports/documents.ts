@@ -18,6 +18,7 @@ export type DocumentKind =
   | "given-up"
   | "erased"
   | "trigger"
+  | "settings-file"
   | "slack-message";
 
 export interface DocumentChange {

@@ -6,6 +6,7 @@ import type { QueueDepth } from "../ports/signals.ts";
 import type { Commit } from "../ports/tasks.ts";
 import type { Catalog } from "./catalog.ts";
 
+const POLICIES = "policies";
 const DAY_MS = 86_400_000;
 
 /** Daily totals are counted in the commit, so reading them costs the same however many tasks there are. */
@@ -100,5 +101,21 @@ export class Figures {
 
   async replicas(service: string): Promise<number> {
     return (await this.#adapter.presence.members(`service:${service}`)).length;
+  }
+
+  markPolicy(version: string, worker: string, forMs: number): Promise<void> {
+    return this.#adapter.presence.join(POLICIES, `${version} ${worker}`, forMs);
+  }
+
+  async unmarkPolicy(version: string, worker: string): Promise<void> {
+    await this.#adapter.presence.leave(POLICIES, `${version} ${worker}`);
+  }
+
+  /** Each policy that a live tool worker applies, the most common first. */
+  async policies(): Promise<Overview["policies"]> {
+    const marks = (await this.#adapter.presence.members(POLICIES)).sort();
+    return [...Map.groupBy(marks, (mark) => mark.slice(0, mark.indexOf(" ")))]
+      .map(([version, { length }]) => ({ version, workers: length }))
+      .sort((a, b) => b.workers - a.workers);
   }
 }

@@ -18,6 +18,17 @@ export const deliverySchema = z
   })
   .meta({ id: "Delivery" });
 
+const policyVersions = z
+  .array(
+    z.object({
+      version: z.string().describe("As in a verdict's policyVersion. It is `none` where there is no policy.yaml."),
+      workers: z.int().describe("How many live tool workers apply it."),
+    }),
+  )
+  .describe("The most common first. With more than one, a call's verdict depends on the worker that takes it.");
+
+export const policyInForceSchema = z.object({ versions: policyVersions }).meta({ id: "PolicyInForce" });
+
 export const overviewSchema = z
   .object({
     days: z
@@ -44,8 +55,10 @@ export const overviewSchema = z
     queues: z.array(z.object({ name: z.string(), waiting: z.int(), active: z.int(), delayed: z.int() })),
     services: z.array(z.object({ name: z.string(), replicas: z.int() })),
     pools: z.array(z.object({ name: z.string(), tools: z.int(), hasWorker: z.boolean() })),
+    policies: policyVersions,
   })
   .meta({ id: "Overview" });
 
 export type DeliveryView = z.output<typeof deliverySchema>;
+export type PolicyInForce = z.output<typeof policyInForceSchema>;
 export type Overview = z.output<typeof overviewSchema>;

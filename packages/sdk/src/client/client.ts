@@ -172,6 +172,11 @@ export class Client {
     return this.http.get("/v1/me", {}, options);
   }
 
+  /** Each policy that a live tool worker applies. */
+  policy(options?: RequestOptions): Promise<t.PolicyInForce> {
+    return this.http.get("/v1/policy", {}, options);
+  }
+
   /** All that waits for a person and that this key may see, oldest first, with its counts. */
   inbox(
     query?: Paging & { [Name in "q" | "tool" | "agent" | "group"]?: string | undefined },

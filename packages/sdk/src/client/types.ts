@@ -20,6 +20,7 @@ export type Note = api.NoteView;
 export type Delivery = api.DeliveryView;
 export type Caller = api.CallerView;
 export type Quota = controls.QuotaUse;
+export type PolicyInForce = api.PolicyInForce;
 export type Key = z.output<typeof api.keySchema>;
 export type Finding = z.output<typeof api.findingSchema>;
 

@@ -1,5 +1,5 @@
 import { DAYS_KEPT } from "@rienda/engine/ports";
-import { overviewSchema } from "@rienda/protocol/api";
+import { overviewSchema, policyInForceSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import { type Route, route } from "../http/route.ts";
 
@@ -18,13 +18,26 @@ export const overviewRoutes: Route[] = [
     },
     async ({ api, query }) => {
       const { figures } = api.store;
-      const [days, open, workload, services] = await Promise.all([
+      const [days, open, workload, policies, services] = await Promise.all([
         figures.days(query.days, Date.now()),
         figures.open(),
         figures.workload(),
+        figures.policies(),
         Promise.all(SERVICES.map(async (name) => ({ name, replicas: await figures.replicas(name) }))),
       ]);
-      return overviewSchema.parse({ days, open, services, ...workload });
+      return overviewSchema.parse({ days, open, services, policies, ...workload });
     },
+  ),
+
+  route(
+    {
+      method: "get",
+      path: "/v1/policy",
+      operationId: "getPolicy",
+      summary: "List each policy that a live tool worker applies",
+      roles: ["auditor"],
+      response: policyInForceSchema,
+    },
+    async ({ api }) => ({ versions: await api.store.figures.policies() }),
   ),
 ];
