@@ -1,7 +1,7 @@
 import type { ApprovalStatus, Charge, EventView, Json, Verdict, VerdictKind } from "@rienda/protocol";
 import { Sources } from "./origins/sources.ts";
 import { applyPolicy, type Case, caseOfTask, type Policy } from "./policy.ts";
-import { toUnits, underLimits } from "./verdict.ts";
+import { toUnits, underLimits, withSimilar } from "./verdict.ts";
 
 /** A call as it was first judged, and what came of it. */
 export interface RecordedCall {
@@ -9,6 +9,7 @@ export interface RecordedCall {
   at: number;
   case: Case;
   verdict: Verdict;
+  isKeyed: boolean;
   /** A duplicate or a repeated rejection asks nobody and uses no limit, whatever its verdict. */
   wasMoot: boolean;
   didNotHappen: boolean;
@@ -32,14 +33,23 @@ export function recordedCalls(events: readonly EventView[]): RecordedCall[] {
     if (call) follow(call, event, at);
     // Only what policy judged is replayed, and it has no say in freeing a key.
     if (call || event.type !== "call.judged" || event.data.contract === "") continue;
-    const { tool, effect, facts, basis, verdict } = event.data;
+    const { tool, effect, facts, basis, verdict, key } = event.data;
     const seen = {
       args: basis?.args ?? args.get(toolCallId) ?? null,
       opinion: basis?.opinion ?? null,
       env: basis?.env ?? "",
     };
     const given = { tool, effect, facts, ...ofTask, ...seen, origins: sources.originsOf(seen.args) };
-    calls.set(toolCallId, { toolCallId, at, case: given, verdict, wasMoot: false, didNotHappen: false, review: null });
+    calls.set(toolCallId, {
+      toolCallId,
+      at,
+      case: given,
+      verdict,
+      isKeyed: key !== null,
+      wasMoot: false,
+      didNotHappen: false,
+      review: null,
+    });
   }
   return [...calls.values()];
 }
@@ -99,7 +109,7 @@ export function backtest(policy: Policy, calls: readonly RecordedCall[]): Backte
     const verdict =
       "error" in applied
         ? { decision: "policy_error" as const, rule: null, reason: applied.error }
-        : underLimits(applied.verdict, applied.charges, used);
+        : withSimilar(underLimits(applied.verdict, applied.charges, used), call.verdict.similar ?? [], call.isKeyed);
     const [was, now] = [call.verdict.decision, verdict.decision];
     if (was !== now)
       result.changes.push({

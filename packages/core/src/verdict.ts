@@ -26,6 +26,22 @@ export function together(first: Verdict, second: Verdict): Verdict {
   return bothAsk ? { ...first, needs: [...needsOf(first), ...needsOf(second)] } : stricter(first, second);
 }
 
+/**
+ * A call that may repeat these effects needs a person, whatever the policy allows. Where the policy asks anyway, its own
+ * approvers decide that too.
+ */
+export function withSimilar(verdict: Verdict, similar: string[], isKeyed: boolean): Verdict {
+  if (similar.length === 0 || verdict.decision === "deny") return verdict;
+  const effects = similar.length === 1 ? similar[0] : `${similar.at(-1)} and ${similar.length - 1} more`;
+  const reason = isKeyed
+    ? `It may repeat ${effects}: the keys differ only in case, spaces or Unicode form.`
+    : `It may repeat ${effects}: this task has already made the same call with the same arguments.`;
+  const { policyVersion } = verdict;
+  if (verdict.decision === "allow") return { decision: "ask", reason, rule: "similar", policyVersion, similar };
+  const needs: Need[] = [...needsOf(verdict), { rule: "similar", ...DEFAULT_GATE, isImplied: true }];
+  return { ...verdict, reason: `${verdict.reason} ${reason}`, needs, similar };
+}
+
 /** The verdict once each limit has had its say. `used` gives a bucket's units within its window. */
 export function underLimits(verdict: Verdict, charges: readonly Charge[], used: (charge: Charge) => number): Verdict {
   return charges

@@ -68,6 +68,7 @@ export function approvalView(record: ApprovalRecord): ApprovalView {
     effectiveArgs: isUnjudged ? null : effectiveArgsOf(record),
     origins: (!isUnjudged && record.origins) || null,
     ...(record.undoes && { undoes: { ...record.undoes, by: record.owner } }),
+    similarTo: (hasFacts && record.similar?.at(-1)) || null,
     proposedArgs: edited?.proposedArgs ?? args,
     edits: (edited?.edits ?? []).map((edit) => ({ ...edit, at: iso(edit.at) })),
     facts: hasFacts ? record.facts : null,

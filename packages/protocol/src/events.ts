@@ -143,7 +143,7 @@ export interface EventData {
   /** `budget` and `descendants` are set aside from the parent's until the child has ended. */
   "child.started": OfCall & Assignment & { taskId: string; descendants: number };
   /** `head` is the last hash of its journal, and `rejected` what people refused in it. Both come once it has ended. */
-  "child.reported": ChildReport & { taskId: string; head?: string; rejected?: string[] };
+  "child.reported": ChildReport & { taskId: string; head?: string; rejected?: string[]; marks?: string[] };
   /** `isUnborn`: it had not been created, and now never will be. */
   "child.stopped": { taskId: string; abort: boolean; isUnborn: boolean };
 

@@ -33,6 +33,8 @@ export interface Verdict {
   gate?: Gate;
   /** Only where several rules or limits ask; read it through `needsOf`. */
   needs?: Need[];
+  /** The effects that the call may repeat. An approval counts only if it was given in view of all of them. */
+  similar?: string[];
 }
 
 /** What a tool's own `approval` said. */

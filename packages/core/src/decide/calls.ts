@@ -6,11 +6,11 @@ import type { CommandOf } from "../task/commands.ts";
 import { fingerprints, ledgerKey } from "../task/ledger.ts";
 import { usedOf } from "../task/limits.ts";
 import { effectOfCall, findCall, type TaskState } from "../task/state.ts";
-import { underLimits } from "../verdict.ts";
+import { underLimits, withSimilar } from "../verdict.ts";
 import { ask } from "./approvals.ts";
 import { observedOfRead, openCallback } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
-import { blockerOf, duplicateOf, holderInTheWay } from "./keys.ts";
+import { blockerOf, duplicateOf, holderInTheWay, similarEffects } from "./keys.ts";
 import { holdIfPaused } from "./pauses.ts";
 import { giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
 
@@ -86,7 +86,8 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const limited = underLimits(command.judgement.verdict, holder ? [] : charges, (charge) =>
     usedOf(decider.tallies, charge),
   );
-  const verdict = underReview(call, { ...command.judgement, verdict: limited });
+  const reviewed = underReview(call, { ...command.judgement, verdict: limited });
+  const verdict = withSimilar(reviewed, holder ? [] : similarEffects(decider, call, command.judgement), key !== null);
   const judgement = { ...command.judgement, verdict };
   decider.emit("call.judged", { toolCallId, tool, ...judgement });
 

@@ -5,6 +5,7 @@ import type { CallIn } from "../task/call.ts";
 import type { HeldReport } from "../task/children.ts";
 import { descendantsLeft, leadKey, MAX_DESCENDANTS, MAX_LEVELS, reportKey, unreserved } from "../task/children.ts";
 import type { KeyHolder } from "../task/ledger.ts";
+import { marksOf } from "../task/repeats.ts";
 import type { TaskState } from "../task/state.ts";
 import { childOfCall, isFinal, usageOf, waitsOf } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
@@ -88,7 +89,11 @@ export function takeReports(decider: Decider): void {
     if (!holder) continue;
     const { ending, ...report } = holder.result as HeldReport;
     if (known && digest(known) === digest(report)) continue;
-    const last = ending && { head: ending.head, rejected: ending.rejected };
+    const last = ending && {
+      head: ending.head,
+      rejected: ending.rejected,
+      ...(ending.marks && { marks: ending.marks }),
+    };
     decider.emit("child.reported", { taskId, ...report, ...last });
     if (!ending) continue;
     for (const key of [leadKey(taskId), reportKey(taskId)]) decider.hold(key, null);
@@ -108,9 +113,12 @@ export function reportToParent(decider: Decider): void {
   const hasEnded = isFinal(state) && !state.children;
   const waits = state.status === "waiting" ? waitsOf(state) : [];
   if (known && (known.hasEnded || (!hasEnded && digest(known.waits) === digest(waits)))) return;
+  const marks = state.marks && { marks: marksOf(state) };
   const report: HeldReport = {
     ...{ waits, usage: usageOf(state, decider.now), descendants: state.usedBelow?.descendants ?? 0, hasEnded },
-    ...(hasEnded && { ending: { observed: observationOf(state), head: state.head, rejected: state.rejected } }),
+    ...(hasEnded && {
+      ending: { observed: observationOf(state), head: state.head, rejected: state.rejected, ...marks },
+    }),
   };
   decider.hold(reportKey(state.id), held(state.id, report));
 }

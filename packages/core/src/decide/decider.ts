@@ -15,6 +15,8 @@ import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
 import { evolveHolders, type Holders, holderOf, isSetAside, type KeyHolder, ledgerKey } from "../task/ledger.ts";
 import { type Tallies, withReservation } from "../task/limits.ts";
+import { withMarksShared } from "../task/repeats.ts";
+import { withSpellingListed } from "../task/spellings.ts";
 import { activeMs, effectOfCall, findCall, isHeldBack, type TaskState } from "../task/state.ts";
 
 /** Everything outside a task that a decision may rely on. */
@@ -93,7 +95,12 @@ export class Decider {
     if (effect) this.holders = evolveHolders(this.holders, effect, this.now, isPause || isSetAside(this.state, effect));
     if (event.type === "limit.reserved") this.tallies = event.data.charges.reduce(withReservation, this.tallies);
     if (event.type === "key.freed") this.hold(ledgerKey(event.data.tool, event.data.key), null);
-    this.#state = evolve(this.#state, event);
+    const keyed = event.type === "key.freed" ? event.data : effect;
+    if (keyed && keyed.key !== null)
+      this.holders = withSpellingListed(this.holders, { tool: keyed.tool, key: keyed.key }, this.now);
+    const before = this.#state;
+    this.#state = evolve(before, event);
+    if (before) this.holders = withMarksShared(this.holders, before, this.#state, effect);
     this.wasIdle ||= this.#state.activeSince === null;
     this.events.push(event);
     this.states.push(this.#state);

@@ -1,7 +1,11 @@
-import { type Observed, success } from "@rienda/protocol";
+import { type Judgement, type Observed, success } from "@rienda/protocol";
+import { effectId as effectIdOf } from "../ids.ts";
+import { readAs } from "../task/approval.ts";
 import type { Blocker, Call } from "../task/call.ts";
 import type { Effect } from "../task/effect.ts";
 import type { KeyHolder } from "../task/ledger.ts";
+import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
+import { holdersOfOtherSpellings } from "../task/spellings.ts";
 import { effectOfCall } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 
@@ -21,6 +25,18 @@ export function holderInTheWay(decider: Decider, call: Call, key: string | undef
 function holdOfEarlierTry(own: Effect | undefined, now: number): KeyHolder | null {
   if (own?.status !== "failed" || !own.keyHeldUntil || now >= own.keyHeldUntil) return null;
   return { effectId: own.id, status: "in_doubt", result: null, expiresAt: own.keyHeldUntil };
+}
+
+/** The effects that this call may repeat, though no key stops it. Those that its reviewers have not seen come last. */
+export function similarEffects({ state, holders, now }: Decider, call: Call, judgement: Judgement): string[] {
+  const { tool, args, approval } = call;
+  const { key, effect } = judgement;
+  const found = [
+    ...(key === null ? [] : holdersOfOtherSpellings(holders, { tool, key }, now)),
+    ...(needsMark(effect, key) ? effectsRepeatedBy(state, holders, { tool, args, ...readAs(judgement) }) : []),
+  ];
+  const isSeen = (id: string): number => Number(approval?.similar?.includes(id) ?? false);
+  return found.filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
 }
 
 export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {

@@ -37,6 +37,8 @@ export interface Approval extends Arguments, LookedUp, Changes {
   /** Once the call has been edited, under this approval or an earlier one: the model's arguments, and every edit. */
   edited?: { proposedArgs: JsonObject; edits: Edit[] } | undefined;
   origins?: Origins | undefined;
+  /** The effects that people were told it may repeat. */
+  similar?: string[];
   /** How many of those edits were made under this approval. */
   revision: number;
   reason: string;
@@ -62,6 +64,11 @@ export function standingVotes({ decisions }: Pick<Approval, "decisions">): Appro
 
 export function votesInFavour(approval: Approval): Vote[] {
   return standingVotes(approval).filter(({ decision }) => decision === "approve");
+}
+
+/** Whether the call may now repeat an effect that the voters on this approval were not told of. */
+export function hasNewSimilar({ similar: shown = [] }: Approval, { verdict: { similar = [] } }: Judgement): boolean {
+  return similar.some((effectId) => !shown.includes(effectId));
 }
 
 /** An edit has been made and not yet judged, so there is nothing true to show of its facts. */

@@ -22,7 +22,9 @@ export const MAX_LEVELS = 4;
 export const MAX_DESCENDANTS = 100;
 
 /** What the key of a child's report holds. */
-export type HeldReport = ChildReport & { ending?: { observed: Observed; head: string; rejected: string[] } };
+export type HeldReport = ChildReport & {
+  ending?: { observed: Observed; head: string; rejected: string[]; marks?: string[] };
+};
 
 export function leadKey(childId: string): string {
   return `lead-${childId}`;
@@ -106,13 +108,14 @@ export function evolveChildren(state: TaskState, event: ChildEvent): TaskState {
   if (event.type === "child.stopped")
     return event.data.isUnborn ? without : changed({ stopped: event.data.abort ? "abort" : "cancel" });
 
-  const { taskId: _id, head: _head, rejected = [], ...report } = event.data;
+  const { taskId: _id, head: _head, rejected = [], marks, ...report } = event.data;
   // Children work side by side, so the parent has spent as much time as the slowest of them, not their sum.
   const lackingMs = Math.max(0, child.spentMs + report.usage.seconds * 1000 - activeMs(state, at));
   return {
     ...(report.hasEnded ? without : changed({ report })),
     activeMs: state.activeMs + Math.round(lackingMs),
     rejected: [...new Set([...state.rejected, ...rejected])],
+    ...(marks && { marks: [...(state.marks ?? []), ...marks] }),
     usedBelow: {
       usage: addedUsage(addedUsage(usedBelow.usage, report.usage), child.report?.usage ?? NO_USAGE, -1),
       descendants: usedBelow.descendants + report.descendants - (child.report?.descendants ?? 0),

@@ -1,6 +1,6 @@
 import type { Changes, EventOf, EventType, Judgement, TaskEvent } from "@rienda/protocol";
 import type { LookedUp } from "../facts.ts";
-import { type Approval, type Edit, readAs, votesInFavour } from "./approval.ts";
+import { type Approval, type Edit, hasNewSimilar, readAs, votesInFavour } from "./approval.ts";
 import type { Call } from "./call.ts";
 import { escalated, isMet, shortestExpiry } from "./needs.ts";
 
@@ -68,6 +68,7 @@ function shown(judgement: Judgement, { changedFacts, changedArgs }: Changes): Lo
     ...{ effect, facts, reason: verdict.reason, ...readAs(judgement) },
     ...(lookupTimes && { lookupTimes }),
     ...(origins && { origins }),
+    ...(verdict.similar && { similar: verdict.similar }),
     ...(changedFacts && { changedFacts }),
     ...(changedArgs && { changedArgs }),
   };
@@ -88,13 +89,15 @@ function withEdit(approval: Approval, { by, note, args }: Omit<Edit, "at">, at: 
 
 /** An edit has been judged. Its editor's vote stands only if that brought nothing to light that they had not seen. */
 function updated(approval: Approval, judgement: Judgement, { at, data }: EventOf<"approval.updated">): Approval {
-  const { beforeEdit: _b, effectiveArgs: _e, lookupTimes: _l, changedFacts: _f, changedArgs: _a, ...rest } = approval;
+  const { beforeEdit: _b, effectiveArgs: _e, lookupTimes: _l, changedFacts: _f, changedArgs: _a, ...kept } = approval;
+  const { similar: _s, ...rest } = kept;
+  const hasNews = data.changedFacts || data.changedArgs || hasNewSimilar(approval, judgement);
   const expiry = shortestExpiry(data.needs);
   return {
     ...rest,
     ...shown(judgement, data),
     needs: data.needs,
-    decisions: data.changedFacts || data.changedArgs ? lapsed(approval) : approval.decisions,
+    decisions: hasNews ? lapsed(approval) : approval.decisions,
     expiresAt: approval.expiresAt ?? (expiry === null ? null : Date.parse(at) + expiry),
   };
 }

@@ -7,6 +7,7 @@ import { type CallbackEvent, isCallbackEvent } from "./evolve-callback.ts";
 import { type EffectEvent, effectAfter, isEffectEvent } from "./evolve-effect.ts";
 import { fingerprints } from "./ledger.ts";
 import { evolveQuestion, isQuestionEvent } from "./question.ts";
+import { withMarkOf } from "./repeats.ts";
 import { findCall, type TaskState } from "./state.ts";
 
 type Subject = "call" | "limit" | "approval" | "question" | "effect" | "callback";
@@ -150,7 +151,8 @@ function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
 
 function withEffectAfter(state: TaskState, event: TaskEvent): TaskState {
   const effect = effectAfter(state, event);
-  return effect ? { ...state, effects: [...state.effects.filter(({ id }) => id !== effect.id), effect] } : state;
+  if (!effect) return state;
+  return withMarkOf({ ...state, effects: [...state.effects.filter(({ id }) => id !== effect.id), effect] }, effect);
 }
 
 function applyToCallback(state: TaskState, event: CallbackEvent): TaskState {

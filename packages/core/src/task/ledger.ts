@@ -1,11 +1,9 @@
 import { digest, type Json } from "@rienda/protocol";
 import { QUOTAS_CHANGED } from "../controls.ts";
 import type { Call } from "./call.ts";
-import { familyKeysOf, leadsOf, reportKey } from "./children.ts";
-import type { Command } from "./commands.ts";
+import { leadsOf, reportKey } from "./children.ts";
 import { type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
 import { findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
-import { keyFreeingOf } from "./undo.ts";
 
 /** The effect that holds a tool's key. A done one is the tombstone that outlives its task. */
 export interface KeyHolder {
@@ -47,27 +45,6 @@ export function watchedKeys(state: TaskState | undefined): Set<string> {
     return call.phase === "stalled" ? TOOLS_LOADED : (watchedKey(call) ?? []);
   });
   return new Set([...ofCalls, ...reports, ...leadsOf(state), ...(state.awaitedPlace ? [QUOTAS_CHANGED] : [])]);
-}
-
-/** Every key that must be read before deciding these commands, and checked when committing them. */
-export function keysNeeded(state: TaskState | undefined, commands: readonly Command[]): Set<string> {
-  const task = state ?? commands.find((command) => command.type === "create")?.spec;
-  const keys = new Set(task && familyKeysOf(task));
-  const add = (tool: string | undefined, key: string | null | undefined): void => {
-    if (tool !== undefined && typeof key === "string") keys.add(ledgerKey(tool, key));
-  };
-  if (state?.undoes?.releaseKey) add(state.undoes.tool, state.undoes.key);
-  for (const call of state?.calls ?? []) add(call.tool, call.judgement?.key);
-  for (const effect of state?.effects ?? []) add(effect.tool, effect.key);
-  for (const command of commands) {
-    if (command.type === "create" && command.frees) {
-      const { effectId: id, tool } = command.frees;
-      for (const keyed of [command.frees, keyFreeingOf({ id, tool })]) add(keyed.tool, keyed.key);
-    }
-    if (command.type === "judge" && state) add(findCall(state, command.toolCallId)?.tool, command.judgement.key);
-    if (command.type === "reportLostClaim") add(command.claim.tool, command.claim.key);
-  }
-  return keys;
 }
 
 export function holderOf(holders: Holders, key: string, now: number): KeyHolder | null {

@@ -45,7 +45,7 @@ export interface Child extends Assignment {
   stopped?: "cancel" | "abort";
 }
 
-/** The fold of a task's journal. It holds only what is open, so its size does not grow with the steps. */
+/** The fold of a task's journal. It holds what is open and little else, so its size hardly grows with the steps. */
 export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   format: number;
   seq: number;
@@ -94,6 +94,8 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   lostClaims?: string[];
   /** Fingerprints of the arguments and keys that a person refused. */
   rejected: string[];
+  /** A `Mark` of about 20 bytes for each of its effects that has no key, and for those of its children that have ended. */
+  marks?: string[];
   /** The facts whose change has made people decide again, as `<tool> <path>`. */
   movedFacts?: string[];
   /** Names in the agent's `expectCalls` that were not called yet. */

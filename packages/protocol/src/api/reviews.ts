@@ -34,6 +34,10 @@ export const approvalSchema = z
       .object({ effectId: z.string(), by: z.string(), note: z.string().nullable(), releaseKey: z.boolean() })
       .optional()
       .describe("The effect that its call takes back."),
+    similarTo: z
+      .string()
+      .nullable()
+      .describe("The id of an effect that its call may repeat. It then has a need whose rule is `similar`."),
     attachments: z.array(fileSchema).optional().describe("Its task's, while it is pending or when it is read alone."),
     unreadMessages: unreadMessages.optional(),
     proposedArgs: jsonObject.describe("The model's own, before any edit."),

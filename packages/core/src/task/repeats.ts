@@ -1,0 +1,98 @@
+import { digest, type EffectClass, type Json, type JsonObject } from "@rienda/protocol";
+import { type Effect, proofOf } from "./effect.ts";
+import type { Holders, KeyHolder } from "./ledger.ts";
+import type { TaskState } from "./state.ts";
+
+// With no key, only its arguments show that a call repeats an effect. So a task keeps a mark of each such effect in its
+// state, where looking costs no request. While it has sub-agents at work, the whole tree shares its marks under one
+// key, which a claim has as a condition. Of two siblings that race, the second then sees the first.
+
+/** `<hash of the tool and its arguments> <effect>`. A task's own effects go without the part of their id that names it. */
+type Mark = string;
+
+interface Action {
+  tool: string;
+  args: JsonObject;
+  effectiveArgs?: Json | undefined;
+}
+
+/** A clash costs only a needless question, and every mark is written with every commit, so the hash is short. */
+const HASH_LENGTH = 10;
+
+/** Whether nothing but its arguments can stop a harmful repeat. A tool that declares no effect may be irreversible. */
+export function needsMark(effect: EffectClass, key: string | null): boolean {
+  return key === null && (effect === "irreversible" || effect === "unknown");
+}
+
+/** As written and as read, since a schema can make two spellings one, or add a default that differs each time. */
+function hashesOf({ tool, args, effectiveArgs }: Action): string[] {
+  const forms = effectiveArgs === undefined ? [args] : [args, effectiveArgs];
+  return forms.map((form) => digest([tool, form]).slice(0, HASH_LENGTH));
+}
+
+function ownPrefix({ id }: TaskState): string {
+  return ` ${id.replace("task_", "eff_")}_`;
+}
+
+function spelledOut(state: TaskState, mark: Mark): Mark {
+  return mark.includes(" eff_") ? mark : mark.replace(" ", ownPrefix(state));
+}
+
+/** The task's marks as its relatives can read them. */
+export function marksOf(state: TaskState): Mark[] {
+  return (state.marks ?? []).map((mark) => spelledOut(state, mark));
+}
+
+/** An effect is marked unless it is known not to have happened. `prefix` is left out of its id. */
+function marked(marks: Mark[], effect: Effect, prefix = " "): Mark[] {
+  const suffix = ` ${effect.id}`.replace(prefix, " ");
+  const mayHaveHappened = effect.status !== "failed" || proofOf(effect) !== undefined;
+  if (marks.some((mark) => mark.endsWith(suffix)) === mayHaveHappened) return marks;
+  return mayHaveHappened
+    ? [...marks, ...hashesOf(effect).map((hash) => hash + suffix)]
+    : marks.filter((mark) => !mark.endsWith(suffix));
+}
+
+/** The task after one of its effects changed. A task with no agent makes one call, and so repeats none. */
+export function withMarkOf(state: TaskState, effect: Effect): TaskState {
+  if (!state.agent || !needsMark(effect.class, effect.key)) return state;
+  return { ...state, marks: marked(state.marks ?? [], effect, ownPrefix(state)) };
+}
+
+/** The key of the marks that the task shares, while it has a parent or a child. */
+export function sharedMarksKey({ id, heritage, children }: TaskState): string | undefined {
+  return heritage || children ? `marks-${heritage?.ancestors[0] ?? id}` : undefined;
+}
+
+function sharedMarks(holders: Holders, key: string): Mark[] | undefined {
+  const holder = holders.get(key);
+  if (holder === undefined) throw new Error(`A decision needs the key ${key}, which was not read.`);
+  return holder?.result as Mark[] | undefined;
+}
+
+function held(marks: Mark[]): KeyHolder {
+  return { effectId: "", status: "running", result: marks, expiresAt: null };
+}
+
+/**
+ * The holders after one event. The top task shares its marks when it starts a first child, and takes the key away once
+ * its last child has ended. By then it has been told all of their marks.
+ */
+export function withMarksShared(holders: Holders, before: TaskState, after: TaskState, effect?: Effect): Holders {
+  const [had, has] = [sharedMarksKey(before), sharedMarksKey(after)];
+  if (has && !had) return new Map(holders).set(has, held(marksOf(after)));
+  if (had && !has) return new Map(holders).set(had, null);
+  if (!has || !effect || !needsMark(effect.class, effect.key)) return holders;
+  const marks = sharedMarks(holders, has);
+  const next = marks && marked(marks, effect);
+  return next && next !== marks ? new Map(holders).set(has, held(next)) : holders;
+}
+
+/** The effects of the task, and of its relatives, that ran with these arguments and may have happened. */
+export function effectsRepeatedBy(state: TaskState, holders: Holders, action: Action): string[] {
+  const key = sharedMarksKey(state);
+  const marks = [...(state.marks ?? []), ...((key && sharedMarks(holders, key)) || [])];
+  const hashes = marks.length > 0 ? hashesOf(action) : [];
+  const same = marks.filter((mark) => hashes.some((hash) => mark.startsWith(hash)));
+  return [...new Set(same.map((mark) => spelledOut(state, mark).slice(HASH_LENGTH + 1)))];
+}
