@@ -5,7 +5,7 @@ export * from "./evals.ts";
 export { lintAgent } from "./lint.ts";
 export * from "./nearest.ts";
 export { neededVariables } from "./needed-variables.ts";
-export { type OidcConfig, resolveOidc } from "./oidc.ts";
+export { EVERY_TENANT, isOfEveryTenant, type OidcConfig, resolveOidc } from "./oidc.ts";
 export * from "./pattern-lint.ts";
 export * from "./policy.ts";
 export * from "./policy-lint.ts";

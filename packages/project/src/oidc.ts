@@ -40,6 +40,19 @@ export const oidcSchema = z.strictObject({
 
 export type OidcConfig = z.output<typeof oidcSchema>;
 
+/** Entra's endpoints for every tenant: as people write them, and as their discovery document names them. */
+const OF_EVERY_TENANT =
+  /(\{|%7B)tenantid(\}|%7D)|^https:\/\/login\.microsoftonline\.\w+\/(common|organizations)(\/|$)/i;
+
+export function isOfEveryTenant(issuer: string): boolean {
+  return OF_EVERY_TENANT.test(issuer);
+}
+
+export const EVERY_TENANT = {
+  message: "The issuer is shared by every tenant, so another organisation could sign in with any name and groups.",
+  remedy: "Set `oidc.issuer` to your own tenant's, such as https://login.microsoftonline.com/<tenant id>/v2.0.",
+};
+
 /** What is wrong with the issuer's URL, and the remedy. */
 function faultOfIssuer(issuer: string): [message: string, remedy: string] | undefined {
   const url = URL.parse(issuer);
@@ -49,6 +62,7 @@ function faultOfIssuer(issuer: string): [message: string, remedy: string] | unde
     return ["The issuer is reached over http, which is only for loopback.", "Use its https URL."];
   if (url.pathname.includes("/.well-known/"))
     return ["The issuer is the URL of a discovery document.", "Leave out /.well-known/ and what follows it."];
+  if (isOfEveryTenant(url.href)) return [EVERY_TENANT.message, EVERY_TENANT.remedy];
   return undefined;
 }
 

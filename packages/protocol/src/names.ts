@@ -14,7 +14,15 @@ export function isSamePerson(one: string, other: string): boolean {
 
 /** Each person once, as their name was first spelled. */
 export function distinctPeople(names: readonly string[]): string[] {
-  return names.filter((name, index) => names.findIndex((other) => isSamePerson(name, other)) === index);
+  return [...Map.groupBy(names, foldedName).values()].flatMap((spellings) => spellings.slice(0, 1));
+}
+
+/**
+ * Names from an issuer that give the same text here are one owner. That grants access, so it joins less than `foldedName`
+ * does: ß is not ss, a dotless ı is not i, and the Kelvin sign, which both steps below would make a k, stays as it is.
+ */
+export function ownerKeyOf(name: string): string {
+  return name.replace(/[^\u212a]+/g, (part) => part.toLowerCase().normalize("NFC"));
 }
 
 /** The names that Rienda itself writes where a person's name could stand. */

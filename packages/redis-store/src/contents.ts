@@ -158,6 +158,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   contract: "many",
   secret: "many",
   session: "many",
+  person: "many",
   draft: "many",
   "draft-lock": "many",
   trial: "many",

@@ -1,4 +1,4 @@
-import { digest, failure, type Judgement, type Person, type Vote } from "@rienda/protocol";
+import { digest, failure, isSamePerson, type Judgement, type Person, type Vote } from "@rienda/protocol";
 import { approvalId } from "../ids.ts";
 import { type Approval, awaitsFacts, reminderAt, standingVotes } from "../task/approval.ts";
 import { changesSince } from "../task/authority.ts";
@@ -172,10 +172,11 @@ export function isRepeat(approval: Approval, vote: Vote, revision?: number): boo
   const repeatsEdit =
     vote.args !== undefined &&
     revision !== approval.revision &&
-    lastEdit?.by === vote.by &&
+    lastEdit !== undefined &&
+    isSamePerson(lastEdit.by, vote.by) &&
     digest(lastEdit.args) === digest(vote.args);
   const cast = [...standingVotes(approval), ...(repeatsEdit ? [lastEdit] : [])];
-  return cast.some(({ by, decision }) => by === vote.by && decision === vote.decision);
+  return cast.some(({ by, decision }) => isSamePerson(by, vote.by) && decision === vote.decision);
 }
 
 /** Expires and escalates pending approvals. Expiry comes first, and refuses the call: silence is never consent. */

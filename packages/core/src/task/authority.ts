@@ -1,4 +1,4 @@
-import { type Changes, changesBetween, digest, type Judgement, type Verdict } from "@rienda/protocol";
+import { type Changes, changesBetween, digest, distinctPeople, type Judgement, type Verdict } from "@rienda/protocol";
 import { changedFacts } from "../facts.ts";
 import { needsOf } from "../verdict.ts";
 import { type Approval, effectiveArgsOf, hasNewSimilar, readAs, votesInFavour } from "./approval.ts";
@@ -55,7 +55,7 @@ export function authorityFor(call: Call, judgement: Judgement): string | undefin
   if (isApproved && isAsShown(approval, judgement) && !hasNewSimilar(approval, judgement)) {
     const needs = needsAfter(needsOf(verdict), (approval.settledAt ?? approval.createdAt) - approval.createdAt);
     const votes = votesInFavour(approval).filter((vote) => invitingNeeds(needs).some((need) => countsFor(vote, need)));
-    if (needs.every((need) => isMet(need, votes))) return [...new Set(votes.map(({ by }) => by))].join(", ");
+    if (needs.every((need) => isMet(need, votes))) return distinctPeople(votes.map(({ by }) => by)).join(", ");
   }
   return verdict.decision === "allow" ? "policy" : undefined;
 }

@@ -106,9 +106,13 @@ function lapsed({ decisions }: Approval): Approval["decisions"] {
   return decisions.map((vote) => ({ ...vote, lapsed: true }));
 }
 
+/**
+ * Names count here as they were spelled, so that a journal in which one person voted under two spellings still folds to
+ * what happened. `vote` takes no such second vote, and `authorityFor` runs no call on one.
+ */
 function tallied(approval: Approval, at: number): Approval {
   const inFavour = votesInFavour(approval);
-  return approval.needs.every((need) => isMet(need, inFavour))
+  return approval.needs.every((need) => isMet(need, inFavour, (name) => name))
     ? { ...approval, status: "approved", settledAt: at }
     : approval;
 }

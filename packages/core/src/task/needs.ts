@@ -1,4 +1,4 @@
-import type { Need, Person } from "@rienda/protocol";
+import { foldedName, type Need, type Person } from "@rienda/protocol";
 
 /** The `via` of a vote by a decision link, which anyone may be holding. */
 export const VIA_LINK = "webhook";
@@ -12,9 +12,11 @@ export function countsFor({ via, groups, memberOf = [] }: Person, { approvers, m
   return via !== VIA_LINK && isEligible(groups === "all" ? memberOf : groups, approvers);
 }
 
-/** A quorum counts people by name, so nobody counts twice. */
-export function isMet(need: Need, inFavour: readonly Person[]): boolean {
-  return new Set(inFavour.filter((person) => countsFor(person, need)).map(({ by }) => by)).size >= need.quorum;
+/** A quorum counts people by name, however it is spelled, so nobody counts twice. */
+export function isMet(need: Need, inFavour: readonly Person[], identityOf = foldedName): boolean {
+  return (
+    new Set(inFavour.filter((person) => countsFor(person, need)).map(({ by }) => identityOf(by))).size >= need.quorum
+  );
 }
 
 /** The needs that say who may take part. A limit that names nobody lets in nobody whom the rules keep out. */

@@ -12,6 +12,7 @@ export type DocumentKind =
   | "contract"
   | "secret"
   | "session"
+  | "person"
   | "draft"
   | "draft-lock"
   | "trial"

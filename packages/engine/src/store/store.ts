@@ -14,6 +14,7 @@ import { Files } from "./files.ts";
 import { checkFormat } from "./format.ts";
 import { GatewayWaits } from "./gateway-waits.ts";
 import { LiveText } from "./live-text.ts";
+import { People } from "./people.ts";
 import { QuotaUse } from "./quota-use.ts";
 import { Records } from "./records.ts";
 import { RollCall } from "./roll-call.ts";
@@ -36,6 +37,7 @@ export class Store {
   readonly drafts: Drafts;
   readonly trials: Trials;
   readonly credentials: Credentials;
+  readonly people: People;
   readonly sessions: Sessions;
   readonly deliveries: Deliveries;
   readonly erasures: Erasures;
@@ -65,6 +67,7 @@ export class Store {
     this.drafts = new Drafts(adapter.documents);
     this.trials = new Trials(adapter, options.log);
     this.credentials = new Credentials(adapter.documents);
+    this.people = new People(adapter.documents, this.records, this.credentials);
     this.sessions = new Sessions(adapter.documents, adapter.hints);
     this.deliveries = new Deliveries(options, this.records);
     this.files = new Files(options, this.records);

@@ -1,5 +1,6 @@
 import type { ApprovalView } from "../api.ts";
 import type { Json } from "../json.ts";
+import { distinctPeople } from "../names.ts";
 import type { Failure, ObservationCode } from "../observation.ts";
 
 // Where an approval stands, in the words that every place of review uses: who must still vote, and what became of the call.
@@ -13,9 +14,9 @@ export const BEING_JUDGED = "The edit is being checked. It can be approved once 
 
 /** The people whose approval still counts. */
 export function inFavour({ decisions }: ApprovalView): string[] {
-  return [
-    ...new Set(decisions.filter(({ decision, lapsed }) => decision === "approve" && !lapsed).map(({ by }) => by)),
-  ];
+  return distinctPeople(
+    decisions.filter(({ decision, lapsed }) => decision === "approve" && !lapsed).map(({ by }) => by),
+  );
 }
 
 /** One line for each rule that asks. */

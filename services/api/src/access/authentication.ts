@@ -4,7 +4,7 @@ import { problem, storeUnavailable } from "../http/problems.ts";
 import type { Handling, HttpContext } from "../http/route.ts";
 import { type Caller, identityOf } from "./caller.ts";
 import { callerOfKey, isAdminKey } from "./keys.ts";
-import { admit } from "./people.ts";
+import { callerOfPerson } from "./person-caller.ts";
 import { callerOfSession } from "./sessions.ts";
 
 const JWT = /^eyJ[\w-]+\.[\w-]*\.[\w-]*$/;
@@ -24,7 +24,7 @@ export async function authenticate(api: Api, http: HttpContext): Promise<Caller>
   if (!api.store.isReady) throw storeUnavailable();
   const { issuer } = api.project;
   if (!issuer || !JWT.test(secret) || isAdminKey(api, secret)) return callerOfKey(api, secret);
-  return admit(issuer.config, await issuer.personOfToken(secret));
+  return callerOfPerson(api, issuer.config, await issuer.personOfToken(secret));
 }
 
 /** For an answer that is held open: it must not outlast the access with which it began. */

@@ -4,6 +4,8 @@ import { problem } from "../http/problems.ts";
 export type Caller = Omit<ApiKey, "createdAt"> & {
   /** Named by the issuer, and not by a key. */
   isPerson?: true;
+  /** Other spellings of a person's name, which own tasks or notes that were stored earlier. */
+  formerNames?: string[];
   /** Set if the request came with a session's cookie. */
   sessionId?: string;
 };

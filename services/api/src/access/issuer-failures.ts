@@ -1,3 +1,4 @@
+import { EVERY_TENANT, isOfEveryTenant } from "@rienda/project";
 import { clip, RiendaError } from "@rienda/protocol";
 import {
   AuthorizationResponseError,
@@ -28,7 +29,14 @@ function causeOf(error: unknown): string {
   return typeof code === "string" ? code : error.message;
 }
 
+export function sharedByTenants(): RiendaError {
+  return problem("issuer_unavailable", EVERY_TENANT.message, `${EVERY_TENANT.remedy} API keys still work.`);
+}
+
 export function unavailable(error: unknown): RiendaError {
+  if (error instanceof RiendaError) return error;
+  const { attribute, body } = Object(Object(error).cause);
+  if (attribute === "issuer" && isOfEveryTenant(String(body?.issuer))) return sharedByTenants();
   return problem(
     "issuer_unavailable",
     `The issuer cannot be used: ${causeOf(error)}.`,

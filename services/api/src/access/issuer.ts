@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
-import type { OidcConfig } from "@rienda/project";
+import { isOfEveryTenant, type OidcConfig } from "@rienda/project";
 import { createRemoteJWKSet, type JWTVerifyGetKey } from "jose";
 import { LRUCache } from "lru-cache";
 import * as openid from "openid-client";
 import { problem } from "../http/problems.ts";
 import { verifyAccessToken } from "./access-token.ts";
-import { explained, unavailable } from "./issuer-failures.ts";
+import { explained, sharedByTenants, unavailable } from "./issuer-failures.ts";
 import { type Claims, type NamedPerson, needsUserinfo, personOf } from "./people.ts";
 
 const TIMEOUT_SECONDS = 10;
@@ -109,6 +109,8 @@ async function discover(config: OidcConfig): Promise<Discovered> {
     timeout: TIMEOUT_SECONDS,
     execute: [openid.enableNonRepudiationChecks, ...(isLoopback ? [openid.allowInsecureRequests] : [])],
   });
+  // The library would accept a token from any tenant, and each tenant chooses its own users' names and groups.
+  if (isOfEveryTenant(client.serverMetadata().issuer)) throw sharedByTenants();
   const keysUrl = URL.parse(client.serverMetadata().jwks_uri ?? "");
   if (!keysUrl || (keysUrl.protocol !== "https:" && !isLoopback))
     throw new Error("its discovery document has no https jwks_uri");

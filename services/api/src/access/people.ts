@@ -1,5 +1,5 @@
 import type { OidcConfig } from "@rienda/project";
-import { clip, isJsonObject, isReservedName, isSamePerson, ROLES } from "@rienda/protocol";
+import { clip, isJsonObject, isReservedName, isSamePerson, ownerKeyOf, ROLES } from "@rienda/protocol";
 import { personSchema } from "@rienda/protocol/api";
 import { problem } from "../http/problems.ts";
 import type { Caller } from "./caller.ts";
@@ -72,9 +72,7 @@ export function personOf(config: OidcConfig, token: Claims, userinfo: Claims = {
 }
 
 function entryOf({ users, nameClaim }: OidcConfig, name: string): OidcConfig["users"][string] | undefined {
-  // Only ASCII is folded: `toLowerCase` would also turn the Kelvin sign into someone else's "k".
-  const folded = (text: string): string =>
-    nameClaim === "email" ? text.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) : text;
+  const folded = (text: string): string => (nameClaim === "email" ? ownerKeyOf(text) : text);
   return Object.entries(users).find(([listed]) => folded(listed) === folded(name))?.[1];
 }
 

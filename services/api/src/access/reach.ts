@@ -10,7 +10,7 @@ import {
   type TaskState,
 } from "@rienda/core";
 import type { Store } from "@rienda/engine";
-import { type Budget, budgetInWords, hasRole, type Person } from "@rienda/protocol";
+import { type Budget, budgetInWords, hasRole, isSamePerson, type Person } from "@rienda/protocol";
 import type { DecisionRequest } from "@rienda/protocol/api";
 import { problem } from "../http/problems.ts";
 import type { Caller } from "./caller.ts";
@@ -28,9 +28,9 @@ export function reachesTool({ tools }: Caller, tool: string): boolean {
   return tools === null || matchesAny(tools, tool) || matchesAny(tools, originalToolOf(tool));
 }
 
-/** The owner to whom a key's lists and changes are confined; none for an administrator. */
-export function confinedTo(caller: Caller): string | undefined {
-  return hasRole(caller) ? undefined : caller.name;
+/** Every name under which something of the caller's may be stored. */
+export function namesOf({ name, formerNames = [] }: Caller): string[] {
+  return [name, ...formerNames];
 }
 
 /** Whether it may cancel or resume a task that it can see. */
@@ -39,7 +39,7 @@ export function commands(caller: Caller, state: TaskState): boolean {
 }
 
 export function owns(caller: Caller, { owner }: { owner: string }): boolean {
-  return hasRole(caller) || owner === caller.name;
+  return hasRole(caller) || namesOf(caller).includes(owner);
 }
 
 function isInScope(caller: Caller, { agent, tool }: { agent: string | null; tool?: string | null }): boolean {
@@ -67,7 +67,7 @@ export function audienceOf(request: Request | EffectRecord): Audience {
 export function isAudience(caller: Caller, audience: Audience): boolean {
   if (!isInScope(caller, audience)) return false;
   if (hasRole(caller, "delegate", "auditor")) return true;
-  if (!hasRole(caller, "approver") || audience.owner === caller.name) return false;
+  if (!hasRole(caller, "approver") || isSamePerson(audience.owner, caller.name)) return false;
   return isEligible(caller.groups, audience.groups) || audience.participants.includes(caller.name);
 }
 
@@ -93,7 +93,7 @@ export async function seesTask({ store }: { store: Store }, caller: Caller, stat
 }
 
 export function refuseOwnTask({ by, groups }: Person, { owner }: Request): void {
-  if (groups !== "all" && by === owner)
+  if (groups !== "all" && isSamePerson(by, owner))
     throw problem("forbidden", `${by} submitted this task, and cannot decide on it.`, "Ask another approver.");
 }
 

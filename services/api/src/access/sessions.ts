@@ -10,7 +10,8 @@ import { cookieName, dropCookie, keepCookie, refuseOtherOrigins } from "./browse
 import type { Caller } from "./caller.ts";
 import { FIRST_ADMIN } from "./caller.ts";
 import { isAdminKey } from "./keys.ts";
-import { admit, type NamedPerson } from "./people.ts";
+import type { NamedPerson } from "./people.ts";
+import { callerOfPerson } from "./person-caller.ts";
 
 /** A host's ports share their cookies. With a name of each store's own, two projects on one machine do not sign each other out. */
 async function sessionCookie(api: Api): Promise<string> {
@@ -90,7 +91,7 @@ async function holderOf(api: Api, session: Session, token: string): Promise<Call
     }
     case "person": {
       const config = api.project.issuer?.config;
-      if (config && session.source === sourceOf(config)) return admit(config, session);
+      if (config && session.source === sourceOf(config)) return callerOfPerson(api, config, session);
       throw ended("The server's sign-in settings have changed since you signed in.");
     }
   }

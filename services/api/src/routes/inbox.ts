@@ -1,5 +1,5 @@
 import { folded } from "@rienda/engine";
-import { hasRole } from "@rienda/protocol";
+import { hasRole, isSamePerson } from "@rienda/protocol";
 import { type Inbox, inboxSchema } from "@rienda/protocol/inbox";
 import { z } from "zod";
 import { isAudience } from "../access/reach.ts";
@@ -45,7 +45,10 @@ export const inboxRoutes: Route[] = [
       const rest = matching.filter((entry) => entry.cursor > cursor);
       const page = rest.slice(0, limit);
       return {
-        data: page.map(({ view, inFavour }) => ({ ...view, hasVoted: inFavour.includes(caller.name) })),
+        data: page.map(({ view, inFavour }) => ({
+          ...view,
+          hasVoted: inFavour.some((by) => isSamePerson(by, caller.name)),
+        })),
         nextCursor: rest.length > limit ? (page.at(-1)?.cursor ?? null) : null,
         matching: matching.length,
         total: visible.length,

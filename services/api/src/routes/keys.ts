@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type ApiKey, iso, ROLES } from "@rienda/protocol";
 import { callerSchema, keySchema, newKeySchema, pageOf } from "@rienda/protocol/api";
 import { z } from "zod";
+import { checkKeyName } from "../access/key-names.ts";
 import { problem } from "../http/problems.ts";
 import { pageById, pageByIdQuery, type Route, route } from "../http/route.ts";
 
@@ -42,6 +43,7 @@ export const keyRoutes: Route[] = [
           "Give the key other roles.",
         );
       }
+      await checkKeyName(api, rest.name);
       const now = Date.now();
       const key: ApiKey = {
         id: `key_${now.toString(36)}${randomBytes(6).toString("hex")}`,

@@ -1,11 +1,12 @@
 import type { Note } from "@rienda/core";
 import type { Page } from "@rienda/engine";
-import { iso } from "@rienda/protocol";
+import { hasRole, iso } from "@rienda/protocol";
 import { type NoteView, noteSchema, pageOf } from "@rienda/protocol/api";
 import { z } from "zod";
-import { confinedTo, owns } from "../access/reach.ts";
+import { namesOf, owns } from "../access/reach.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
+import { mergedPages } from "../http/search.ts";
 
 const filters = z.object({
   memoryScope: z.string().optional(),
@@ -18,17 +19,18 @@ function noteView({ format: _format, createdAt, ...note }: Note): NoteView {
   return { ...note, createdAt: iso(createdAt) };
 }
 
-function findNotes(
+async function findNotes(
   { api, caller, query }: Handling<z.output<typeof filters>, unknown>,
   page: z.output<typeof pageQuery>,
 ): Promise<Page<Note>> {
-  const { memoryScope, agent, owner = confinedTo(caller) } = query;
-  return api.store.records.list("notes", {
-    limit: page.limit,
-    cursor: page.cursor,
-    where: { memoryScope, owner, agent },
-    visible: (note) => owns(caller, note),
-  });
+  const { memoryScope, agent, owner } = query;
+  const { limit, cursor } = page;
+  const owners = owner !== undefined || hasRole(caller) ? [owner] : namesOf(caller);
+  const visible = (note: Note): boolean => owns(caller, note);
+  const pages = owners.map((one) =>
+    api.store.records.list("notes", { limit, cursor, where: { memoryScope, owner: one, agent }, visible }),
+  );
+  return mergedPages(await Promise.all(pages), { order: "newest", limit });
 }
 
 export const memoryRoutes: Route[] = [

@@ -11,10 +11,10 @@ import {
   taskSchema,
 } from "@rienda/protocol/api";
 import { z } from "zod";
-import { checkBudgetRaise, listsTask } from "../access/reach.ts";
+import { checkBudgetRaise, listsTask, namesOf } from "../access/reach.ts";
 import { admissionHeaders, admitTask, applicantOf, checkCostCap } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
-import { searchOf, searchQuery } from "../http/search.ts";
+import { mergedPages, searchOf, searchQuery } from "../http/search.ts";
 import { answerWithTask, carryOut, findTask, requireCommand, viewOf } from "../task-views.ts";
 
 async function command(
@@ -66,11 +66,15 @@ export const taskRoutes: Route[] = [
         caller,
         query: { status, agent, threadId },
       } = handling;
-      const { data, nextCursor } = await api.store.records.list("tasks", {
-        ...searchOf(handling),
-        where: { threadId, owner: hasRole(caller, "auditor") ? undefined : caller.name, status, agent },
-        visible: (state) => listsTask(caller, state),
-      });
+      const owners = hasRole(caller, "auditor") ? [undefined] : namesOf(caller);
+      const pages = owners.map((owner) =>
+        api.store.records.list("tasks", {
+          ...searchOf(handling),
+          where: { threadId, owner, status, agent },
+          visible: (state) => listsTask(caller, state),
+        }),
+      );
+      const { data, nextCursor } = mergedPages(await Promise.all(pages), handling.query);
       return { data: await Promise.all(data.map((state) => viewOf(api, state, Date.now()))), nextCursor };
     },
   ),
