@@ -76,7 +76,9 @@ test.each([
   { name: "readHasty", tries: ["spin"], runs: 1, observation: errorOf("timeout", "1s") },
   { name: "idempotent", tries: ["exit", "flaky"], runs: 3, observation: "ok", status: "done" },
   { name: "idempotent", tries: ["exit", "exit", "exit"], runs: 3, status: "in_doubt" },
-  { name: "idempotent", tries: ["throw"], runs: 1, observation: errorOf("tool_error", "boom"), status: "failed" },
+  { name: "idempotent", tries: ["throw"], runs: 2, observation: "ok", status: "done" },
+  { name: "idempotent", tries: ["throw", "refuse"], runs: 2, status: "in_doubt" },
+  { name: "idempotent", tries: ["refuse"], runs: 1, observation: errorOf("tool_error", "no funds"), status: "failed" },
   { name: "idempotentHasty", tries: ["hang"], runs: 2, observation: "ok", status: "done" },
   { name: "irreversible", tries: ["exit"], runs: 1, status: "in_doubt" },
   { name: "irreversible", tries: ["throw"], runs: 1, status: "in_doubt" },
@@ -97,7 +99,8 @@ test.each([
   },
   { name: "irreversibleHasty", tries: ["hang"], runs: 1, status: "in_doubt" },
   { name: "unknown", tries: ["exit"], runs: 1, status: "in_doubt" },
-  { name: "unknown", tries: ["throw"], runs: 1, observation: errorOf("tool_error", "boom"), status: "failed" },
+  { name: "unknown", tries: ["throw"], runs: 1, status: "in_doubt" },
+  { name: "unknown", tries: ["refuse"], runs: 1, observation: errorOf("tool_error", "no funds"), status: "failed" },
   { name: "unknownHasty", tries: ["abortable"], runs: 1, status: "in_doubt" },
 ])("$name after $tries: $runs runs, effect $status", async ({ name, tries, runs, observation, status }) => {
   const result = await run(name, tries);

@@ -89,7 +89,19 @@ describe("over HTTP", async () => {
     [
       "the server's own -32000",
       (id) => ({ status: 200, events: events(error(id, -32000, "No funds")) }),
-      { kind: "threw", message: "No funds", harmless: false },
+      { kind: "threw", message: "No funds", harmless: false, fromServer: true },
+    ],
+    [
+      "an error that has a structured part",
+      (id) => {
+        const result = {
+          isError: true,
+          content: [{ type: "text", text: "Declined" }],
+          structuredContent: { problem: "limit" },
+        };
+        return { status: 200, body: JSON.stringify({ jsonrpc: "2.0", id, result }) };
+      },
+      { kind: "threw", message: '{"problem":"limit","_content":["Declined"]}', fromServer: true },
     ],
     ["long numbers in a body", (id) => ({ status: 200, body: exact(id) }), EXACT],
     ["long numbers in a stream", (id) => ({ status: 200, events: events(progress, exact(id)) }), EXACT],

@@ -95,7 +95,7 @@ export class Outside {
 
   start(start: Start, fate: Fate): Run {
     const last = fate.words.at(-1)?.outcome;
-    const disowned = last?.kind === "threw" && (last.harmless || start.tool.effect === "unknown");
+    const disowned = last?.kind === "threw" && last.harmless;
     const run: Run = { ...start, ...fate, clearedBy: disowned || fate.isRefused ? "tool" : null };
     this.runs.push(run);
     return run;
@@ -117,7 +117,7 @@ export function success(now: number): Fate {
   return { landsAt: now, words: [{ at: now, outcome: returned }] };
 }
 
-export function anyFate(dice: Dice, tool: Tool, now: number, deadline: number): Fate {
+export function anyFate(dice: Dice, now: number, deadline: number): Fate {
   const soon = now + dice.below(Math.min(300, deadline - now));
   const late = deadline + dice.below(TIMEOUT_MS);
   const prompt = (outcome: RunOutcome, landsAt: number | null): Fate => ({ landsAt, words: [{ at: soon, outcome }] });
@@ -131,8 +131,7 @@ export function anyFate(dice: Dice, tool: Tool, now: number, deadline: number): 
   const fates = [
     prompt(declined, null),
     prompt(cutOff, null),
-    // A tool of any other class that throws is taken at its word.
-    prompt(cutOff, tool.effect === "irreversible" ? soon + dice.below(TIMEOUT_MS) : null),
+    prompt(cutOff, soon + dice.below(TIMEOUT_MS)),
     prompt(exited, null),
     prompt(exited, soon),
     slow(returned, late),

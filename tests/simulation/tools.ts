@@ -79,7 +79,7 @@ function session(system: System, visit: Visit, original: Tool, contract: string)
     if (claim) claim.isUsed = true;
     const { now } = system;
     const started = { taskId, toolCallId, tool, contract, args, facts, approvedBy, lookup, claim, visit, at: now };
-    const ofTool = system.storm ? anyFate(dice, tool, now, now + withinMs) : success(now);
+    const ofTool = system.storm ? anyFate(dice, now, now + withinMs) : success(now);
     const fate = callbackUrl ? reportedLater(system, started, ofTool, callbackUrl) : ofTool;
     const landing = fate.landsAt === null ? "never lands" : `lands at ${fate.landsAt - START}`;
     const words = fate.words.map(({ at, outcome }) => `${outcome.kind} at ${at - START}`).join(", ");

@@ -17,7 +17,9 @@ import {
   returned,
   sweptAfter,
   threw,
+  threwFromServer,
   threwRetryable,
+  threwRetryableToolError,
   threwToolError,
   timedOut,
   times,
@@ -135,9 +137,19 @@ describe("an idempotent effect", () => {
       events: ["effect.in_doubt"],
     },
     {
-      rule: "observes an error",
-      story: [idempotent, reported(threw)],
+      rule: "observes a ToolError",
+      story: [idempotent, reported(threwToolError)],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
+    },
+    {
+      rule: "runs again after any other error, which may have come after it acted",
+      story: [idempotent, reported(threw)],
+      events: ["effect.released", "call.retried", "effect.try_ended"],
+    },
+    {
+      rule: "is in doubt after the third such error",
+      story: [idempotent, ...[1, 2].flatMap((attempt) => [reported(threw, attempt), reclaimed()]), reported(threw, 3)],
+      events: ["effect.in_doubt", "effect.try_ended"],
     },
     {
       rule: "runs again after a retryable error",
@@ -145,11 +157,11 @@ describe("an idempotent effect", () => {
       events: ["effect.released", "call.retried", "effect.try_ended"],
     },
     {
-      rule: "gives up on the third retryable error",
+      rule: "gives up on the third retryable ToolError",
       story: [
         idempotent,
-        ...[1, 2].flatMap((attempt) => [reported(threwRetryable, attempt), reclaimed()]),
-        reported(threwRetryable, 3),
+        ...[1, 2].flatMap((attempt) => [reported(threwRetryableToolError, attempt), reclaimed()]),
+        reported(threwRetryableToolError, 3),
       ],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
@@ -172,6 +184,7 @@ describe("an idempotent effect", () => {
     ...Object.entries({
       "timed out": reported(timedOut),
       exited: reported(exited),
+      "threw an error that is no ToolError": reported(threw),
       "lost its worker": redelivered,
     }).map(([fate, move]) => ({
       rule: `is in doubt if a try ${fate} and the next one throws`,
@@ -179,8 +192,8 @@ describe("an idempotent effect", () => {
       events: ["effect.in_doubt", "effect.try_ended"],
     })),
     {
-      rule: "fails once every try has thrown, however late",
-      story: [idempotent, reported(timedOut), reclaimed(), reported(threw), reported(threw, 2)],
+      rule: "fails once every try has thrown a ToolError, however late",
+      story: [idempotent, reported(timedOut), reclaimed(), reported(threwToolError), reported(threwToolError, 2)],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
     {
@@ -282,13 +295,18 @@ describe("an effect of unknown class", () => {
       events: ["effect.in_doubt", "effect.try_ended"],
     },
     {
-      rule: "observes an error",
+      rule: "is in doubt after an error",
       story: [unknown, reported(threw)],
+      events: ["effect.in_doubt", "effect.try_ended"],
+    },
+    {
+      rule: "observes an MCP server's own error",
+      story: [unknown, reported(threwFromServer)],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
     {
-      rule: "is not retried after a retryable error",
-      story: [unknown, reported(threwRetryable)],
+      rule: "is not retried after a retryable ToolError",
+      story: [unknown, reported(threwRetryableToolError)],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
   ])("$rule", ({ story, events }) => {

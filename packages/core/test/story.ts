@@ -146,6 +146,8 @@ export const exited: RunOutcome = { kind: "exited", message: "The runner exited.
 export const notStarted: RunOutcome = { kind: "not_started", message: "Past the deadline." };
 export const threw: RunOutcome = { kind: "threw", message: "Boom.", harmless: false, retryable: false };
 export const threwToolError: RunOutcome = { ...threw, harmless: true };
+export const threwFromServer: RunOutcome = { ...threw, fromServer: true };
+export const threwRetryableToolError: RunOutcome = { ...threw, harmless: true, retryable: true };
 export const threwRetryable: RunOutcome = { ...threw, retryable: true };
 
 export function read(outcome: RunOutcome): Move {

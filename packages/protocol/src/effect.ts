@@ -13,8 +13,8 @@ export type Outcome = "happened" | "did_not_happen";
 export type RunOutcome =
   /** `flaw` says how the value breaks the tool's outputSchema. `images` were in it, and are stored as files. */
   | { kind: "returned"; value: Json; flaw?: string | undefined; images?: Attachment[] }
-  /** `harmless`: the error is a ToolError, the tool's word that nothing happened. */
-  | { kind: "threw"; message: string; harmless: boolean; retryable: boolean }
+  /** `harmless`: the error is a ToolError, the tool's word that nothing happened. `fromServer`: an MCP server sent it. */
+  | { kind: "threw"; message: string; harmless: boolean; retryable: boolean; fromServer?: true }
   /** The tool may still be running; another outcome can follow. */
   | { kind: "timed_out"; message: string }
   /** The runner is known to be gone, and gave no result. */

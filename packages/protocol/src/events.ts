@@ -200,7 +200,8 @@ export interface EventData {
   "key.freed": { effectId: string; tool: string; key: string };
   "effect.claimed": OfEffect & ClaimTerms & { tool: string; key: string | null; approvedBy: string };
   "effect.settled": OfEffect & { token: string; outcome: Outcome; result: Json };
-  "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"] };
+  /** `mayHaveActed`: an idempotent tool threw an error that does not say that nothing happened. */
+  "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"]; mayHaveActed?: true };
   "effect.released": OfEffect & { reason: string };
   /** `runsUntil` is the end of the try's time-out, if the doubt was opened before that. */
   "effect.in_doubt": OfEffect & { reason: string; runsUntil?: number };

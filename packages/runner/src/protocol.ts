@@ -73,7 +73,7 @@ export type Reply<Value = unknown> =
   | { kind: "returned"; value: Value; flaw?: string | undefined; pictures?: string[] | undefined }
   /** Whatever the runner passed the call on to has gone silent. */
   | { kind: "exited"; message: string }
-  | { kind: "threw"; message: string; harmless: boolean; retryable: boolean }
+  | { kind: "threw"; message: string; harmless: boolean; retryable: boolean; fromServer?: true }
   /** The arguments broke the schema, or are not the approved ones, and nothing of the tool ran. */
   | { kind: "invalid"; message: string }
   /** `isOutdated`: the tools that the runner described are no longer the ones that it would run. */

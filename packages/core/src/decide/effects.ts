@@ -42,8 +42,8 @@ export function applyDeadlines(decider: Decider): void {
 }
 
 /**
- * What one try proves, if anything. An irreversible tool may throw after it has acted, so only its ToolError counts as
- * proof that nothing happened. A time-out or an exit never does.
+ * What one try proves, if anything. A tool may throw after it has acted, so only its ToolError counts as proof that
+ * nothing happened. A time-out or an exit never does.
  */
 export function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefined {
   switch (outcome.kind) {
@@ -51,7 +51,8 @@ export function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefine
       // A tool with a callback has only started its work.
       return effect.callback ? undefined : "happened";
     case "threw":
-      return outcome.harmless || effect.class !== "irreversible" ? "did_not_happen" : undefined;
+      // MCP has no ToolError, so a server's own error stands for one, unless the tool is declared irreversible.
+      return outcome.harmless || (outcome.fromServer && effect.class !== "irreversible") ? "did_not_happen" : undefined;
     case "not_started":
       // Other tries of an idempotent effect may have got through.
       return effect.class === "idempotent" ? undefined : "did_not_happen";
@@ -108,7 +109,15 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
 
 /** Notes that a try is over. One that timed out is not: its tool may still be running, and may report again. */
 export function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): void {
-  if (outcome.kind !== "timed_out") decider.emit("effect.try_ended", { ...idsOf(effect), token, how: outcome.kind });
+  if (outcome.kind === "timed_out") return;
+  // Only an idempotent effect has a next try, whose error must not be taken to speak for this one too.
+  const mayHaveActed = outcome.kind === "threw" && effect.class === "idempotent" && !proofIn(outcome, effect);
+  decider.emit("effect.try_ended", {
+    ...idsOf(effect),
+    token,
+    how: outcome.kind,
+    ...(mayHaveActed && { mayHaveActed }),
+  });
 }
 
 /** Closes the effect on its try's own proof, and gives the call its result. */

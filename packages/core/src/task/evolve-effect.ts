@@ -143,11 +143,11 @@ function hasUnsettledTry({ unreported }: Effect): boolean {
   return unreported.some(({ assumed }) => assumed === null);
 }
 
-function ended(effect: Effect, { token, how }: EventOf<"effect.try_ended">["data"]): Effect {
+function ended(effect: Effect, { token, how, mayHaveActed }: EventOf<"effect.try_ended">["data"]): Effect {
   const next = reported(effect, token);
   const wasUnsettled = effect.unreported.some((attempt) => attempt.token === token && attempt.assumed === null);
   // A tool with a callback that returns has started work whose end nobody knows yet.
-  const isOpenEnded = how === "exited" || (how === "returned" && effect.callback !== undefined);
+  const isOpenEnded = how === "exited" || mayHaveActed || (how === "returned" && effect.callback !== undefined);
   if (wasUnsettled) return isOpenEnded ? { ...next, hasLostTry: true } : next;
   // The key was held for fear of this try, which can no longer be running.
   const isQuiet = how !== "threw" && next.unreported.every(({ assumed }) => assumed === null);

@@ -24,6 +24,9 @@ export class OutcomeUnknown extends Error {}
 /** The call was not passed on, because the tool is no longer the one that was described. */
 export class Outdated extends Error {}
 
+/** An MCP server's own answer that its tool failed. */
+export class ServerError extends Error {}
+
 /** The worker masks a message and then cuts it much shorter, so a secret that this cuts in two is never shown. */
 const MAX_ERROR_CHARACTERS = 64_000;
 
@@ -52,6 +55,7 @@ export async function perform(tool: LoadedTool, request: Request, abortSignal: A
       message: describeError(error),
       harmless: name === "ToolError",
       retryable: retryable === true,
+      ...(error instanceof ServerError && { fromServer: true }),
     };
   }
 }

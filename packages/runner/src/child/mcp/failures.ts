@@ -1,6 +1,6 @@
 // What a failed call proves. Only the server's own answer, or a refusal at its door, says how the call ended.
 import { ToolError } from "@rienda/sdk/tool";
-import { describeError, OutcomeUnknown } from "../operations.ts";
+import { describeError, OutcomeUnknown, ServerError } from "../operations.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** Statuses that turn a request away unread. A time-out, a conflict or any 5xx may come after the work. */
@@ -35,7 +35,7 @@ export function explained(error: unknown, { wasAccepted, serverError }: Exchange
 }
 
 export function serversWord(message: string): Error {
-  return RELAYED_SILENCE.test(message) ? noAnswer(message) : new Error(message);
+  return RELAYED_SILENCE.test(message) ? noAnswer(message) : new ServerError(message);
 }
 
 export function unreachable(error: unknown): Error {

@@ -26,8 +26,13 @@ export function resultOf(reply: unknown): Illustrated {
   const blocks = Array.isArray(content) ? content : [];
   const parts = blocks.map(partOf);
   const text = parts.every((part) => typeof part === "string") ? parts.join("\n") : undefined;
-  if (isError === true) throw serversWord(text || JSON.stringify(parts));
   const value = structuredContent === undefined ? (text ?? parts) : together(structuredContent, parts);
+  if (isError === true) {
+    const error = serversWord(text || JSON.stringify(parts));
+    // The text alone says whether this is a proxy's time-out, so the structured part is added afterwards.
+    if (structuredContent !== undefined) error.message = JSON.stringify(value);
+    throw error;
+  }
   return new Illustrated(value, blocks.flatMap(imagesIn));
 }
 
