@@ -1,4 +1,4 @@
-import { PAUSE_SCOPES, type Pause } from "@rienda/protocol";
+import { type Meter, PAUSE_SCOPES, type Pause } from "@rienda/protocol";
 import { matchesGlob } from "./glob.ts";
 
 /** What one quota allows the tasks that share one value of its `per`. */
@@ -6,11 +6,13 @@ export interface Allowance {
   quota: string;
   /** Names what the quota counts. It leaves out the limits, so that changing one keeps what has been used. */
   identity: string;
+  /** Stays the same when the window changes, and if it has a name, when the tasks that it covers do. */
+  lineage: string;
   per: string | null;
   /** The first `places` tasks in this line may run. */
   running?: { line: string; places: number };
   /** `period` is the window in words. */
-  cost?: { bucket: string; maxUsd: number; windowMs: number; period: string };
+  cost?: Meter & { maxUsd: number; period: string };
 }
 
 /** The pauses that are on, and the allowances of one task, in the order in which it takes its places. */

@@ -9,6 +9,7 @@ export type { World } from "./decide/decider.ts";
 export * from "./facts.ts";
 export * from "./glob.ts";
 export * from "./ids.ts";
+export * from "./lineage.ts";
 export * from "./links.ts";
 export * from "./memory.ts";
 export * from "./notification.ts";

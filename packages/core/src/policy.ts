@@ -7,6 +7,7 @@ import {
   type Gate,
   type Json,
   type JsonObject,
+  type Meter,
   messageOf,
   type Need,
   type Origins,
@@ -16,6 +17,7 @@ import {
   type VerdictKind,
 } from "@rienda/protocol";
 import { matchesAny } from "./glob.ts";
+import { plainSpelling } from "./spelling.ts";
 import { needsOf, stricter, together, toUnits } from "./verdict.ts";
 
 export const POLICY_VARIABLES = ["args", "facts", "metadata", "agent", "env", "origins"] as const;
@@ -58,6 +60,8 @@ export interface Rule extends Clause {
 export interface Limit extends Clause {
   /** Names what is counted. It leaves out `max`, so that changing that keeps what has been used. */
   identity: string;
+  /** Stays the same when the window changes, and if it has a name, when the calls that it covers do. */
+  lineage: string;
   per?: Compiled<unknown> | undefined;
   sum?: Compiled<unknown> | undefined;
   max: number;
@@ -169,6 +173,12 @@ function chargeOf(limit: Limit, variables: Record<string, Json>): Charge {
   const { label: rule, max, windowMs, decision, gate } = limit;
   const reason =
     limit.reason ?? `It would pass the limit of ${max}${limit.sum ? "" : " calls"} in ${formatDuration(windowMs)}.`;
-  const bucket = digest([limit.identity, String(per)]);
-  return { bucket, amount, max, windowMs, decision, reason, rule, ...(gate && { gate }) };
+  const [given, plain] = [String(per), plainSpelling(String(per))];
+  const meter: Meter = {
+    bucket: digest([limit.identity, plain]),
+    windowMs,
+    carried: { bucket: digest([limit.lineage, plain]), windowMs },
+    ...(given !== plain && { formerBucket: digest([limit.identity, given]) }),
+  };
+  return { ...meter, amount, max, decision, reason, rule, ...(gate && { gate }) };
 }

@@ -1,6 +1,8 @@
 import { digest, formatDuration, iso, type Json, type JsonObject, messageOf, type Quota } from "@rienda/protocol";
 import { compileCondition, compileExpression } from "./cel.ts";
 import type { Allowance } from "./controls.ts";
+import { type Counter, lineageOf } from "./lineage.ts";
+import { plainSpelling } from "./spelling.ts";
 
 export const QUOTA_VARIABLES = ["owner", "agent", "metadata"] as const;
 
@@ -14,22 +16,46 @@ const PERIODS = {
   month: { digits: "2000-01".length, windowMs: 32 * DAY_MS, period: "this month (UTC)" },
 };
 
-export function allowanceOf(quota: Quota, per: string | null, now: number): Allowance {
-  const { name, running, costUsd: maxUsd, window } = quota;
-  const identity = digest(["quota", quota.when, quota.per, window]);
-  const line = digest(["places", quota.when, quota.per, per]);
-  const allowance = {
-    quota: name,
-    identity,
-    per,
-    ...(running !== undefined && { running: { line, places: running } }),
+function counterOf({ name, when, per, window }: Quota): Counter {
+  return {
+    // A quota with no name is called after its place, such as `quotas[0]`, which says nothing of what it counts.
+    knownBy: /^quotas\[\d+\]$/.test(name) ? [when] : name,
+    measure: ["quota", per],
+    identity: digest(["quota", when, per, window]),
+    windowMs: typeof window === "string" ? PERIODS[window].windowMs : (window ?? 0),
   };
-  if (maxUsd === undefined || window === undefined) return allowance;
-  const { digits, ...span } =
-    typeof window === "number"
-      ? { digits: 0, windowMs: window, period: `in the last ${formatDuration(window)}` }
-      : PERIODS[window];
-  return { ...allowance, cost: { bucket: digest([identity, per, iso(now).slice(0, digits)]), maxUsd, ...span } };
+}
+
+/** Gives what one of these quotas allows the tasks that have a value of its `per`. */
+export function allowancesUnder(quota: Quota, all: readonly Quota[]): (per: string | null, now: number) => Allowance {
+  const { name, running, costUsd: maxUsd, window } = quota;
+  const counter = counterOf(quota);
+  const { identity, windowMs } = counter;
+  const lineage = lineageOf(counter, all.map(counterOf));
+  return (per, now) => {
+    const plain = per && plainSpelling(per);
+    const line = digest(["places", quota.when, quota.per, plain]);
+    const allowance = {
+      quota: name,
+      identity,
+      lineage,
+      per,
+      ...(running !== undefined && { running: { line, places: running } }),
+    };
+    if (maxUsd === undefined || window === undefined) return allowance;
+    const isRolling = typeof window === "number";
+    const date = isRolling ? "" : iso(now).slice(0, PERIODS[window].digits);
+    const cost = {
+      bucket: digest([identity, plain, date]),
+      windowMs,
+      // The carried bucket knows no calendar, so it is read back to the start of the period.
+      carried: { bucket: digest([lineage, plain]), windowMs: isRolling ? windowMs : now - Date.parse(date) + 1 },
+      ...(per !== plain && { formerBucket: digest([identity, per, date]) }),
+      maxUsd,
+      period: isRolling ? `in the last ${formatDuration(window)}` : PERIODS[window].period,
+    };
+    return { ...allowance, cost };
+  };
 }
 
 /** A task that lacks the field which `when` asks about is not the one meant. Any other failure counts it in. */
@@ -60,12 +86,12 @@ export function compileQuotas(quotas: readonly Quota[]): (subject: QuotaSubject,
   const compiled = quotas
     .toSorted((a, b) => places(a) - places(b))
     .map((quota) => ({
-      quota,
+      allowanceOf: allowancesUnder(quota, quotas),
       when: quota.when === undefined ? undefined : compileCondition(quota.when, QUOTA_VARIABLES),
       per: quota.per === undefined ? undefined : compileExpression(quota.per, QUOTA_VARIABLES),
     }));
   return (subject, now) =>
-    compiled.flatMap(({ quota, when, per }) =>
-      applies(when, subject) ? allowanceOf(quota, perValue(per, subject), now) : [],
+    compiled.flatMap(({ allowanceOf, when, per }) =>
+      applies(when, subject) ? allowanceOf(perValue(per, subject), now) : [],
     );
 }

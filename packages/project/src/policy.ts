@@ -1,5 +1,14 @@
 import { join } from "node:path";
-import { DEFAULT_GATE, type Limit, NO_POLICY, POLICY_VARIABLES, type Policy, type Rule } from "@rienda/core";
+import {
+  type Counter,
+  DEFAULT_GATE,
+  type Limit,
+  lineageOf,
+  NO_POLICY,
+  POLICY_VARIABLES,
+  type Policy,
+  type Rule,
+} from "@rienda/core";
 import { compileCondition, compileExpression } from "@rienda/core/cel";
 import { digest, type Finding, type Gate } from "@rienda/protocol";
 import { policySchema, type WrittenPolicy, type WrittenRule } from "./policy-schema.ts";
@@ -14,6 +23,15 @@ export interface PolicyFile extends Policy, SettingsFile {
   written: WrittenPolicy;
   data: unknown;
   lineOf(path: Path): number;
+}
+
+function counterOf({ name, tool, agent, env, when, per, sum, window }: WrittenPolicy["limits"][number]): Counter {
+  return {
+    knownBy: name ?? [tool, agent, env, when],
+    measure: ["limit", per, sum],
+    identity: digest([tool, agent, env, when, per, sum, window]),
+    windowMs: window,
+  };
 }
 
 export function parsePolicy(file: string, text: string): PolicyFile | Finding[] {
@@ -39,12 +57,14 @@ export function parsePolicy(file: string, text: string): PolicyFile | Finding[] 
       gate: gateOf(rule),
     };
   });
+  const counters = written.limits.map(counterOf);
   const limits = written.limits.map((limit, index): Limit => {
     const { name = `limits[${index}]`, tool, agent, env, when, reason, decision, per, sum, max, window } = limit;
     const gate = gateOf(limit);
     return {
       ...{ label: name, tool, agent, env, when: condition(when), reason, decision, ...(gate && { gate }) },
-      identity: digest([tool, agent, env, when, per, sum, window]),
+      identity: counterOf(limit).identity,
+      lineage: lineageOf(counterOf(limit), counters),
       per: value(per),
       sum: value(sum),
       max,

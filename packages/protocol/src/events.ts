@@ -7,7 +7,7 @@ import type { ClaimTerms, EffectEntry, Outcome, RunOutcome, Undoing } from "./ef
 import { canonicalJson, type Json, type JsonObject } from "./json.ts";
 import type { Failure, Observed } from "./observation.ts";
 import type { Answer, Message, Notice, PlanStep, TraceContext, Wait } from "./task.ts";
-import type { Charge, Gate, Judgement, Need } from "./verdict.ts";
+import type { Charge, Gate, Judgement, Need, Span } from "./verdict.ts";
 
 type ProviderData = { providerOptions?: Record<string, JsonObject> };
 
@@ -127,7 +127,7 @@ export interface EventData {
   /** A model call whose task was cancelled or failed under it. Only its cost is kept. */
   "model.interrupted": ModelCall;
   "budget.warning": { dimension: Dimension; used: number; limit: number };
-  "quota.spent": { quota: string; bucket: string; costUsd: number; windowMs: number };
+  "quota.spent": { quota: string; bucket: string; costUsd: number; windowMs: number; carried?: Span[] };
   "quota.warning": { quota: string; per: string | null; usedUsd: number; maxUsd: number; period: string };
 
   "plan.updated": { plan: PlanStep[] };

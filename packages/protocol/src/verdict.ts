@@ -43,13 +43,27 @@ export interface ToolOpinion {
   reason?: string;
 }
 
-/** What a call would use of one limit, and what follows if there is not that much left. */
-export interface Charge {
-  /** The limit and its `per` value. */
+/** The shares in a bucket that are younger than `windowMs`. */
+export interface Span {
   bucket: string;
+  windowMs: number;
+}
+
+/**
+ * Where a limit, or a quota on cost, counts for one value of its `per`. Each share goes into two buckets: `bucket` is
+ * named after what is counted and the window, and `carried` outlasts a change of those. The fuller one says what is used.
+ */
+export interface Meter extends Span {
+  /** Formats 1 and 2 had none. */
+  carried?: Span;
+  /** Where formats 1 and 2 counted this value of `per`, which they took as it was spelled. It is only read. */
+  formerBucket?: string;
+}
+
+/** What a call would use of one limit, and what follows if there is not that much left. */
+export interface Charge extends Meter {
   amount: number;
   max: number;
-  windowMs: number;
   decision: "ask" | "deny";
   reason: string;
   rule: string;

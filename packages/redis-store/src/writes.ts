@@ -56,9 +56,9 @@ function recordWrites(taskId: string, { collection, before, after }: RecordChang
   return [["HSET", keys.task(taskId), after.id, JSON.stringify(after)], ...moves];
 }
 
-function shareWrite({ move, bucket, toolCallId, units, at, windowMs }: Share): Write {
+function shareWrite({ move, bucket, toolCallId, units, at, windowMs, keepMs = windowMs }: Share): Write {
   const [key, entry] = [keys.limit(bucket), `${units} ${toolCallId}`];
-  return move === "reserve" ? ["RESERVE", key, entry, at, at - windowMs, windowMs] : ["RELEASE", key, entry];
+  return move === "reserve" ? ["RESERVE", key, entry, at, at - windowMs, keepMs] : ["RELEASE", key, entry];
 }
 
 function idempotencyWrites({ taskId, idempotency }: Commit): Write[] {

@@ -32,16 +32,19 @@ export function takePlaces(decider: Decider): void {
 /** Counts a model call in each quota on cost. The one call that takes a quota past its warning share says so. */
 export function spend(decider: Decider, { costUsd }: Spend): void {
   const units = toUnits(costUsd);
-  const buckets = new Map<string, number>();
-  for (const { quota, per, cost } of decider.controls.allowances) {
-    if (!cost || units === 0) continue;
-    const { bucket, maxUsd, windowMs, period } = cost;
+  if (units === 0) return;
+  const earlier = decider.tallies;
+  const costs = decider.controls.allowances.flatMap(({ quota, per, cost }) => (cost ? { quota, per, ...cost } : []));
+  for (const cost of costs) {
+    const { quota, per, bucket, maxUsd, windowMs, period } = cost;
     // Two quotas can count the same thing, and then share a bucket.
-    if (!buckets.has(bucket)) decider.emit("quota.spent", { quota, bucket, costUsd, windowMs });
-    const before = buckets.get(bucket) ?? usedOf(decider.tallies, cost);
-    buckets.set(bucket, before);
+    const sharers = costs.filter((other) => other.bucket === bucket);
+    const carried = new Map(sharers.flatMap(({ carried: span }) => (span ? [[span.bucket, span] as const] : [])));
+    if (cost === sharers[0])
+      decider.emit("quota.spent", { quota, bucket, costUsd, windowMs, carried: [...carried.values()] });
+    const before = usedOf(earlier, cost);
     const mark = toUnits(maxUsd * WARNING_SHARE);
-    decider.tallies = withSpend(decider.tallies, bucket, { before, units, mark });
+    decider.tallies = withSpend(decider.tallies, cost, { earlier, units, mark });
     if (before < mark && before + units >= mark)
       decider.emit("quota.warning", { quota, per, usedUsd: roundMoney(fromUnits(before + units)), maxUsd, period });
   }

@@ -1,6 +1,6 @@
-import { type Allowance, fromUnits, toUnits } from "@rienda/core";
-import { allowanceOf, type QuotaSubject } from "@rienda/core/quotas";
-import { formatDuration, type Notice } from "@rienda/protocol";
+import { type Allowance, fromUnits, plainSpelling, spansOf, toUnits, usedBy } from "@rienda/core";
+import { allowancesUnder, type QuotaSubject } from "@rienda/core/quotas";
+import { formatDuration, type Meter, type Notice } from "@rienda/protocol";
 import type { QuotaUse as View } from "@rienda/protocol/api";
 import { LRUCache } from "lru-cache";
 import type { Adapter } from "../ports/adapter.ts";
@@ -25,9 +25,8 @@ export class QuotaUse {
     const { allowances } = await this.#controls.of(subject, now, catalogVersion);
     const costs = allowances.flatMap(({ quota, per, cost }) => (cost ? { quota, per, ...cost } : []));
     if (costs.length === 0) return undefined;
-    const limits = costs.map(({ bucket, windowMs }) => ({ bucket, since: now - windowMs }));
-    const { used } = await this.#adapter.tasks.look({ limits });
-    const full = costs.find(({ maxUsd }, index) => (used[index] ?? 0) >= toUnits(maxUsd));
+    const { usedOf } = await this.#look(costs, now);
+    const full = costs.find((cost) => usedOf(cost) >= toUnits(cost.maxUsd));
     if (!full) return undefined;
     const whose = full.per === null ? "" : ` for ${full.per}`;
     const message = `The quota ${full.quota} of ${full.maxUsd} USD${whose} has been spent ${full.period}.`;
@@ -36,22 +35,24 @@ export class QuotaUse {
 
   /** Notes which values of `per` are in use, only so that `all` can list them. Enforcing a quota does not need it. */
   list(allowances: readonly Allowance[], now: number): void {
-    for (const { identity, per, cost } of allowances) {
-      if (now - (this.#listedAt.get(`${identity} ${per}`) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) continue;
-      this.#listedAt.set(`${identity} ${per}`, now);
+    for (const { identity, lineage, per, cost } of allowances) {
+      const entry = `${identity} ${lineage} ${per}`;
+      if (now - (this.#listedAt.get(entry) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) continue;
+      this.#listedAt.set(entry, now);
       const forMs = Math.max(LISTED_MS, cost?.windowMs ?? 0);
-      this.#adapter.presence.join(`quota:${identity}`, JSON.stringify(per), forMs).catch(() => {});
+      for (const name of [identity, lineage])
+        this.#adapter.presence.join(`quota:${name}`, JSON.stringify(per), forMs).catch(() => {});
     }
   }
 
   async all(now: number): Promise<View[]> {
     return Promise.all(
-      (await this.#controls.quotas()).map(async (quota): Promise<View> => {
+      (await this.#controls.quotas()).map(async (quota, _index, quotas): Promise<View> => {
         const { name, when = null, per = null, running = null, costUsd = null, window = null } = quota;
-        const listed = await this.#adapter.presence.members(`quota:${allowanceOf(quota, null, now).identity}`);
-        const values = per === null ? [null] : listed.map((text) => JSON.parse(text) as string | null);
+        const allowanceOf = allowancesUnder(quota, quotas);
+        const values = per === null ? [null] : await this.#listed(allowanceOf(null, now));
         const use = await this.#useOf(
-          values.map((value) => allowanceOf(quota, value, now)),
+          values.map((value) => allowanceOf(value, now)),
           now,
         );
         const inWords = typeof window === "number" ? formatDuration(window) : window;
@@ -60,18 +61,35 @@ export class QuotaUse {
     );
   }
 
+  /** Spellings of one value share an allowance, so only one of them is listed. */
+  async #listed({ identity, lineage }: Allowance): Promise<(string | null)[]> {
+    const lists = await Promise.all([identity, lineage].map((name) => this.#adapter.presence.members(`quota:${name}`)));
+    const values = lists.flat().map((text) => JSON.parse(text) as string | null);
+    return [...new Map(values.map((value) => [value && plainSpelling(value), value])).values()];
+  }
+
+  async #look(
+    meters: Meter[],
+    now: number,
+    lengthsOf: string[] = [],
+  ): Promise<{ usedOf(meter: Meter): number; lengths: number[] }> {
+    const limits = meters.flatMap(spansOf).map(({ bucket, windowMs }) => ({ bucket, since: now - windowMs }));
+    const { used, lengths } = await this.#adapter.tasks.look({ limits, lengthsOf });
+    const units = new Map(limits.map(({ bucket }, index) => [bucket, used[index] ?? 0]));
+    return { usedOf: (meter) => usedBy(meter, (bucket) => units.get(bucket) ?? 0), lengths };
+  }
+
   async #useOf(allowances: Allowance[], now: number): Promise<View["use"]> {
-    const { used, lengths } = await this.#adapter.tasks.look({
-      limits: allowances.flatMap(({ cost }) => (cost ? { bucket: cost.bucket, since: now - cost.windowMs } : [])),
-      lengthsOf: allowances.flatMap(({ running }) => running?.line ?? []),
-    });
+    const costs = allowances.flatMap(({ cost }) => cost ?? []);
+    const lines = allowances.flatMap(({ running }) => running?.line ?? []);
+    const { usedOf, lengths } = await this.#look(costs, now, lines);
     const rows = allowances.map(({ per, running, cost }, index) => {
       const length = lengths[index] ?? 0;
       return {
         per,
         running: running ? Math.min(length, running.places) : null,
         queued: running ? Math.max(0, length - running.places) : null,
-        costUsd: cost ? fromUnits(used[index] ?? 0) : null,
+        costUsd: cost ? fromUnits(usedOf(cost)) : null,
       };
     });
     const tasksOf = ({ running, queued }: View["use"][number]): number => (running ?? 0) + (queued ?? 0);

@@ -2,11 +2,12 @@ import { RiendaError } from "@rienda/protocol";
 import type { Database } from "../database.ts";
 import { FILES } from "./files.ts";
 import { FUNCTIONS } from "./functions.ts";
+import { KEPT_SHARES } from "./kept-shares.ts";
 import { SCAN } from "./scan.ts";
 import { LEDGER_VIEW, TABLES } from "./tables.ts";
 
 /** Version n is the first n of these. One that has been released is never changed. */
-const MIGRATIONS = [TABLES + LEDGER_VIEW + FUNCTIONS + SCAN, FILES];
+const MIGRATIONS = [TABLES + LEDGER_VIEW + FUNCTIONS + SCAN, FILES, KEPT_SHARES];
 
 const OLDEST_SERVER = 140_000;
 const INSUFFICIENT_PRIVILEGE = "42501";
