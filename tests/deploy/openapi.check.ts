@@ -6,7 +6,7 @@ import { BASIC_PROJECT, tool } from "../e2e/workbench.ts";
 
 const files = {
   ...BASIC_PROJECT,
-  "agents/keeper.md": "---\nmemory: true\naskHuman: true\ntools: [pay, lose]\n---\nAnswer.",
+  "agents/keeper.md": "---\nmemory: shared\naskHuman: true\ntools: [pay, lose]\n---\nAnswer.",
   "tools/lose.ts": tool(
     'effect: "irreversible", approval: false, inputSchema: z.object({}), execute() { throw new Error("Lost."); }',
   ),

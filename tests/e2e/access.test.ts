@@ -10,7 +10,7 @@ useRig(
     env: { RIENDA_AUTHORING: "true" },
     files: {
       ...BASIC_PROJECT,
-      "agents/other.md": "---\nmemory: true\naskHuman: true\nbudget: { steps: 5 }\n---\nAnswer.",
+      "agents/other.md": "---\nmemory: shared\naskHuman: true\nbudget: { steps: 5 }\n---\nAnswer.",
       "policy.yaml": "rules:\n  - { tool: pay, when: args.amount > 100, decision: ask, approvers: [finance] }",
     },
   },

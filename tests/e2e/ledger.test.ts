@@ -18,7 +18,7 @@ useRig(
       "rienda.yaml": WEBHOOKS,
       "policy.yaml":
         "rules:\n  - { tool: refund, when: args.usd > 100, decision: ask, quorum: 2 }\n  - { tool: refund, decision: allow }",
-      "agents/clerk.md": "---\ntools: [refund]\nmemory: true\n---\nRefund.",
+      "agents/clerk.md": "---\ntools: [refund]\nmemory: shared\n---\nRefund.",
       "tools/refund.ts": tool(`effect: "irreversible", key: ({ order }) => order,
         inputSchema: z.object({ order: z.string(), usd: z.number(), to: z.string().default("") }),
         facts: ({ usd, to }) => ({ payee: { name: to }, isLarge: usd > 100 }),

@@ -11,7 +11,7 @@ useRig(
     files: {
       ...BASIC_PROJECT,
       "agents/long.md": `---\ntools: "*"\nplan: true\ncontextWindow: ${WINDOW}\nbudget: { steps: 400, toolCalls: 400, tokens: 50000000 }\n---\nKeep going.`,
-      "agents/keeper.md": "---\nmemory: true\n---\nRemember.",
+      "agents/keeper.md": "---\nmemory: shared\n---\nRemember.",
       "agents/rival.md": "---\nmemory: true\n---\nRemember too.",
       "tools/big.ts": tool(
         `effect: "read", inputSchema: z.object({ n: z.number() }), execute: ({ n }) => String(n).padEnd(20_000, " word")`,

@@ -52,7 +52,12 @@ export const frontMatterSchema = z.strictObject({
     )
     .nullable()
     .default(null),
-  memory: z.boolean().default(false).describe("Notes that outlive the task."),
+  memory: z
+    .literal([true, false, "shared"])
+    .default(false)
+    .describe(
+      "Notes that outlive the task. With true, each task needs a memoryScope or a threadId; with shared, one with neither uses its owner's notes.",
+    ),
   plan: z.boolean().default(false).describe("A plan kept in the task's state."),
   askHuman: z.boolean().default(false).describe("Questions for a person."),
 });
@@ -187,6 +192,11 @@ export function teamOf(agent: Agent, { agents }: Pick<Agents, "agents">): { team
   };
   visit(agent);
   return { team: [...team.values()], errors };
+}
+
+/** The first of an agent and its team whose notes need a scope. A sub-agent has the scope of the task above it. */
+export function needingScope(agent: Agent, agents: Pick<Agents, "agents">): Agent | undefined {
+  return [agent, ...teamOf(agent, agents).team].find(({ memory }) => memory === true);
 }
 
 /** What a task is pinned to, if its agent has sub-agents. */

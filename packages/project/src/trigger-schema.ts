@@ -34,6 +34,7 @@ export const triggerEntrySchema = z
     overlap: z.enum(["skip", "allow"]).optional().describe("While an earlier task is unfinished. The default is skip."),
     webhook: webhookSchema.optional(),
     when: expressionOver(TRIGGER_VARIABLES).optional(),
+    memoryScope: expressionOver(TRIGGER_VARIABLES).optional(),
     metadata: (z.record(z.string(), z.json()) as z.ZodType<JsonObject>).optional(),
     budget: budgetSchema.optional(),
   })
@@ -46,7 +47,7 @@ export const triggerEntrySchema = z
       });
     const [other, foreign] = webhook
       ? ["cron", ["timeZone", "input", "overlap"] as const]
-      : ["webhook", ["when"] as const];
+      : ["webhook", ["when", "memoryScope"] as const];
     for (const key of foreign) {
       if (trigger[key] !== undefined)
         context.addIssue({

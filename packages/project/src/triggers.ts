@@ -1,5 +1,6 @@
 import type { Finding, Json } from "@rienda/protocol";
 import { messageOf } from "@rienda/protocol";
+import { type Agents, agentFileOf, needingScope } from "./agents.ts";
 import type { Config } from "./config.ts";
 import { CONFIG_FILE } from "./config.ts";
 import type { Environment } from "./environment.ts";
@@ -70,14 +71,27 @@ export function resolveTriggers(
   return { triggers, errors };
 }
 
-/** The triggers whose agent is not among these. */
-export function lintTriggers(config: Config, triggers: Map<string, Trigger>, agents: string[]): Finding[] {
-  return [...triggers.values()]
-    .filter(({ agent }) => !agents.includes(agent))
-    .map(({ name, agent }) => ({
-      file: CONFIG_FILE,
-      line: config.lineOf(["triggers", name, "agent"]),
-      message: `No agent named "${agent}" is loaded.`,
-      remedy: suggestion(agent, agents),
-    }));
+/** The triggers that can start no task: their agent is not loaded, or it needs a scope that they do not give. */
+export function lintTriggers(
+  config: Config,
+  triggers: Map<string, Trigger>,
+  { agents }: Pick<Agents, "agents">,
+): Finding[] {
+  return [...triggers.values()].flatMap(({ name, agent, webhook, memoryScope }) => {
+    const place = { file: CONFIG_FILE, line: config.lineOf(["triggers", name, "agent"]) };
+    const found = agents.get(agent)?.agent;
+    if (!found)
+      return {
+        ...place,
+        message: `No agent named "${agent}" is loaded.`,
+        remedy: suggestion(agent, [...agents.keys()]),
+      };
+    const keeper = webhook && memoryScope === undefined && needingScope(found, { agents });
+    if (!keeper) return [];
+    return {
+      ...place,
+      message: `${keeper.name} keeps notes, and ${name} does not say whose they are, so its events are refused.`,
+      remedy: `Give the trigger a memoryScope, such as event.customer.id, or write \`memory: shared\` in ${agentFileOf(keeper.name)}.`,
+    };
+  });
 }

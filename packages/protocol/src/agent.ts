@@ -27,7 +27,8 @@ export interface AgentDefinition {
   budget: Budget;
   output: JsonObject | null;
   success: string | null;
-  memory: boolean;
+  /** With `true` a task must say whose notes it uses. With `shared`, one that does not say uses its owner's. */
+  memory: boolean | "shared";
   plan: boolean;
   askHuman: boolean;
   /** Its sub-agents. Left out if it has none, so that its version is what it was before there were any. */

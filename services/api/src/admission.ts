@@ -1,7 +1,7 @@
 import { callId, DEFAULT_BUDGET, type KeyFreeing, mintTaskId } from "@rienda/core";
 import type { StoredFile } from "@rienda/engine";
 import { blobOf, quotaSubjectOf, type Snapshot } from "@rienda/engine";
-import { teamOf, versionsOf } from "@rienda/project";
+import { agentFileOf, needingScope, teamOf, versionsOf } from "@rienda/project";
 import {
   type Agent,
   type Budget,
@@ -45,6 +45,8 @@ export interface Applicant {
   caller: Caller;
   idempotency: TaskSpec["idempotency"];
   traceparent: string | undefined;
+  /** A schedule is an owner of its own and takes no outside input, so its notes need no further scope. */
+  isSchedule?: boolean;
 }
 
 /** A client that starts over uploads its files again, which gives them new ids and must still count as a repeat. */
@@ -114,6 +116,7 @@ export function admitTask(
         `A sub-agent of ${agent.name} cannot be loaded.`,
         errors.map(describeFinding).join(" "),
       );
+    if (!applicant.isSchedule) checkScope(api, agent, submission);
     await Promise.all(
       [agent, ...team].flatMap((one) => [checkCostCap(api, one, budget), api.store.catalog.saveAgent(one)]),
     );
@@ -131,6 +134,17 @@ export function admitTask(
       files: await filesOf(),
     };
   });
+}
+
+function checkScope({ project }: Api, agent: Agent, { memoryScope, threadId }: Submission): void {
+  const keeper = memoryScope || threadId ? undefined : needingScope(agent, project);
+  if (!keeper) return;
+  const who = keeper.name === agent.name ? agent.name : `${keeper.name}, a sub-agent of ${agent.name},`;
+  throw problem(
+    "scope_required",
+    `${who} keeps notes, and this task does not say whose they are.`,
+    `Give a memoryScope, such as the customer's id (--memory-scope in the CLI), or a threadId. If one owner's tasks may all read each other's notes, write \`memory: shared\` in ${agentFileOf(keeper.name)}.`,
+  );
 }
 
 /** A task with no agent, of this one call. */

@@ -4,6 +4,7 @@ import { untilAnswered } from "@rienda/engine";
 import { Prices } from "@rienda/models";
 import {
   invalidProject,
+  lintTriggers,
   quotasOf,
   readAgents,
   readConfig,
@@ -86,6 +87,8 @@ async function readProject({ project, readEnv, log }: ServiceContext): Promise<A
   const issuer = oidc && new (await import("./access/issuer.ts")).Issuer(oidc);
   const agents = readAgents(project);
   for (const error of agents.errors) log.error({ reason: describeFinding(error) }, "An agent was not loaded.");
+  for (const error of lintTriggers(config, triggers, agents))
+    log.error({ reason: describeFinding(error) }, "A trigger cannot start its tasks.");
   return {
     ...agents,
     folder: project,

@@ -82,7 +82,7 @@ async function inspect(project: string): Promise<Checked> {
     errors: [
       ...policyErrors,
       ...triggerErrors,
-      ...lintTriggers(config, triggers, known.agent),
+      ...lintTriggers(config, triggers, { agents }),
       ...ofTeams,
       ...resolveReceivers(config, env).errors,
       ...resolveOidc(config, env).errors,

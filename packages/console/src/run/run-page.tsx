@@ -1,4 +1,4 @@
-import { Button, Group, NativeSelect, Paper, Text, Textarea } from "@mantine/core";
+import { Button, Group, NativeSelect, Paper, Text, Textarea, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import type { AgentView } from "@rienda/protocol/api";
 import { counted } from "@rienda/protocol/text";
@@ -21,6 +21,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
   const [params] = useSearchParams();
   const [chosen, setChosen] = useInputState(params.get("agent") ?? "");
   const [text, setText] = useInputState("");
+  const [scope, setScope] = useInputState("");
   const attached = useAttachments();
   const agent = agents.find(({ name }) => name === chosen) ?? agents[0];
   const start = useAdmission("/tasks", (task) => navigate(withQuery(`/run/${task.id}`, { agent: task.agent?.name })));
@@ -33,11 +34,20 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
 
   const parsed = parseJson(text);
   const input = parsed && typeof parsed === "object" ? parsed : text;
+  const hasMemory = agent.needsScope || agent.memory !== false;
+  const memoryScope = (hasMemory && scope.trim()) || null;
+  const isIncomplete = !text.trim() || (agent.needsScope && !memoryScope);
   return (
     <Paper p="md">
       <Form
         onSubmit={() =>
-          start.mutate({ agent: agent.name, input, stream: true, attachments: attached.files.map(({ id }) => id) })
+          start.mutate({
+            agent: agent.name,
+            input,
+            memoryScope,
+            stream: true,
+            attachments: attached.files.map(({ id }) => id),
+          })
         }
       >
         <NativeSelect
@@ -57,6 +67,17 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
           Tools: {agent.tools.includes("*") ? "all" : agent.tools.join(", ") || "none"}. Up to{" "}
           {counted(agent.budget.steps, "step")}.
         </Text>
+        {hasMemory && (
+          <TextInput
+            label="Memory scope"
+            description={`Whose notes this task reads and writes, such as a customer's id.${agent.needsScope ? "" : " With none, it uses your shared notes."}`}
+            required={agent.needsScope}
+            maw={480}
+            maxLength={200}
+            value={scope}
+            onChange={setScope}
+          />
+        )}
         <Textarea
           label="Input"
           description="Text or JSON. Ctrl-Enter runs it."
@@ -69,7 +90,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
         <AttachButton {...attached} />
         <Failure error={start.error} />
         <Group>
-          <Button type="submit" loading={start.isPending} disabled={!text.trim() || attached.upload.isPending}>
+          <Button type="submit" loading={start.isPending} disabled={isIncomplete || attached.upload.isPending}>
             Run
           </Button>
         </Group>

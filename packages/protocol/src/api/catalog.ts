@@ -18,6 +18,10 @@ export const agentSchema = z
     budget: fullBudget,
     output: jsonObject.nullable(),
     success: z.string().nullable(),
+    memory: z.union([z.boolean(), z.literal("shared")]),
+    needsScope: z
+      .boolean()
+      .describe("It or a sub-agent has `memory: true`, so a submission needs a memoryScope or a threadId."),
   })
   .meta({ id: "Agent" });
 

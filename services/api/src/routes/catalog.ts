@@ -1,3 +1,4 @@
+import { needingScope } from "@rienda/project";
 import type { CatalogTool } from "@rienda/protocol";
 import {
   agentSchema,
@@ -49,7 +50,7 @@ export const catalogRoutes: Route[] = [
     async ({ api: { project }, caller, query }) => {
       const agents = [...project.agents.values()]
         .filter(({ agent }) => reachesAgent(caller, agent.name))
-        .map(({ agent }) => agentSchema.parse(agent));
+        .map(({ agent }) => agentSchema.parse({ ...agent, needsScope: needingScope(agent, project) !== undefined }));
       return { ...pageByName(agents, query), errors: caller.agents ? [] : project.errors };
     },
   ),

@@ -6,6 +6,7 @@ import { FIRST_ADMIN } from "../access/caller.ts";
 import type { Admitted } from "../admission.ts";
 import { admitTask } from "../admission.ts";
 import type { Api } from "../context.ts";
+import { memoryScopeOf } from "./memory-scope.ts";
 
 function ownerOf({ name }: Trigger): string {
   return `trigger:${name}`;
@@ -28,7 +29,8 @@ export function fire(api: Api, trigger: Trigger, occasion: Json, input: Json, tr
   // Whoever writes rienda.yaml also writes the agent, and so may raise its budget.
   const caller = { ...FIRST_ADMIN, name: ownerOf(trigger) };
   const idempotency = { key: digest(["trigger", name, occasion]), request: "" };
-  return admitTask({ api, caller, idempotency, traceparent }, { agent, input, metadata, budget });
+  const applicant = { api, caller, idempotency, traceparent, isSchedule: trigger.schedule !== undefined };
+  return admitTask(applicant, { agent, input, metadata, budget, memoryScope: memoryScopeOf(trigger, input) });
 }
 
 export function scheduledInput({ name, input }: Trigger, time: number): Json {

@@ -1,0 +1,92 @@
+import { createHmac } from "node:crypto";
+import { call, calls, type Harness, runRienda } from "@rienda/testing";
+import { expect, test } from "vitest";
+import { useHarness } from "../e2e/workbench.ts";
+import { clientOf } from "./bank.ts";
+
+const KEEPER = "---\nmemory: true\n---\nRemember.";
+const WEBHOOK = "agent: keeper, webhook: { signature: github, secret: hush }";
+const files = {
+  "agents/keeper.md": KEEPER,
+  "agents/diary.md": "---\nmemory: shared\n---\nRemember.",
+  "agents/middle.md": "---\nagents: [keeper]\n---\nDelegate.",
+  "agents/top.md": "---\nagents: [middle]\n---\nDelegate.",
+  "rienda.yaml": `triggers:
+  scoped: { ${WEBHOOK}, memoryScope: event.customer }
+  unscoped: { ${WEBHOOK} }
+  leap: { agent: keeper, cron: "0 0 29 2 *" }`,
+};
+let harness: Harness;
+useHarness({ files }, (started) => {
+  harness = started;
+});
+
+const remember = (text: string) => harness.model.script(calls(call("rienda_remember", { text })));
+const scopesOf = async (text: string) =>
+  (await clientOf(harness.api).memory.all()).filter((note) => note.text === text).map(({ memoryScope }) => memoryScope);
+
+test.each([
+  ["keeper", "keeper keeps notes"],
+  ["top", "keeper, a sub-agent of top, keeps notes"],
+])("a task of %s needs a scope", async (agent, cause) => {
+  expect(await harness.api.send("POST", "/v1/tasks", { agent, input: "Hello", memoryScope: null })).toMatchObject({
+    status: 422,
+    body: { code: "scope_required", detail: expect.stringMatching(`${cause}.*memory: shared. in agents/keeper.md`) },
+  });
+  expect(await harness.api.get("/v1/agents")).toMatchObject({
+    data: expect.arrayContaining([expect.objectContaining({ name: agent, needsScope: true })]),
+  });
+});
+
+test.each([
+  { agent: "keeper", given: { memoryScope: "ana" }, scope: "ana" },
+  { agent: "keeper", given: { threadId: "t1" }, scope: "t1" },
+  { agent: "diary", given: { memoryScope: "luis" }, scope: "luis" },
+  { agent: "diary", given: {}, scope: null },
+])("$agent with $given writes in the scope $scope", async ({ agent, given, scope }) => {
+  await harness.api.run({ agent, input: remember(`In ${scope}`).input, ...given });
+  expect(await scopesOf(`In ${scope}`)).toEqual([scope]);
+});
+
+test("a webhook takes its scope from the event, and a schedule needs none", async () => {
+  harness.model.otherwise = ({ calls: made }) =>
+    made.length > 0 ? { text: "done" } : calls(call("rienda_remember", { text: "Triggered" }));
+  async function scopeWrittenBy(id: string) {
+    await harness.api.finished(id);
+    return (await clientOf(harness.api).memory.all()).find(({ taskId }) => taskId === id).memoryScope;
+  }
+  async function scopeOf(trigger: string, event: object) {
+    const body = JSON.stringify(event);
+    const headers = { "x-hub-signature-256": `sha256=${createHmac("sha256", "hush").update(body).digest("hex")}` };
+    const response = await fetch(`${harness.api.url}/v1/triggers/${trigger}/events`, { method: "POST", headers, body });
+    const { id, code } = await response.json();
+    return code ?? scopeWrittenBy(id);
+  }
+  expect([await scopeOf("scoped", { customer: "c-17" }), await scopeOf("scoped", { customer: 18 })]).toEqual([
+    "c-17",
+    "18",
+  ]);
+  for (const event of [{}, { customer: null }, { customer: "" }, { customer: { id: 1 } }])
+    expect(await scopeOf("scoped", event)).toBe("scope_required");
+  expect(await scopeOf("unscoped", { customer: "c-17" })).toBe("scope_required");
+  expect(await scopeWrittenBy((await clientOf(harness.api).triggers.run("leap")).id)).toBeNull();
+
+  const fault = "rienda.yaml:3: keeper keeps notes, and unscoped does not say whose they are";
+  expect(harness.service("api").log).toContain(fault);
+  const { stdout } = await runRienda(["check"], { cwd: harness.project.path });
+  expect(stdout).toMatch(new RegExp(`${fault}[^]*: 1 error`));
+});
+
+test("a task that was admitted with no scope is resumed with none, though its agent now needs one", async () => {
+  const { input } = harness.model.script(
+    calls(call("rienda_recall", {})),
+    calls(call("rienda_remember", { text: "Resumed" })),
+  );
+  const { id, status } = await harness.api.run({ agent: "diary", input, budget: { steps: 1 } });
+  expect(status).toBe("failed");
+  harness.project.write({ "agents/diary.md": KEEPER });
+  await harness.restartEverything();
+  await harness.api.post(`/v1/tasks/${id}/resume`, { budget: { steps: 9 } });
+  await harness.api.finished(id);
+  expect(await scopesOf("Resumed")).toEqual([null]);
+});
