@@ -1,5 +1,6 @@
 export * from "./agents.ts";
 export * from "./config.ts";
+export { doubtMinutes, lintDurations } from "./duration-lint.ts";
 export * from "./environment.ts";
 export * from "./evals.ts";
 export { lintAgent } from "./lint.ts";
@@ -11,6 +12,8 @@ export * from "./policy.ts";
 export * from "./policy-lint.ts";
 export { quotasOf } from "./quotas.ts";
 export * from "./receivers.ts";
+export { lintSafeguards, type Safeguards } from "./safeguard-lint.ts";
+export type { Schedule } from "./schedule.ts";
 export { absenceOf, type SettingsFile } from "./settings-file.ts";
 export { helpersStamp } from "./sources.ts";
 export { lineAt, readTextFile } from "./text-file.ts";

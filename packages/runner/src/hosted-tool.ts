@@ -1,3 +1,4 @@
+import type { Safeguards } from "@rienda/project";
 import type { ToolListing } from "@rienda/protocol";
 import type { Listed } from "./listing.ts";
 import type { Mask } from "./masking.ts";
@@ -10,6 +11,7 @@ export class HostedTool {
   readonly listing: ToolListing;
   readonly keyTtlMs: number | null;
   readonly isReconcilable: boolean;
+  readonly safeguards: Safeguards;
   readonly #description: Description;
   readonly #runner: WarmRunner;
   readonly #mask: Mask;
@@ -28,6 +30,11 @@ export class HostedTool {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
     this.isReconcilable = description.hooks.includes("reconcile");
+    this.safeguards = {
+      hasKey: keyOf !== undefined || description.hooks.includes("key"),
+      hasFacts: description.hooks.includes("facts"),
+      asksItself: description.hooks.includes("approval") ? !description.waivesApproval : undefined,
+    };
     this.#description = description;
     this.#runner = runner;
     this.#mask = mask;

@@ -1,5 +1,13 @@
 import { compileSchema } from "@rienda/core/json-schema";
-import { lineAt, nearest, suggestion, type ToolOverrides, toolSettingsSchema, variablesRead } from "@rienda/project";
+import {
+  doubtMinutes,
+  lineAt,
+  nearest,
+  suggestion,
+  type ToolOverrides,
+  toolSettingsSchema,
+  variablesRead,
+} from "@rienda/project";
 import {
   contractVersion,
   DEFAULT_POOL,
@@ -165,7 +173,9 @@ function warningsFor(
   const undeclared = variablesRead({ file: source.file, source: source.text }).filter(
     (name) => !listing.env.includes(name),
   );
+  const inMinutes = doubtMinutes("keyTtl", described.settings.keyTtl);
   return [
+    ...(inMinutes ? [at("keyTtl", inMinutes.message, inMinutes.remedy)] : []),
     ...described.warnings.map(({ message, remedy }) => at("inputSchema", message, remedy)),
     ...(listing.description
       ? []

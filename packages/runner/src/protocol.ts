@@ -21,6 +21,8 @@ export interface Description {
   /** The schema's defaults are applied by a server, out of the runner's sight. */
   hasRemoteDefaults?: boolean;
   hooks: Hook[];
+  /** Its `approval` is the constant `false`, so it never asks for a person itself. */
+  waivesApproval?: boolean;
   /** SHA-256 of the tool's file and the helpers that it imports, or of what an MCP server says that it is. */
   codeHash: string;
   /** `effect`, `env`, `timeout` and the like, as written; the worker checks them. */

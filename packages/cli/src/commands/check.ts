@@ -1,11 +1,14 @@
-import { judgedNamesOf } from "@rienda/core";
+import { judgedNamesOf, NO_POLICY } from "@rienda/core";
 import type { Trigger } from "@rienda/project";
 import {
+  absenceOf,
   lintAgent,
+  lintDurations,
   lintEnvFile,
   lintEval,
   lintPatterns,
   lintPolicy,
+  lintSafeguards,
   lintTriggers,
   loadPolicy,
   parseConfig,
@@ -73,6 +76,11 @@ async function inspect(project: string): Promise<Checked> {
   const ofTeams = [...agents.values()].flatMap(({ file, agent }) =>
     teamOf(agent, { agents }).errors.filter((error) => error.file === file),
   );
+  const goodPolicy = Array.isArray(policy) ? undefined : policy;
+  const unguarded = toolbox.listings.flatMap((listing) => {
+    const safeguards = toolbox.get(listing.name)?.safeguards;
+    return safeguards ? lintSafeguards(listing, safeguards, goodPolicy ?? NO_POLICY) : [];
+  });
   const evals = readEvals(project);
   const known = { tool: tools, agent: [...agents.keys()] };
   return {
@@ -96,6 +104,9 @@ async function inspect(project: string): Promise<Checked> {
     warnings: [
       ...linted.flatMap(({ warnings }) => warnings),
       ...toolbox.warnings,
+      ...unguarded,
+      ...(config.presence === "empty" ? [absenceOf(config, "so no setting applies")] : []),
+      ...lintDurations(config, goodPolicy),
       ...lintEnvFile(project),
       ...(Array.isArray(policy)
         ? []

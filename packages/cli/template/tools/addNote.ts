@@ -7,6 +7,9 @@ export default defineTool({
   description: "Adds a note to the list.",
   inputSchema: z.object({ text: z.string().min(1).max(200) }),
   effect: "irreversible",
+  // Two calls with the same key are one effect, so for an hour the same note is added only once.
+  key: ({ text }) => text,
+  keyTtl: "1h",
   // What the reviewer sees. If a fact has changed when the call is about to run, people are asked again...
   facts({ text }) {
     const notes = readNotes();

@@ -78,6 +78,7 @@ export async function readTool(path: string, exported: unknown, hashOwnCode: () 
     appliesSchemas: { input: input.parse !== undefined, output: output?.parse !== undefined },
     checksArgs: input.parse !== undefined,
     hooks: HOOKS.filter((hook) => functions[hook]),
+    waivesApproval: (tool.approval ?? tool.needsApproval) === false,
     codeHash: hashOwnCode(),
     settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, settingOf(tool, name)]))) as JsonObject,
     keys: Object.keys(tool),
