@@ -16,6 +16,7 @@ export type { Page, Query } from "./store/records.ts";
 export { folded } from "./store/search.ts";
 export type { Session } from "./store/sessions.ts";
 export { Store } from "./store/store.ts";
+export { storeTime } from "./store/store-time.ts";
 export type { Trial, TrialResult } from "./store/trials.ts";
 export { type Duty, sweeper } from "./sweeper.ts";
 export { quotaSubjectOf } from "./world.ts";

@@ -3,6 +3,7 @@ import { retentionStartOf } from "./commit.ts";
 import { currentEffect } from "./store/format.ts";
 import { cursorOf } from "./store/listing.ts";
 import type { Store } from "./store/store.ts";
+import { storeTime } from "./store/store-time.ts";
 import { BATCH, type Duty, unschedule, workThrough } from "./sweeper.ts";
 
 /** The project's settings, in milliseconds. `ledgerRetention` is infinite for `forever`. */
@@ -19,20 +20,24 @@ const LONGEST_REST_MS = 3_600_000;
 
 /** Deletes finished tasks with no open effect after `retention`, and their effects after `ledgerRetention`. */
 export function retention(store: Store, settings: () => Retention): Duty {
-  const { adapter, clock } = store;
-  const ledgerStart = (): number => clock.now() - settings().ledgerRetention;
+  const { adapter } = store;
+  let ledgerStart = Number.NEGATIVE_INFINITY;
   const deleteTasks = workThrough(
     store,
     (offset) => adapter.tasks.due("finished", settings().retention, offset, BATCH),
-    (taskId) => deleteIfFinished(store, taskId, ledgerStart()),
+    (taskId) => deleteIfFinished(store, taskId, ledgerStart),
   );
   const trimLedger = ledgerTrimmer(store);
   return {
     name: "retention",
     everyMs: 1000,
     async runOnce() {
+      const { ledgerRetention } = settings();
+      ledgerStart = Number.isFinite(ledgerRetention)
+        ? (await storeTime(store.adapter)) - ledgerRetention
+        : Number.NEGATIVE_INFINITY;
       await deleteTasks();
-      if (ledgerStart() > 0) await trimLedger(ledgerStart());
+      if (ledgerStart > 0) await trimLedger(ledgerStart);
     },
   };
 }

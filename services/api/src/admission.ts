@@ -84,9 +84,7 @@ export async function admit(
     const attached = files.length > 0 && { attachments: files.map(({ file }) => file) };
     const spec = { id, owner: caller.name, idempotency, trace, ...particulars, metadata, ...attached };
     // A direct call needs no model, and so costs nothing.
-    const excess = spec.agent && (await api.store.quotaUse.excess(quotaSubjectOf(spec), Date.now()));
-    if (excess)
-      throw problem("quota_exceeded", excess.message, "Submit it once the quota has room, or has been raised.");
+    if (spec.agent) await checkQuotas(api, spec);
     snapshot = await api.store.files.attach(id, files, () => tasks.create(spec, intent, frees));
   }
   if (snapshot.state.idempotency?.request !== idempotency?.request) {
@@ -97,6 +95,13 @@ export async function admit(
     );
   }
   return { ...snapshot, isRepeat: snapshot.state.id !== id };
+}
+
+/** A look at a quota forgets what is older than its window, so it must go by the store's time. */
+async function checkQuotas({ store }: Api, spec: TaskSpec): Promise<void> {
+  const { now, catalogVersion } = await store.adapter.tasks.read(spec.id);
+  const excess = await store.quotaUse.excess(quotaSubjectOf(spec), now, catalogVersion);
+  if (excess) throw problem("quota_exceeded", excess.message, "Submit it once the quota has room, or has been raised.");
 }
 
 export function admitTask(

@@ -1,5 +1,5 @@
 import { afterAttempt, type WebhookDelivery } from "@rienda/core";
-import type { Store } from "@rienda/engine";
+import { type Store, storeTime } from "@rienda/engine";
 import { messageOf } from "@rienda/protocol";
 import type { ServiceContext } from "@rienda/service";
 import type { Logger, Telemetry } from "@rienda/telemetry";
@@ -57,7 +57,7 @@ export class Courier implements AsyncDisposable {
   async #workThrough(endpoint: Endpoint, first: WebhookDelivery): Promise<void> {
     for (let delivery: WebhookDelivery | undefined = first; delivery; [delivery] = await this.#take(endpoint, 1)) {
       const attempt = await endpoint.send(delivery);
-      const after = afterAttempt(delivery, attempt, Date.now(), Math.random());
+      const after = afterAttempt(delivery, attempt, await storeTime(this.#store.adapter), Math.random());
       await this.#store.deliveries.save(after);
       this.#telemetry.countDelivery(endpoint.target, OUTCOMES[after.status]);
       if (!attempt.error) continue;

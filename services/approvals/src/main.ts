@@ -1,5 +1,5 @@
 import { APPROVALS_QUEUE } from "@rienda/core";
-import { handlePark } from "@rienda/engine";
+import { handlePark, storeTime } from "@rienda/engine";
 import { type Config, invalidProject, readConfig, resolveReceivers } from "@rienda/project";
 import {
   publicUrlIn,
@@ -49,7 +49,8 @@ function create(context: ServiceContext): Service {
     await store.deliveries.fanOut(endpoints, common.RIENDA_LEASE_MS);
     await Promise.all(endpoints.map((endpoint) => courier.dispatch(endpoint)));
   }
-  const trimLog = (): Promise<void> => store.deliveries.eraseBefore(Date.now() - LOG_KEPT_MS);
+  const trimLog = async (): Promise<void> =>
+    store.deliveries.eraseBefore((await storeTime(store.adapter)) - LOG_KEPT_MS);
 
   return {
     async start() {

@@ -1,4 +1,4 @@
-import type { Store } from "@rienda/engine";
+import { type Store, storeTime } from "@rienda/engine";
 import type { Levels } from "@rienda/telemetry";
 
 /** Nothing while the store is away, because a read would wait for it and hold up every other metric. */
@@ -11,7 +11,8 @@ export async function readLevels(store: Store): Promise<Levels | undefined> {
     store.controls.pauses(),
     store.figures.policies(),
   ]);
-  const oldestApprovalSeconds = oldestAt === undefined ? 0 : Math.max(0, Date.now() - oldestAt) / 1000;
+  const oldestApprovalSeconds =
+    oldestAt === undefined ? 0 : Math.max(0, (await storeTime(store.adapter)) - oldestAt) / 1000;
   return {
     pendingApprovals: open.approvals,
     effectsInDoubt: open.effectsInDoubt,

@@ -13,9 +13,9 @@ import {
 } from "@rienda/core";
 import { isJsonObject, type Json, messageOf } from "@rienda/protocol";
 import type { Adapter, Log } from "../ports/adapter.ts";
-import type { Clock } from "../ports/clock.ts";
 import type { Notification } from "../ports/outbox.ts";
 import type { Query, Records } from "./records.ts";
+import { storeTime } from "./store-time.ts";
 
 export interface Receiver {
   /** Digits, which stay the same while its address does. */
@@ -54,13 +54,11 @@ export function notificationsOf({ event, after, approval, question, effect, conc
 export class Deliveries {
   readonly #adapter: Adapter;
   readonly #records: Records;
-  readonly #clock: Clock;
   readonly #log: Log;
 
-  constructor({ adapter, clock, log }: { adapter: Adapter; clock: Clock; log: Log }, records: Records) {
+  constructor({ adapter, log }: { adapter: Adapter; log: Log }, records: Records) {
     this.#adapter = adapter;
     this.#records = records;
-    this.#clock = clock;
     this.#log = log;
   }
 
@@ -141,7 +139,7 @@ export class Deliveries {
     const news = receivers.length > 0 && (notification.news ?? (await this.#replayedNews(notification)));
     if (!news || !isJsonObject(news.data)) return [];
     const data = type.startsWith("task.") ? { ...news.data, input: await this.#records.inputOf(taskId) } : news.data;
-    const now = this.#clock.now();
+    const now = await storeTime(this.#adapter);
     return receivers.map(({ id: endpoint, target }) => ({
       ...{ format: FORMAT, id: deliveryId(taskId, seq, endpoint), endpoint, target, type, taskId },
       ...{ subject: String(data.id), timestamp: news.at, data },

@@ -3,12 +3,12 @@ import { FORMAT, randomHex } from "@rienda/core";
 import type { Attachment } from "@rienda/protocol";
 import { RiendaError } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
-import type { Clock } from "../ports/clock.ts";
 import type { FilePort, Hold } from "../ports/files.ts";
 import type { Content } from "./file-content.ts";
 import { examine, PART_BYTES, partsIn } from "./file-content.ts";
 import { decode } from "./format.ts";
 import type { Records } from "./records.ts";
+import { storeTime } from "./store-time.ts";
 
 /** An upload that no task takes is kept this long. */
 const UNUSED_MS = 24 * 3_600_000;
@@ -41,12 +41,12 @@ function holdOf({ id }: { id: string }, holder: string): Hold {
 export class Files {
   readonly #port: FilePort;
   readonly #records: Records;
-  readonly #clock: Clock;
+  readonly #adapter: Adapter;
 
-  constructor({ adapter, clock }: { adapter: Adapter; clock: Clock }, records: Records) {
+  constructor({ adapter }: { adapter: Adapter }, records: Records) {
     this.#port = adapter.files;
     this.#records = records;
-    this.#clock = clock;
+    this.#adapter = adapter;
   }
 
   async upload(name: string, content: Content, owner: string): Promise<StoredFile> {
@@ -99,7 +99,7 @@ export class Files {
   /** Lets go of a task's files, if `remove` deletes it. */
   async detach(state: TaskState | undefined, remove: () => Promise<boolean>): Promise<boolean> {
     const holds = state?.attachments?.map((file) => holdOf(file, state.id)) ?? [];
-    for (const hold of holds) await this.#port.reschedule(hold, this.#clock.now() + UNSURE_MS);
+    for (const hold of holds) await this.#port.reschedule(hold, (await storeTime(this.#adapter)) + UNSURE_MS);
     const isRemoved = await remove();
     for (const hold of holds) await this.#review(hold);
     return isRemoved;
@@ -108,7 +108,7 @@ export class Files {
   /** Expires unused uploads, and settles the holds that a crash left unsure. */
   async reviewDue(): Promise<void> {
     for (let count = REVIEWED_AT_ONCE; count === REVIEWED_AT_ONCE; ) {
-      const holds = await this.#port.due(this.#clock.now(), REVIEWED_AT_ONCE);
+      const holds = await this.#port.due(await storeTime(this.#adapter), REVIEWED_AT_ONCE);
       for (const hold of holds) await this.#review(hold);
       count = holds.length;
     }
@@ -127,8 +127,12 @@ export class Files {
     await this.#port.reschedule(hold, null);
   }
 
-  #hold(hold: Hold, { file, owner }: StoredFile, forMs: number): Promise<boolean> {
-    return this.#port.hold(hold, JSON.stringify({ format: FORMAT, file, owner }), this.#clock.now() + forMs);
+  async #hold(hold: Hold, { file, owner }: StoredFile, forMs: number): Promise<boolean> {
+    return this.#port.hold(
+      hold,
+      JSON.stringify({ format: FORMAT, file, owner }),
+      (await storeTime(this.#adapter)) + forMs,
+    );
   }
 }
 

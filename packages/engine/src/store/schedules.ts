@@ -14,14 +14,21 @@ export class Schedules {
     this.#documents = documents;
   }
 
-  /** The time up to which a schedule has been dealt with. One that is new, or has new times, starts from `now`. */
-  async doneThrough(name: string, times: string, now: number): Promise<number> {
+  /** The time up to which a schedule has been dealt with, and the store's time. One that is new, or has new times, starts now. */
+  async position(
+    name: string,
+    times: string,
+    readTime: () => Promise<number>,
+  ): Promise<{ through: number; now: number }> {
     const text = await this.#documents.get("trigger", digest([name]));
     const mark =
       text === undefined ? undefined : decode<{ times: string; through: number }>(text, `The trigger ${name}`);
-    if (mark?.times === times) return mark.through;
+    // The time is read after the mark, so a mark in the future can only come from a wrong clock. Going back is safe,
+    // because a time that has had its task gets no second one.
+    const now = await readTime();
+    if (mark?.times === times && mark.through <= now) return { through: mark.through, now };
     await this.markDone(name, times, now);
-    return now;
+    return { through: now, now };
   }
 
   markDone(name: string, times: string, through: number): Promise<void> {

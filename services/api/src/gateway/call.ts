@@ -31,8 +31,8 @@ export interface Answered {
   isShared: boolean;
 }
 
-function isOld({ finishedAt }: TaskState): boolean {
-  return finishedAt !== null && Date.now() - finishedAt > FRESH_MS;
+function isOld({ finishedAt }: TaskState, now: number): boolean {
+  return finishedAt !== null && now - finishedAt > FRESH_MS;
 }
 
 async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCall): Promise<Admitted> {
@@ -42,7 +42,7 @@ async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCa
   const admitted = await admitCall(applicant, call.tool, call.args, call.metadata);
   const { state } = admitted;
   const changedNothing = call.isRead || NOTHING_RAN.includes(state.error?.code ?? "");
-  if (call.idempotencyKey || !changedNothing || !isOld(state)) return admitted;
+  if (call.idempotencyKey || !changedNothing || !isOld(state, admitted.now)) return admitted;
   await api.store.gatewayWaits.release(state);
   return admitCall(applicant, call.tool, call.args, call.metadata);
 }
@@ -54,7 +54,7 @@ async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCa
 export async function callAndWait(handling: Handling<unknown, unknown>, call: GatewayCall): Promise<Answered> {
   const { gatewayWaits } = handling.api.store;
   const startedAt = Date.now();
-  let { state, isRepeat } = await join(handling, call);
+  let { state, isRepeat, now: joinedAt } = await join(handling, call);
   await gatewayWaits.startWaiting(call.request, state.id);
   for await (const news of follow(handling, state.id, { everyMs: PROGRESS_MS })) {
     if ("delta" in news) continue;
@@ -72,7 +72,7 @@ export async function callAndWait(handling: Handling<unknown, unknown>, call: Ga
   const isOwedToAnother = givenUpAt !== null && givenUpAt > startedAt + RACE_MS;
   // Should this fail, the next such call gets this result again, which is the safe side.
   if (wasWanted && !isOwedToAnother && !call.idempotencyKey) await gatewayWaits.release(state).catch(() => {});
-  return { state, isShared: isRepeat && !call.idempotencyKey && (givenUpAt === null || isOld(state)) };
+  return { state, isShared: isRepeat && !call.idempotencyKey && (givenUpAt === null || isOld(state, joinedAt)) };
 }
 
 function milestoneOf(event: TaskEvent): string[] {

@@ -1,4 +1,5 @@
 import { deliveryView, redelivered } from "@rienda/core";
+import { storeTime } from "@rienda/engine";
 import { DELIVERY_STATUSES } from "@rienda/protocol";
 import { deliverySchema, pageOf } from "@rienda/protocol/api";
 import { z } from "zod";
@@ -40,7 +41,7 @@ export const deliveryRoutes: Route[] = [
           `There is no delivery ${JSON.stringify(id.slice(0, 200))}.`,
           "Deliveries are kept for 7 days.",
         );
-      const again = redelivered(delivery, Date.now());
+      const again = redelivered(delivery, await storeTime(api.store.adapter));
       await api.store.deliveries.save(again);
       return deliveryView(again);
     },

@@ -1,3 +1,4 @@
+import { storeTime } from "@rienda/engine";
 import { DAYS_KEPT } from "@rienda/engine/ports";
 import { overviewSchema, policyInForceSchema } from "@rienda/protocol/api";
 import { z } from "zod";
@@ -19,7 +20,7 @@ export const overviewRoutes: Route[] = [
     async ({ api, query }) => {
       const { figures } = api.store;
       const [days, open, workload, policies, services] = await Promise.all([
-        figures.days(query.days, Date.now()),
+        storeTime(api.store.adapter).then((now) => figures.days(query.days, now)),
         figures.open(),
         figures.workload(),
         figures.policies(),

@@ -1,3 +1,4 @@
+import { storeTime } from "@rienda/engine";
 import { pageOf, quotaUseSchema } from "@rienda/protocol/api";
 import { type Route, route } from "../http/route.ts";
 
@@ -11,6 +12,6 @@ export const quotaRoutes: Route[] = [
       roles: ["auditor"],
       response: pageOf(quotaUseSchema),
     },
-    async ({ api }) => ({ data: await api.store.quotaUse.all(Date.now()), nextCursor: null }),
+    async ({ api }) => ({ data: await api.store.quotaUse.all(await storeTime(api.store.adapter)), nextCursor: null }),
   ),
 ];

@@ -1,4 +1,5 @@
 import { mintToken } from "@rienda/core";
+import { storeTime } from "@rienda/engine";
 import type { Trigger } from "@rienda/project";
 import { iso, isoOrNull } from "@rienda/protocol";
 import type { TriggerView } from "@rienda/protocol/api";
@@ -19,7 +20,7 @@ async function triggerView(api: Api, trigger: Trigger): Promise<TriggerView> {
     ...{ name, agent, cron, when, signature: webhook?.signature ?? null },
     timeZone: schedule ? (trigger.timeZone ?? "UTC") : null,
     overlap: schedule ? (trigger.overlap ?? "skip") : null,
-    nextAt: isoOrNull(schedule?.after(Date.now()) ?? null),
+    nextAt: isoOrNull(schedule?.after(await storeTime(api.store.adapter)) ?? null),
     lastTask: last ? { id: last.id, status: last.status, createdAt: iso(last.createdAt) } : null,
   };
 }
@@ -67,7 +68,7 @@ export const triggerRoutes: Route[] = [
       const occasion = ["run", idempotency?.key ?? mintToken()];
       return answerWithTask(
         handling,
-        await fire(api, trigger, occasion, scheduledInput(trigger, Date.now()), traceparent),
+        await fire(api, trigger, occasion, scheduledInput(trigger, await storeTime(api.store.adapter)), traceparent),
       );
     },
   ),
