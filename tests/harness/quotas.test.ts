@@ -92,6 +92,32 @@ quotas: [{ when: metadata.team == "payments", costUsd: ${costUsd}, window: month
   expect(warnings).toHaveLength(1);
 });
 
+test("a model call that a cancel cuts short counts towards a quota", async () => {
+  await using harness = await start(`prices: { openai-compatible/mock: { input: 1000000, output: 0 } }
+quotas: [{ costUsd: 1, window: day }]`);
+  const task = await held(harness);
+  await task.started();
+  await clientOf(harness.api).tasks.cancel(task.id);
+  await expect.poll(async () => (await harness.api.list("/v1/quotas"))[0].use[0].costUsd).toBeGreaterThan(1);
+  task.release();
+});
+
+test("a model with no price is not called under a quota on cost, until it has one", async () => {
+  const quotas = "quotas: [{ name: spend, costUsd: 10, window: day }]";
+  await using harness = await start(quotas);
+  const script = harness.model.script({ text: "done" });
+  const { id, error } = await harness.api.run({ agent: "clerk", input: script.input });
+  expect([error, script.requests]).toEqual([
+    { code: "model_error", message: expect.stringMatching(/quota spend.*openai-compatible\/mock.*`prices`/) },
+    [],
+  ]);
+
+  harness.project.write({ "rienda.yaml": `${quotas}\nprices: { openai-compatible/mock: { input: 0, output: 0 } }` });
+  await harness.service("orchestrator").reload();
+  await harness.api.post(`/v1/tasks/${id}/resume`);
+  expect((await harness.api.finished(id)).status).toBe("succeeded");
+});
+
 test("with no quota, another owner's task passes a backlog, and time in the queue spends no budget", async () => {
   await using harness = await start("{}", { RIENDA_CONCURRENCY: "1" });
   const backlog = [await held(harness), await held(harness), await held(harness)];

@@ -46,14 +46,14 @@ export class Prices implements PricePort {
     return tariff;
   }
 
-  async objectionToCap(models: readonly string[]): Promise<RiendaError | undefined> {
+  async objectionToCap(models: readonly string[], quota?: string): Promise<RiendaError | undefined> {
     for (const model of models) {
       if ((await this.tariff(model)).isKnown) continue;
-      const remedy = `Add it to \`prices\` in rienda.yaml, or take costUsd out of the budget.`;
+      const cap = quota === undefined ? "budget" : `quota ${quota}`;
       return new RiendaError(
         "unpriced_model",
-        `The budget caps costUsd, but the price of ${model} is not known.`,
-        remedy,
+        `The ${cap} caps costUsd, but the price of ${model} is not known.`,
+        `Add it to \`prices\` in rienda.yaml, or take costUsd out of the ${cap}.`,
       );
     }
     return undefined;

@@ -4,6 +4,7 @@ import type { PricePort } from "../ports/model.ts";
 import { type Snapshot, timeOf } from "../snapshot.ts";
 import type { ToolCatalog } from "../store/catalog.ts";
 import type { Store } from "../store/store.ts";
+import { quotaSubjectOf } from "../world.ts";
 import { offerFor } from "./rules/offer.ts";
 import type { Offer, Situation } from "./rules/situation.ts";
 import { Transcripts } from "./transcripts.ts";
@@ -37,10 +38,11 @@ export class Situations {
   async of(snapshot: Snapshot, turn: Turn, agentVersion: string): Promise<Situation | { error: Notice } | undefined> {
     const { state } = snapshot;
     const settings = this.#settings;
-    const [agent, catalog, { transcript, history }] = await Promise.all([
+    const [agent, catalog, { transcript, history }, { allowances }] = await Promise.all([
       this.#store.catalog.agent(agentVersion),
       this.#store.catalog.tools(snapshot.catalogVersion),
       this.transcripts.of(state),
+      this.#store.controls.of(quotaSubjectOf(state), snapshot.now, snapshot.catalogVersion),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;
 
@@ -54,7 +56,9 @@ export class Situations {
       };
     }
     const models = [first, ...agent.fallback];
-    const objection = state.budget.costUsd === null ? undefined : await this.prices.objectionToCap(models);
+    const quota = allowances.find(({ cost }) => cost)?.quota;
+    const isCapped = state.budget.costUsd !== null || quota !== undefined;
+    const objection = isCapped && (await this.prices.objectionToCap(models, quota));
     if (objection) return { error: { code: "model_error", message: messageOf(objection) } };
 
     const model = models[turn.modelIndex] ?? first;
