@@ -46,6 +46,11 @@ test.each(["a:", "an:", "ana:"])("a secret is masked inside the base64 of %s and
   expect(masked).toMatch(/^Basic \w{2,6}\[masked TOKEN\][\w=]{0,4}$/);
 });
 
+test("the password of a URL is masked by itself too", () => {
+  const { text } = maskFor({ DB: "postgres://app:s3cret%40pw@db/shop" });
+  expect(text('app was refused: "s3cret@pw"')).toBe('app was refused: "[masked DB]"');
+});
+
 test("secrets that overlap leave nothing, and short values and near misses are left alone", () => {
   const { text } = maskFor({ A: "abc-123", B: "123-xyz", PORT: "8080", PEM: "line one\r\nline two\r\n" });
   expect(text("abc-123-xyz 8080 ODA4MA== abc%2D124 line+two.")).toBe(

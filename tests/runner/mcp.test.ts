@@ -180,7 +180,7 @@ describe("over HTTP", async () => {
 describe("over stdio", async () => {
   // JSON.stringify writes a raw JSON value digit for digit, as a server in another language writes its integers.
   const project = new Folder({
-    "rienda.yaml": `mcp: { bank: { command: ${JSON.stringify(process.execPath)}, args: [bank.mjs] } }`,
+    "rienda.yaml": `mcp: { bank: { command: ${JSON.stringify(process.execPath)}, args: [bank.mjs], env: { BANK_TOKEN: written-out } } }`,
     "bank.mjs": `import { Server } from ${JSON.stringify(import.meta.resolve("@modelcontextprotocol/server"))};
 import { StdioServerTransport } from ${JSON.stringify(import.meta.resolve("@modelcontextprotocol/server/stdio"))};
 console.log("The bank is open.");
@@ -203,6 +203,7 @@ await server.connect(new StdioServerTransport());`,
   test.each([
     ["long numbers", { id: 1 }, EXACT],
     ["its own error", { throws: "No funds" }, { kind: "threw", message: "No funds" }],
+    ["a secret of its env", { fails: "Bad token written-out" }, { message: "Bad token [masked BANK_TOKEN]" }],
     ["an exit", { exits: true }, IN_DOUBT],
     ["a lost connection that it passes on", { throws: "MCP error -32000: Connection closed" }, IN_DOUBT],
     ["a time-out that it passes on as a result", { fails: "MCP error -32001: Request timed out" }, IN_DOUBT],

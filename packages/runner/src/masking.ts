@@ -25,7 +25,7 @@ type Span = { name: string; start: number; end: number };
 /** Replaces the values of a tool's variables with their names, however they were escaped or encoded. */
 export function maskFor(variables: Record<string, string>): Mask {
   const forms = Object.entries(variables).flatMap(([name, value]) =>
-    formsOf(value).flatMap((form) => {
+    [value, ...passwordIn(value)].flatMap(formsOf).flatMap((form) => {
       // A URL keeps a value's own %41 as it is while it escapes the rest, and decoding then undoes both.
       const texts = new Set([form, form.replace(PERCENT.escapes, PERCENT.decode)]);
       return [...texts]
@@ -39,6 +39,12 @@ export function maskFor(variables: Record<string, string>): Mask {
     return suspects.length === 0 ? text : covered(text, spansOf(suspects, text));
   };
   return { text, json: (value) => mapStrings(value, text) };
+}
+
+/** A driver that is given a URL often names only its password in an error. */
+function passwordIn(value: string): string[] {
+  const password = URL.parse(value)?.password;
+  return password ? [password] : [];
 }
 
 function formsOf(value: string): string[] {

@@ -16,6 +16,9 @@ import { DEFAULT_POOL, type Finding, type Json } from "@rienda/protocol";
 import { type Command, nodeCommand, pythonCommand } from "./launch.ts";
 import { MCP_SERVER_VARIABLE, type McpTarget } from "./protocol.ts";
 
+/** A header or a variable of an MCP server whose value is masked even if it is written out in rienda.yaml. */
+const NAMES_A_SECRET = /auth|key|token|secret|cookie|passw/i;
+
 /** What one runner loads: a tool's file, or an MCP server. */
 export interface Source {
   name: string;
@@ -78,7 +81,7 @@ function mcpSource(project: string, config: Config, env: Environment, name: stri
   const target: McpTarget = { name, command, args, url, headers, trustHints, address: addressOf(written) };
   const base = nodeCommand(project, env, "mcp", []);
   const defaultEnv = [...new Set([...passed, ...(overrides.env ?? [])])];
-  const credentials = Object.entries(headers ?? {}).filter(([header]) => /auth|key|token|secret|cookie/i.test(header));
+  const credentials = Object.entries({ ...set, ...headers }).filter(([label]) => NAMES_A_SECRET.test(label));
   return {
     name,
     kind: "mcp",
@@ -91,7 +94,7 @@ function mcpSource(project: string, config: Config, env: Environment, name: stri
     expected: { env: defaultEnv, pool: overrides.pool ?? DEFAULT_POOL },
     defaultEnv,
     secrets: {
-      ...Object.fromEntries(credentials.map(([header, secret]) => [header, secret.replace(/^(Bearer|Basic) +/i, "")])),
+      ...Object.fromEntries(credentials.map(([label, secret]) => [label, secret.replace(/^(Bearer|Basic) +/i, "")])),
       ...used,
     },
     ...(missing.length > 0 && {
