@@ -26,13 +26,34 @@ function matches(text: unknown, pattern: unknown): boolean {
   return compilePattern(pattern).test(text);
 }
 
-/** The calls of `matches` in a node, or in a node's operands. */
-function matchesCallsIn(part: unknown): Call[] {
-  if (Array.isArray(part)) return part.flatMap(matchesCallsIn);
+/** A node and all that are below it, or those of a node's operands. */
+function nodesIn(part: unknown): ASTNode[] {
+  if (Array.isArray(part)) return part.flatMap(nodesIn);
   if (typeof part !== "object" || part === null || !("op" in part)) return [];
   const node = part as ASTNode;
-  const isMatches = (node.op === "call" || node.op === "rcall") && node.args[0] === "matches";
-  return [...(isMatches ? [node] : []), ...matchesCallsIn(node.args)];
+  return [node, ...nodesIn(node.args)];
+}
+
+function matchesCallsIn(ast: ASTNode): Call[] {
+  return nodesIn(ast).filter(
+    (node): node is Call => (node.op === "call" || node.op === "rcall") && node.args[0] === "matches",
+  );
+}
+
+/** A long number reaches an expression as a string, so a comparison with the same digits as a number would never match. */
+export function refuseLongNumbers(source: string): void {
+  const operands = nodesIn(parse(source).ast).flatMap((node) =>
+    node.op === "==" || node.op === "!=" || node.op === "in" ? node.args : [],
+  );
+  // `int(args.id)` is a whole number again, with all of its digits.
+  const isConverted = operands.some((node) => node.op === "call" && node.args[0] === "int");
+  const long = operands
+    .flatMap((node) => (node.op === "list" ? node.args : node))
+    .find((node) => node.op === "value" && typeof node.args === "bigint" && node.args > 2n ** 53n);
+  if (long && !isConverted)
+    throw new Error(
+      `A number as long as ${long.args} is read as a string, so this would never be equal. Put it in quotes.`,
+    );
 }
 
 /** The patterns that a valid expression gives `matches` as literals. */

@@ -1,5 +1,5 @@
 import { POLICY_VARIABLES } from "@rienda/core";
-import { compileExpression } from "@rienda/core/cel";
+import { compileExpression, refuseLongNumbers } from "@rienda/core/cel";
 import { VERDICT_KINDS } from "@rienda/protocol";
 import { durationSchema } from "@rienda/protocol/schemas";
 import { z } from "zod";
@@ -9,12 +9,16 @@ const someNames = namesSchema.pipe(z.array(z.string()).min(1, "expected at least
 
 export function expressionOver(variables: readonly string[]): z.ZodType<string> {
   const over = `CEL over ${variables.join(", ")}.`;
+  const check = (source: string): void => {
+    compileExpression(source, variables);
+    refuseLongNumbers(source);
+  };
   return z
     .preprocess(
       (value) => (typeof value === "boolean" || typeof value === "number" ? String(value) : value),
       z.string().trim(),
     )
-    .superRefine(compiles((source) => compileExpression(source, variables), `Write ${over}`))
+    .superRefine(compiles(check, `Write ${over}`))
     .meta({ type: ["string", "number", "boolean"], description: over });
 }
 

@@ -45,6 +45,8 @@ test.each([
   { rule: "{ tool: t, decision: alow }", says: 'Did you mean "allow"?' },
   { rule: "{ tool: t }", says: "decision is missing" },
   { rule: "{ tool: t, when: fact.x > 1, decision: ask }", says: "fact" },
+  { rule: "{ tool: t, when: args.id == 1234567890123456789, decision: deny }", says: "Put it in quotes" },
+  { rule: '{ tool: t, when: "args.id in [7, 1234567890123456789]", decision: deny }', says: "Put it in quotes" },
   { rule: "{ tool: t, when: , decision: allow }", says: "when" },
   { rule: "{ tool: t, decision: ask, approvers: [] }", says: "at least one" },
   { rule: "{ tool: t, decision: allow, quorum: 2 }", says: "no effect" },
