@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { call, calls, examplePath, until } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { propose, startDesk } from "./desk.ts";
+import { leaveInDoubt, propose, startDesk } from "./desk.ts";
 import { cardOf, expectAccessible, keyFor, open, page, press, rig, sees, useTab } from "./tab.ts";
 
 useTab(() => startDesk({ files: { "rienda.yaml": "quotas: [{ name: each, per: owner, running: 1 }]" } }));
@@ -137,4 +137,26 @@ test("a reviewer opens the documents and reads a message beside the request, and
   await open("/controls");
   await press(page, "Run yearly now");
   await sees(page, "Submitted by trigger:yearly");
+});
+
+test("a pause that matches nobody says so in the banner and on the Controls page", async () => {
+  const { id } = await rig.api.post("/v1/pauses", { reason: "Typo.", owner: "nobody" });
+  await open("/controls");
+  await sees(page.getByRole("region", { name: "Pauses that are on" }), "nobody matches no known owner");
+  await sees(page.getByRole("region", { name: "Pauses", exact: true }), "nobody matches no known owner");
+  await rig.api.send("DELETE", `/v1/pauses/${id}`);
+});
+
+test("several doubts are settled at once, and only those that were ticked", async () => {
+  const tasks = await Promise.all([1, 2, 3].map(() => leaveInDoubt(rig)));
+  const ids = tasks.map(({ waitingOn }) => waitingOn[0].id);
+  await open("/effects?status=in_doubt");
+  await press(page, "Select all");
+  await page.getByLabel(`Select ${ids[1]}`).uncheck();
+  await page.getByLabel("They happened").check();
+  await expectAccessible();
+  await press(page, "Settle 2 doubts");
+  await sees(page, "You settled 2 doubts.");
+  const effects = await Promise.all(ids.map((id) => rig.api.get(`/v1/effects/${id}`)));
+  expect(effects.map(({ status }) => status)).toEqual(["done", "in_doubt", "done"]);
 });

@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import type { EffectView } from "@rienda/protocol/api";
 import { call, calls, type Rig, typesOf, until } from "@rienda/testing";
 import { describe, expect, test } from "vitest";
 import { BARE_PROJECT, errorOf, runsOf, tool, useRig } from "./workbench.ts";
@@ -33,6 +35,7 @@ const files = {
   "tools/keyed.js": tool(`${KEYED}, ${ACT}`),
   // A key that was in doubt is held for its tool's timeout and a lease more, which a test has to sit out.
   "tools/keyedHasty.js": tool(`${KEYED}, timeout: "3s", ${ACT}`),
+  "tools/calledBack.js": tool(`effect: "irreversible", callback: "1h", ${ACT}`),
   "tools/brief.js": tool(`${KEYED}, keyTtl: "300ms", ${ACT}`),
   "tools/reconciled.js": tool(`effect: "irreversible", timeout: "2s", ${ACT},
     reconcile(args, ctx) {
@@ -140,16 +143,99 @@ describe("a person settles a doubt", () => {
 
   test("did not happen: it runs once more, however many say so, and a stale answer settles no later doubt", async () => {
     const { task, effect } = await run("irreversible", ["throw", "throw"]);
-    const answer = () => resolve(effect.id, { outcome: "did_not_happen", tries: 1 });
+    const answer = () => resolve(effect.id, { outcome: "did_not_happen", doubtId: effect.doubt?.id });
     await Promise.all([answer(), answer(), answer()]);
     await expect.poll(() => rig.api.effects(task.id)).toMatchObject([{ status: "in_doubt", tries: 2 }]);
     expect((await answer()).status).toBe(409);
 
-    await rig.cli("effects", "resolve", effect.id, "did_not_happen", "--no-retry");
+    const command = ["effects", "resolve", effect.id, "did_not_happen"];
+    expect(await rig.cli(...command)).toMatchObject({ code: 1, stderr: expect.stringContaining("with --doubt") });
+    expect(await rig.cli(...command, "--doubt", effect.doubt?.id ?? "")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("does not name the latest try"),
+    });
+
+    const shown = (await rig.cli("effects", "show", effect.id)).stdout;
+    const [copied = ""] = /effects resolve .* did_not_happen/.exec(shown) ?? [];
+    await rig.cli(...copied.split(" "), "--no-retry");
     await rig.api.finished(task.id);
     expect(await rig.api.observations(task.id)).toEqual([errorOf("tool_error", "not run again")]);
     expect(acts(task.id)).toHaveLength(2);
   });
+});
+
+describe("many doubts at once", () => {
+  const inDoubt = (count: number) =>
+    Promise.all(Array.from({ length: count }, async () => (await run("irreversible", ["throw", "throw"])).effect));
+  const named = ({ id, doubt }: EffectView) => ({ id, doubtId: doubt?.id });
+  const read = ({ id }: EffectView) => rig.api.get<EffectView>(`/v1/effects/${id}`);
+  const send = (resolutions: object[]) =>
+    rig.api.send("POST", "/v1/effects/resolutions", { resolutions, note: "The statement." });
+
+  test("each named one is settled or refused on its own, and a repeat runs nothing again", async () => {
+    const [paid, unpaid, stale, unnamed] = await inDoubt(4);
+    const resolutions = [
+      { ...named(paid), outcome: "happened", result: "found", note: "Line 7." },
+      { id: stale.id, doubtId: paid.doubt?.id, outcome: "did_not_happen" },
+      { id: "eff_nowhere", doubtId: "dbt_1", outcome: "happened" },
+      { ...named(unpaid), outcome: "did_not_happen" },
+    ];
+    const refused = (code: string) => ({ error: { code, message: expect.any(String) } });
+    expect(await send(resolutions)).toMatchObject({
+      status: 200,
+      body: {
+        results: [
+          { id: paid.id, status: "done" },
+          refused("effect_settled"),
+          refused("not_found"),
+          { id: unpaid.id, status: expect.any(String) },
+        ],
+      },
+    });
+    await expect.poll(() => read(unpaid)).toMatchObject({ status: "in_doubt", tries: 2 });
+    expect((await send(resolutions)).body).toMatchObject({
+      results: [{ status: "done" }, refused("effect_settled"), refused("not_found"), refused("effect_settled")],
+    });
+    expect(await Promise.all([paid, unpaid, stale, unnamed].map(read))).toMatchObject([
+      { result: "found", resolution: { note: "Line 7." } },
+      { status: "in_doubt", tries: 2, resolution: { note: "The statement." } },
+      { status: "in_doubt", resolution: null },
+      { status: "in_doubt", resolution: null },
+    ]);
+  });
+
+  test("a list that is empty, too long, repeats an effect or lacks a doubt's id is refused whole", async () => {
+    const one = (id: number) => ({ id: `eff_${id}`, doubtId: "dbt_1", outcome: "happened" });
+    const many = (length: number) => Array.from({ length }, (_, id) => one(id));
+    for (const resolutions of [[], many(1001), [one(1), one(1)], [{ id: "eff_1", outcome: "happened" }]])
+      expect((await send(resolutions)).status).toBe(400);
+    expect((await send(many(1000))).status).toBe(200);
+  });
+
+  test("the CLI takes pairs of ids and what its list printed, and an old list settles no newer doubt", async () => {
+    const [listed, typed] = await inDoubt(2);
+    const ofListed = ["effects", "--status", "in_doubt", "--task", listed.taskId];
+    expect((await rig.cli(...ofListed)).stdout).toContain(`effects resolve ${listed.id} --doubt ${listed.doubt?.id}`);
+    rig.project.write({ "doubts.json": (await rig.cli(...ofListed, "--json")).stdout });
+    const command = ["effects", "resolve-many", "did_not_happen", "--file", join(rig.project.path, "doubts.json")];
+    expect(await rig.cli(...command, `${typed.id}:${typed.doubt?.id}`)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("2 effects did not happen"),
+    });
+    await expect.poll(() => read(listed)).toMatchObject({ status: "in_doubt", tries: 2 });
+    expect(await rig.cli(...command)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("Refused for 1 effect"),
+    });
+    expect(acts(listed.taskId)).toHaveLength(2);
+  });
+});
+
+test("the CLI leaves the default to the API, so work that waits for its callback is not started again", async () => {
+  const { task, effect } = await run("calledBack", []);
+  expect(await rig.cli("effects", "resolve", effect.id, "did_not_happen")).toMatchObject({ code: 0 });
+  await rig.api.finished(task.id);
+  expect(acts(task.id)).toHaveLength(1);
 });
 
 describe("reconcile", () => {
@@ -202,7 +288,7 @@ describe("a result that comes after the deadline", () => {
 
   test("is a conflict if a person has settled it otherwise", async () => {
     const { id, effect } = await freezeWorkerDuring();
-    await resolve(effect.id, { outcome: "did_not_happen", retry: false });
+    await resolve(effect.id, { outcome: "did_not_happen", doubtId: effect.doubt?.id, retry: false });
     rig.service("tool-worker").child.signal("SIGCONT");
     await expect
       .poll(() => rig.api.effects(id))
@@ -245,7 +331,7 @@ describe("a key", () => {
     const doubtful = await run("keyedHasty", ["throw"], "c");
     const twin = await run("keyedHasty", [], "c");
     expect(twin.task.waitingOn).toEqual([{ type: "effect", id: doubtful.effect.id }]);
-    await resolve(doubtful.effect.id, { outcome: "did_not_happen", retry: false });
+    await resolve(doubtful.effect.id, { outcome: "did_not_happen", doubtId: doubtful.effect.doubt?.id, retry: false });
     await rig.api.finished(twin.task.id);
     expect(await rig.api.observations(twin.task.id)).toEqual(["ok"]);
   });

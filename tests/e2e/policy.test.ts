@@ -119,7 +119,9 @@ describe("limits", () => {
     );
     const doubtful = [await refund(200, { email, act: "throw" }), await refund(200, { email, act: "throw" })];
     expect(await verdictOf((await refund(200, { email })).id)).toMatchObject({ rule: "daily" });
-    await rig.api.post(`/v1/effects/${doubtful[0].waitingOn[0].id}/resolution`, {
+    const [cleared] = await rig.api.effects(doubtful[0].id);
+    await rig.api.post(`/v1/effects/${cleared.id}/resolution`, {
+      doubtId: cleared.doubt?.id,
       outcome: "did_not_happen",
       retry: false,
     });

@@ -2,7 +2,7 @@ import { ToolError } from "@rienda/sdk";
 import { call, calls, type Harness, until } from "@rienda/testing";
 import { beforeEach, expect, test } from "vitest";
 import { z } from "zod";
-import { callTool, useHarness } from "../e2e/workbench.ts";
+import { callTool, keyFor, useHarness } from "../e2e/workbench.ts";
 import { CLERK, clientOf } from "./bank.ts";
 
 /** By the argument `id`, the URL of each try. */
@@ -118,6 +118,22 @@ test("a resolution ends the wait and runs nothing again, and a callback that con
   expect(await post(urls.f[0], { result: "paid" })).toBe("200");
   expect((await effectOf(task)).conflicts).toMatchObject([{ outcome: "happened", result: "paid" }]);
   expect((await callTool(harness, "wire", { id: "f" })).output).toEqual({ duplicate: true, result: "paid" });
+});
+
+test("once a wait has been resolved and run again, a resolution must name the new try", async () => {
+  const task = await callTool(harness, "wire", { id: "again" });
+  const { id, callback } = await effectOf(task);
+  const finding = { outcome: "did_not_happen", retry: true } as const;
+  await client.effects.resolve(id, finding);
+  await expect.poll(() => effectOf(task)).toMatchObject({ tries: 2, callback: { progress: { queued: "again" } } });
+
+  const colleague = clientOf(await keyFor(harness, "olga", ["operator"]));
+  await expect(colleague.effects.resolve(id, finding)).rejects.toMatchObject({ code: "invalid_request" });
+  await expect(colleague.effects.resolve(id, { ...finding, doubtId: callback?.doubtId })).rejects.toMatchObject({
+    code: "effect_settled",
+  });
+  await colleague.effects.resolve(id, { outcome: "did_not_happen", doubtId: (await effectOf(task)).callback?.doubtId });
+  expect([(await harness.api.finished(task.id)).status, urls.again.length]).toEqual(["failed", 2]);
 });
 
 test("of reconcile's answers only `happened` counts, and the callback that confirms it is welcome", async () => {

@@ -11,7 +11,8 @@ const POLICY = `rules:
 const bank = new Bank();
 let harness: Harness;
 let client: ReturnType<typeof clientOf>;
-useHarness({ tools: bank.tools, files: { ...CLERK, "policy.yaml": POLICY } }, (started) => {
+const TRIGGERS = 'triggers: { nightly: { agent: clerk, cron: "0 3 29 2 *", input: Go. } }';
+useHarness({ tools: bank.tools, files: { ...CLERK, "policy.yaml": POLICY, "rienda.yaml": TRIGGERS } }, (started) => {
   [harness, client] = [started, clientOf(started.api)];
 });
 afterEach(async () => {
@@ -58,6 +59,7 @@ test("when a pause ends, its calls are judged on the facts as they then are", as
 test.for([
   [{ tool: "p*" }, ["ana pay", "bo pay", "bo direct"]],
   [{ owner: "ana" }, ["ana pay", "ana mail"]],
+  [{ owner: "Ana", tool: "P*", agent: "CLERK" }, ["ana pay"]],
   [{ agent: "clerk" }, ["ana pay", "ana mail", "bo pay"]],
   [{ agent: "*", owner: "bo" }, ["bo pay", "bo direct"]],
 ] as const)("a pause of %j holds only %j", async ([scope, held]) => {
@@ -113,6 +115,24 @@ test("a pause that matches nothing says so, and one with no reason or a stray fi
   ]);
   for (const body of [{}, { reason: " " }, { reason: "x", tools: "pay" }, { reason: "x", tool: "" }])
     expect((await harness.api.send("POST", "/v1/pauses", body)).status).toBe(400);
+});
+
+test("a pause of an owner that nobody is says so in the list too, until there is one", async () => {
+  const warningsOf = async (owner: string) => (await client.pauses.create({ reason: "Who?", owner })).warnings;
+  expect([await warningsOf("ADMIN"), await warningsOf("Trigger:Nightly"), await warningsOf("nightly")]).toEqual([
+    [],
+    [],
+    [expect.stringMatching(/^nightly matches no known owner.*trigger:nightly\.$/)],
+  ]);
+  const unknown = [expect.stringMatching(/^Sam matches no known owner/)];
+  const listed = async () => (await client.pauses.all()).find(({ owner }) => owner === "Sam")?.warnings;
+  expect([await warningsOf("Sam"), await listed()]).toEqual([unknown, unknown]);
+
+  const sam = await keyFor(harness, "sam", ["caller"]);
+  expect(await listed()).toEqual([]);
+  await sam.post("/v1/tools/pay/calls", { args: { to: "by sam" } });
+  for (const { id, name } of await client.keys.all()) if (name === "sam") await client.keys.revoke(id);
+  expect(await listed()).toEqual([]);
 });
 
 test("an operator stops, cancels and reads anyone's work, but approves nothing", async () => {

@@ -151,9 +151,10 @@ class Follower {
 
   async #showDoubt(effectId: string): Promise<void> {
     const effect = await this.#client.effects.get(effectId);
-    if (effect.status !== "in_doubt") return;
-    this.#told.add(effectId);
-    this.#say([...effectPanel(effect, widthOf(this.#output)), ...resolutionCommands(effectId), ""]);
+    // An effect can be in doubt again after a retry, and the commands that were shown before are then refused.
+    if (!effect.doubt || this.#told.has(effect.doubt.id)) return;
+    this.#told.add(effect.doubt.id);
+    this.#say([...effectPanel(effect, widthOf(this.#output)), ...resolutionCommands(effect), ""]);
   }
 
   async #review(id: string): Promise<void> {

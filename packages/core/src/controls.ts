@@ -1,4 +1,4 @@
-import { type Meter, PAUSE_SCOPES, type Pause } from "@rienda/protocol";
+import { foldedName, type Meter, PAUSE_SCOPES, type Pause } from "@rienda/protocol";
 import { matchesGlob } from "./glob.ts";
 
 /** What one quota allows the tasks that share one value of its `per`. */
@@ -30,6 +30,14 @@ export function pauseMatches(pause: Pause, subject: { tool: string; agent: strin
   return PAUSE_SCOPES.every((scope) => {
     const [pattern, name] = [pause[scope], subject[scope]];
     // A direct call has no agent, and `*` must still stop it.
-    return pattern === null || matchesGlob(pattern, name ?? "");
+    return pattern === null || scopeMatches(pattern, name ?? "");
   });
+}
+
+/**
+ * A pause ignores letter case and Unicode form, because one that misses lets payments go out. Folding can change a
+ * name's length, which matters to `?`, so the name as it is spelled is tried too.
+ */
+export function scopeMatches(pattern: string, name: string): boolean {
+  return matchesGlob(pattern, name) || matchesGlob(foldedName(pattern), foldedName(name));
 }

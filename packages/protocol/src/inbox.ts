@@ -8,6 +8,7 @@ const inboxEntrySchema = z
     agent: z.string().nullable(),
     groups: z.array(z.string()).describe("Those that may decide. None means any approver."),
     summary: z.string().describe("The start of its arguments, or of its question."),
+    doubtId: z.string().optional().describe("Of an effect: its `doubt.id`."),
     hasChanged: z.boolean().describe("It was edited, or its facts changed."),
     hasVoted: z.boolean().describe("The caller's approval counts, and others must still give theirs."),
     createdAt: z.iso.datetime(),

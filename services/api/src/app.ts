@@ -44,7 +44,9 @@ export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
   app.post(SLACK_PATH, (http) => handleSlackInteraction(api, http));
 
   const rateLimit = new RateLimit(api.settings.RIENDA_RATE_LIMIT);
-  for (const [path, siblings] of Map.groupBy(routes, ({ path }) => path.replace(/\{(\w+)\}/, ":$1"))) {
+  // The first path that matches wins, so /v1/effects/resolutions must come before /v1/effects/{id}.
+  const literalFirst = routes.toSorted((a, b) => Number(a.path.includes("{")) - Number(b.path.includes("{")));
+  for (const [path, siblings] of Map.groupBy(literalFirst, ({ path }) => path.replace(/\{(\w+)\}/, ":$1"))) {
     app.all(path, async (http) => {
       const caller = await authenticate(api, http);
       if (!rateLimit.allows(caller.id, performance.now())) {

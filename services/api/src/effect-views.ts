@@ -7,7 +7,9 @@ import type { Api } from "./context.ts";
 import { notFound } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
 
-export async function findEffect({ api, caller, id }: Handling<unknown, unknown>): Promise<EffectRecord> {
+export type NamedEffect = Pick<Handling<unknown, unknown>, "api" | "caller" | "id">;
+
+export async function findEffect({ api, caller, id }: NamedEffect): Promise<EffectRecord> {
   const effect = await api.store.records.get("effects", id);
   if (!effect || !seesEffect(caller, effect)) throw notFound("effect", id);
   return effect;

@@ -4,7 +4,7 @@ import type { NewPause, Quota } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { type JsonOption, shortTime, show, showPage } from "../terminal/listing.ts";
 import { cliCommand } from "../terminal/panels.ts";
-import { indented, inline, paint, table } from "../terminal/text.ts";
+import { indented, inline, paint, print, table } from "../terminal/text.ts";
 
 export async function pause(given: string | undefined, options: JsonOption & Partial<NewPause>): Promise<void> {
   const { tool, agent, owner } = options;
@@ -40,13 +40,18 @@ export async function unpause(id: string | undefined, options: JsonOption & { al
 }
 
 export async function pauses(options: JsonOption): Promise<void> {
-  showPage({ data: await connect().pauses.all(), nextCursor: null }, options, "No pause is on.", {
+  const on = await connect().pauses.all();
+  showPage({ data: on, nextCursor: null }, options, "No pause is on.", {
     ID: (one) => one.id,
     STOPS: scopeOf,
     BY: (one) => one.by,
     SINCE: (one) => shortTime(one.createdAt),
     REASON: (one) => one.reason,
   });
+  const notes = on.flatMap(({ id, warnings }) =>
+    warnings.map((warning) => paint("yellow", inline(`${id}: ${warning}`))),
+  );
+  if (!options.json && notes.length > 0) print(notes);
 }
 
 function rowsOf({ name, running, costUsd, window, per, use }: Quota): string[][] {

@@ -41,7 +41,7 @@ function describe(draft: DraftView): string[] {
 
 export async function generate(
   description: string,
-  options: JsonOption & { language: string; name?: string },
+  options: JsonOption & { language?: string; name?: string },
 ): Promise<void> {
   const { language, name } = options;
   show(

@@ -1,12 +1,12 @@
-import { type Json, printable } from "@rienda/protocol";
-import type { EffectView, ResolutionRequest } from "@rienda/protocol/api";
+import { printable } from "@rienda/protocol";
+import type { EffectView } from "@rienda/protocol/api";
 import { BYTE_ORDER_MARK, EFFECTS_CSV_HEADER, effectCsvLine } from "@rienda/protocol/csv";
 import type { EffectFilters } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { fullPage, type SearchOptions, searchOf } from "../search.ts";
 import { type JsonOption, type ListOptions, shortTime, showPage, show as showValue } from "../terminal/listing.ts";
-import { effectPanel, resolutionCommands } from "../terminal/panels.ts";
-import { inline, jsonLine, widthOf, write } from "../terminal/text.ts";
+import { doubtCommands, effectPanel, resolutionCommands } from "../terminal/panels.ts";
+import { inline, jsonLine, print, widthOf, write } from "../terminal/text.ts";
 import { followToEnd } from "./run.ts";
 
 interface Filters extends SearchOptions {
@@ -26,7 +26,8 @@ function filtersOf(options: Filters): EffectFilters {
 
 export async function list(options: ListOptions<EffectView["status"]> & Filters): Promise<void> {
   const { limit, cursor } = options;
-  showPage(await fullPage(connect().effects, { ...filtersOf(options), limit, cursor }), options, "No effects.", {
+  const page = await fullPage(connect().effects, { ...filtersOf(options), limit, cursor });
+  showPage(page, options, "No effects.", {
     ID: (effect) => effect.id,
     TOOL: (effect) => effect.tool,
     KEY: (effect) => effect.key ?? (effect.erased ? "(erased)" : "-"),
@@ -35,6 +36,8 @@ export async function list(options: ListOptions<EffectView["status"]> & Filters)
     "APPROVED BY": (effect) => effect.approvedBy,
     CREATED: (effect) => shortTime(effect.createdAt),
   });
+  const doubts = page.data.flatMap(({ id, doubt }) => (doubt ? { id, doubtId: doubt.id } : []));
+  if (!options.json && doubts.length > 0) print(doubtCommands(doubts));
 }
 
 export async function exportEffects(
@@ -55,20 +58,8 @@ export async function exportEffects(
 export async function show(id: string, options: JsonOption): Promise<void> {
   showValue(await connect().effects.get(id), options, (effect) => [
     ...effectPanel(effect, widthOf(process.stdout)).slice(1),
-    ...(effect.doubt ? resolutionCommands(effect.id) : []),
+    ...resolutionCommands(effect),
   ]);
-}
-
-export async function resolve(
-  id: string,
-  outcome: ResolutionRequest["outcome"],
-  options: JsonOption & { result?: Json; retry: boolean; note?: string },
-): Promise<void> {
-  const { result, retry, note } = options;
-  const sequel = outcome === "did_not_happen" && retry ? " If its task is still going, the call runs again." : "";
-  showValue(await connect().effects.resolve(id, { outcome, result, retry, note }), options, (effect) =>
-    inline(`Recorded that ${effect.id} ${outcome.replaceAll("_", " ")}.${sequel}`),
-  );
 }
 
 export async function undo(

@@ -7,7 +7,7 @@ import { indented, inline } from "../terminal/text.ts";
 
 interface EraseOptions extends JsonOption {
   metadata?: Values;
-  ledger: "keep" | "erase";
+  ledger?: "keep" | "erase";
   dryRun?: boolean;
 }
 
@@ -35,7 +35,7 @@ function account({ erased, open }: ErasureResult, { ledger, dryRun }: EraseOptio
     ...section(
       erased,
       `${dryRun ? "Would erase" : "Erased"} ${counted(erased.length, "task")}:`,
-      ledger === "keep"
+      ledger !== "erase"
         ? "Effects stay whole in the ledger, with their arguments and metadata. --ledger erase reduces them."
         : "Effects keep only their id, tool, status, time and approvers.",
     ),

@@ -1,6 +1,7 @@
 import { counted } from "@rienda/protocol";
 import { connect } from "../connection.ts";
 import { type ListOptions, shortTime, showPage } from "../terminal/listing.ts";
+import { doubtCommands } from "../terminal/panels.ts";
 import { print } from "../terminal/text.ts";
 
 type Filters = { [Name in "search" | "tool" | "agent" | "group"]?: string };
@@ -16,4 +17,6 @@ export async function inbox(options: ListOptions & Filters): Promise<void> {
     ABOUT: (entry) => entry.summary,
   });
   if (!options.json && page.matching > 0) print(`${counted(page.matching, "request")} in all.`);
+  const doubts = page.data.flatMap(({ id, doubtId }) => (doubtId ? { id, doubtId } : []));
+  if (!options.json && doubts.length > 0) print(doubtCommands(doubts));
 }

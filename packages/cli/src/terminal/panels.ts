@@ -98,7 +98,10 @@ export function effectPanel(effect: EffectView, width: number): string[] {
         : ["What the tool received", fields(effect.effectiveArgs, inner)],
       ["Facts", effect.facts === null ? [] : fields(effect.facts, inner)],
       ["Metadata", Object.keys(effect.metadata).length === 0 ? [] : fields(effect.metadata, inner)],
-      ["Why it is in doubt", doubt ? block(doubt.reason + caution, inner) : []],
+      [
+        "Why it is in doubt",
+        doubt ? [...block(doubt.reason + caution, inner), ...fields({ "doubt id": doubt.id }, inner)] : [],
+      ],
       [
         "Waiting for its callback",
         effect.callback ? fields({ progress: effect.callback.progress, until: effect.callback.expiresAt }, inner) : [],
@@ -145,11 +148,27 @@ export function decisionCommands({ url, keyFile }: Connection, approval: Approva
   ];
 }
 
-export function resolutionCommands(effectId: string): string[] {
-  const resolve = `${cliCommand()} effects resolve ${inline(effectId)}`;
+/** With the doubt's id, a command that is run later cannot settle a newer try than the one that was shown. */
+function resolveCommand(effectId: string, doubtId: string): string {
+  return `${cliCommand()} effects resolve ${inline(effectId)} --doubt ${inline(doubtId)}`;
+}
+
+export function resolutionCommands({ id, doubt, callback }: EffectView): string[] {
+  const doubtId = doubt?.id ?? callback?.doubtId;
+  if (!doubtId) return [];
   return [
-    "Check the outside system, then run one of these:",
-    ...indented([`${resolve} happened`, `${resolve} did_not_happen`]),
+    `${doubt ? "Check" : "If the callback will not come, check"} the outside system, then run one of these:`,
+    ...indented(["happened", "did_not_happen"].map((outcome) => `${resolveCommand(id, doubtId)} ${outcome}`)),
+  ];
+}
+
+/** Goes under a list. The outcome is left for the reader to add, so that pasting all the lines settles nothing. */
+export function doubtCommands(doubts: { id: string; doubtId: string }[]): string[] {
+  return [
+    "",
+    "To settle a doubt, check the outside system, then add happened or did_not_happen to its command:",
+    ...indented(doubts.map(({ id, doubtId }) => resolveCommand(id, doubtId))),
+    ...(doubts.length > 1 ? [`For many at once, see: ${cliCommand()} effects resolve-many --help`] : []),
   ];
 }
 

@@ -36,7 +36,9 @@ export function progressOf(event: EventView, width: number): string[] {
     case "call.watching":
       return line(
         wait,
-        `waiting for ${event.data.effectId}, which has the same key${event.data.inDoubt ? " and no outcome yet" : ""}`,
+        event.data.until
+          ? `waiting until the last try of ${event.data.effectId} can no longer be running`
+          : `waiting for ${event.data.effectId}, which has the same key${event.data.inDoubt ? " and no outcome yet" : ""}`,
       );
     case "call.stalled":
       return line(wait, `${event.data.tool} failed to load, so its call waits until it does. See \`rienda tools\``);

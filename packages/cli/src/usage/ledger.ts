@@ -24,12 +24,33 @@ export function addLedgerCommands(program: Command): void {
   withJson(effects, "show <id>", "show one effect").action(async (id, options) =>
     (await effectCommands()).show(id, options),
   );
-  withJson(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system")
-    .addArgument(new Argument("<outcome>", "what you found").choices(["happened", "did_not_happen"]))
+  const resolutionCommands = (): Promise<typeof import("../commands/resolutions.ts")> =>
+    import("../commands/resolutions.ts");
+  // With both --retry and --no-retry declared, neither is sent unless it was given, and the API's default holds.
+  const withFinding = (command: Command): Command =>
+    command
+      .addArgument(new Argument("<outcome>", "what you found").choices(["happened", "did_not_happen"]))
+      .option("--retry", "after `did_not_happen`: run the call again; the default after a doubt")
+      .option("--no-retry", "give the model an error instead; the default while a callback is awaited")
+      .option("--note <text>", "recorded in the ledger");
+  withFinding(
+    withJson(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system"),
+  )
+    .option("--doubt <id>", "the try that you checked, from `effects show`; `did_not_happen` needs it")
     .option("--result <json>", "after `happened`: what the model is to observe", json)
-    .option("--no-retry", "after `did_not_happen`: do not run the call again")
-    .option("--note <text>", "recorded in the ledger")
-    .action(async (id, outcome, options) => (await effectCommands()).resolve(id, outcome, options));
+    .action(async (id, outcome, options) => (await resolutionCommands()).resolve(id, outcome, options));
+  withFinding(withJson(effects, "resolve-many", "say the same of many doubts; exits 1 if any is refused"))
+    .argument("[doubts...]", "each as eff_…:dbt_…")
+    .option("--file <file>", "the doubts in this file, as `effects --json` or `effects export --json` printed them")
+    .addHelpText(
+      "after",
+      `
+Example:
+  rienda effects export --status in_doubt --tool pay --json > doubts.jsonl
+  # Check each in the outside system, and delete the lines of those that happened.
+  rienda effects resolve-many did_not_happen --file doubts.jsonl`,
+    )
+    .action(async (outcome, doubts, options) => (await resolutionCommands()).resolveMany(outcome, doubts, options));
   withJson(effects, "undo <id>", "take a done effect back through its tool's undo, and follow that")
     .option("--note <text>", "recorded, and shown to the reviewers")
     .option("--release-key", "once it is undone, let the same effect run again")
@@ -43,9 +64,10 @@ export function addLedgerCommands(program: Command): void {
   withJson(program, "erase [task]", "erase a finished task for good, or all that have some metadata")
     .option("--metadata <name=value>", "every task with this metadata; repeat it to match fewer", values)
     .addOption(
-      new Option("--ledger <fate>", "keep their effects whole, or erase all but id, tool, status, time and approvers")
-        .choices(["keep", "erase"])
-        .default("keep"),
+      new Option(
+        "--ledger <fate>",
+        "keep their effects whole (the default), or erase all but id, tool, status, time and approvers",
+      ).choices(["keep", "erase"]),
     )
     .option("--dry-run", "list what would be erased, and change nothing")
     .addHelpText(

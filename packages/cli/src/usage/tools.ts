@@ -37,9 +37,10 @@ export function addToolCommands(program: Command): void {
   const draftCommands = (): Promise<typeof import("../commands/drafts.ts")> => import("../commands/drafts.ts");
   withJson(tools, "generate <description>", "have the model write a draft of a tool; nothing is executed")
     .addOption(
-      new Option("--language <language>", "what to write it in")
-        .choices(["typescript", "python"])
-        .default("typescript"),
+      new Option("--language <language>", "what to write it in (default: typescript)").choices([
+        "typescript",
+        "python",
+      ]),
     )
     .option("--name <name>", "the tool's name")
     .action(async (description, options) => (await draftCommands()).generate(description, options));

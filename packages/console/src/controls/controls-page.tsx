@@ -1,20 +1,21 @@
 import { Button, Group, Stack, Text } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { type Pause, scopeOf } from "@rienda/protocol/controls";
+import type { PauseView } from "@rienda/protocol/api";
+import { scopeOf } from "@rienda/protocol/controls";
 import type { ReactNode } from "react";
 import { useCaller } from "../api/caller.ts";
 import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Confirmation } from "../ui/confirmation.tsx";
 import { Panel, Screen } from "../ui/layout.tsx";
-import { Failure, Loaded } from "../ui/states.tsx";
+import { Failure, Loaded, Notice } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
 import { Foreign } from "../ui/values.tsx";
 import { usePauses } from "./pauses.ts";
 import { Quotas } from "./quotas.tsx";
 import { Triggers } from "./triggers.tsx";
 
-function PauseRow({ pause }: { pause: Pause }): ReactNode {
+function PauseRow({ pause }: { pause: PauseView }): ReactNode {
   const [isAsking, { open, close }] = useDisclosure();
   const end = useAction(() => rienda().pauses.end(pause.id));
   return (
@@ -34,6 +35,9 @@ function PauseRow({ pause }: { pause: Pause }): ReactNode {
           </Button>
         )}
       </Group>
+      {pause.warnings.map((warning) => (
+        <Notice key={warning} tone="warn" title={warning} />
+      ))}
       {isAsking && (
         <Confirmation
           question="The calls that it holds will be judged again, and run."

@@ -30,6 +30,13 @@ export function PauseBanner(): ReactNode {
               <Foreign>{`${pause.by} paused ${scopeOf(pause)}`}</Foreign>
             </strong>{" "}
             <Ago at={pause.createdAt} />: <Foreign>{clip(pause.reason, 200)}</Foreign>
+            {pause.warnings.map((warning) => (
+              <div key={warning}>
+                <strong>
+                  <Foreign>{warning}</Foreign>
+                </strong>
+              </div>
+            ))}
           </div>
         ))}
         {pauses.length > MOST_LISTED && <div>And {pauses.length - MOST_LISTED} more.</div>}

@@ -19,7 +19,7 @@ function Started({ running, warnings }: { running: EffectView[]; warnings: strin
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn" title={warning} />
       ))}
-      <Notice tone="info" title="The pause is on.">
+      <Notice tone="info" title={warnings.length > 0 ? "The pause is on, but check its names." : "The pause is on."}>
         {running.length === 0
           ? "No matching effect is under way."
           : `${counted(running.length, "effect")} had already started:`}

@@ -5,7 +5,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Download, ScrollText } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { type Column, DataTable, Excerpt } from "../ui/data-table.tsx";
+import { type Column, Excerpt } from "../ui/data-table.tsx";
 import { ChoiceFilter, DateRange, FilterBar, TextFilter, useFilters } from "../ui/filters.tsx";
 import { choicesOf } from "../ui/format.ts";
 import { Screen } from "../ui/layout.tsx";
@@ -15,6 +15,7 @@ import { StatusTag, Tag } from "../ui/tags.tsx";
 import { Time } from "../ui/time.tsx";
 import { Foreign } from "../ui/values.tsx";
 import { exportLedger } from "./export.ts";
+import { SelectableTable, SettleMany, useSettling } from "./settle-many.tsx";
 
 const STATUSES = choicesOf(["running", "done", "failed", "in_doubt"]);
 
@@ -60,6 +61,7 @@ const COLUMNS: Column<EffectView>[] = [
 export function EffectsPage(): ReactNode {
   const filters = useFilters(["q", "status", "tool", "approvedBy", "taskId"]);
   const { query, pager } = usePagedList<EffectView>("/effects", filters);
+  const settling = useSettling(query.data?.data ?? []);
   const isFiltered = Object.values(filters).some(Boolean);
   const save = useMutation({ mutationFn: (format: "csv" | "json") => exportLedger(filters, format) });
   const actions = (
@@ -92,7 +94,7 @@ export function EffectsPage(): ReactNode {
       <Loaded query={query}>
         {({ data }) =>
           data.length > 0 ? (
-            <DataTable rows={data} keyOf={({ id }) => id} columns={COLUMNS} />
+            <SelectableTable rows={data} columns={COLUMNS} settling={settling} />
           ) : (
             <Empty icon={ScrollText} title={isFiltered ? "No effect matches" : "The ledger is empty"}>
               {isFiltered
@@ -102,6 +104,7 @@ export function EffectsPage(): ReactNode {
           )
         }
       </Loaded>
+      <SettleMany settling={settling} />
       {pager}
     </Screen>
   );

@@ -1,64 +1,33 @@
-import { Button, Checkbox, Group, Radio, SimpleGrid, Text, TextInput } from "@mantine/core";
-import { useInputState } from "@mantine/hooks";
-import type { EffectView, ResolutionRequest } from "@rienda/protocol/api";
-import { type ReactNode, useState } from "react";
+import { Anchor, SimpleGrid, Text } from "@mantine/core";
+import type { EffectView } from "@rienda/protocol/api";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
 import { useCaller } from "../api/caller.ts";
 import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
-import { Form } from "../ui/form.tsx";
-import { parseJson, span } from "../ui/format.ts";
 import { Captioned } from "../ui/layout.tsx";
-import { Failure, Notice } from "../ui/states.tsx";
+import { Notice } from "../ui/states.tsx";
 import { StatusTag } from "../ui/tags.tsx";
-import { useNow } from "../ui/time.tsx";
 import { Fields, Foreign, Rows } from "../ui/values.tsx";
 import { Card } from "./card.tsx";
+import { type Finding, FindingForm } from "./finding-form.tsx";
 
-function Resolution({ effect: { id, doubt } }: { effect: EffectView }): ReactNode {
-  const [outcome, setOutcome] = useState("");
-  const [result, setResult] = useInputState("");
-  const [note, setNote] = useInputState("");
-  const [retry, setRetry] = useInputState(true);
-  const resolve = useAction((body: ResolutionRequest) => rienda().effects.resolve(id, body));
-  const quietInMs = Date.parse(doubt?.quietAt ?? "") - useNow();
-  const finding: ResolutionRequest =
-    outcome === "happened"
-      ? { outcome, result: parseJson(result) ?? (result || null) }
-      : { outcome: "did_not_happen", retry };
+function Resolution({ id, doubt }: { id: string; doubt: NonNullable<EffectView["doubt"]> }): ReactNode {
+  const settle = useAction((finding: Finding) => rienda().effects.resolve(id, { ...finding, doubtId: doubt.id }));
   return (
-    <Form onSubmit={() => resolve.mutate({ ...finding, note, doubtId: doubt?.id })}>
-      {quietInMs > 0 && <Notice tone="warn" title={`The tool may still be running for another ${span(quietInMs)}.`} />}
-      <Radio.Group label="Check the outside system. Did it happen?" value={outcome} onChange={setOutcome}>
-        <Group mt={6}>
-          <Radio value="happened" label="It happened" data-shortcut="a" />
-          <Radio value="did_not_happen" label="It did not happen" />
-        </Group>
-      </Radio.Group>
-      {outcome === "happened" && (
-        <TextInput
-          label="Result"
-          description="Optional text or JSON, which the agent gets as the tool's result."
-          value={result}
-          onChange={setResult}
-        />
-      )}
-      {outcome === "did_not_happen" && <Checkbox label="Run the call again" checked={retry} onChange={setRetry} />}
-      {outcome && (
-        <TextInput
-          label="Note"
-          description="Optional. How you checked, for the ledger."
-          maxLength={2000}
-          value={note}
-          onChange={setNote}
-        />
-      )}
-      <Failure error={resolve.error} />
-      <Group>
-        <Button type="submit" loading={resolve.isPending} disabled={!outcome}>
-          Settle
-        </Button>
-      </Group>
-    </Form>
+    <>
+      <FindingForm doubts={[doubt]} settle={settle} />
+      <Anchor
+        component={Link}
+        href="/effects?status=in_doubt"
+        size="xs"
+        mt="xs"
+        display="inline-block"
+        underline="always"
+      >
+        Settle several at once
+      </Anchor>
+    </>
   );
 }
 
@@ -92,7 +61,7 @@ export function DoubtCard({ effect }: { effect: EffectView }): ReactNode {
   const mayResolve = useCaller().may("operator");
   // Keyed by the try, because a finding about one try says nothing about the next.
   const form = mayResolve ? (
-    <Resolution key={doubt?.id} effect={effect} />
+    doubt && <Resolution key={doubt.id} id={effect.id} doubt={doubt} />
   ) : (
     <Text size="sm" c="dimmed">
       Settling this takes the operator role.

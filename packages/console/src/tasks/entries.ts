@@ -97,6 +97,8 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
     case "call.paused":
       return { ...wait, title: `Held by a pause of ${data.by}: ${name}`, text: data.reason };
     case "call.watching":
+      if (data.until)
+        return { ...wait, title: `Waiting until the last try of ${data.effectId} can no longer be running` };
       return { ...wait, title: `Waiting for ${data.effectId}, which has the same key` };
     case "approval.requested":
       return { ...wait, title: `${shortName} is parked for a person`, text: changeSummary(data), ...ofApproval };

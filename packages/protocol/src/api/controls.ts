@@ -12,7 +12,7 @@ export const newPauseSchema = z
     agent: scope.nullish(),
     owner: scope.nullish(),
   })
-  .meta({ description: "Each scope is a name or a glob. With none, every effect is paused." });
+  .meta({ description: "Each scope is a name or a glob, in any letter case. With none, every effect is paused." });
 
 export const pauseSchema = z
   .object({
@@ -23,6 +23,7 @@ export const pauseSchema = z
     owner: z.string().nullable(),
     by: z.string(),
     createdAt: z.iso.datetime(),
+    warnings: z.array(z.string()).describe("Says so while its tool, its agent or its owner matches nothing."),
   })
   .meta({ id: "Pause" });
 
@@ -61,4 +62,5 @@ export const quotaUseSchema = z
   })
   .meta({ id: "Quota" });
 
+export type PauseView = z.output<typeof pauseSchema>;
 export type QuotaUse = z.output<typeof quotaUseSchema>;

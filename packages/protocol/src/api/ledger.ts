@@ -66,6 +66,22 @@ export const resolutionSchema = z.strictObject({
     ),
 });
 
+export const MAX_RESOLUTIONS = 1000;
+
+export const resolutionsSchema = z.strictObject({
+  resolutions: z
+    .array(resolutionSchema.extend({ id: label.describe("The effect's."), doubtId: label }))
+    .min(1)
+    .max(MAX_RESOLUTIONS)
+    .refine((all) => new Set(all.map(({ id }) => id)).size === all.length, "expected each effect only once"),
+  note: note.describe("For each resolution that has none of its own."),
+});
+
+export const resolutionResultSchema = z.union([
+  z.object({ id: z.string(), status: z.enum(EFFECT_STATUSES) }),
+  z.object({ id: z.string(), error: z.object({ code: z.string(), message: z.string() }) }),
+]);
+
 const ledgerFate = z.enum(["keep", "erase"]);
 
 /** A null, a list or an empty object names no one value. To skip it would erase more than was asked for. */
@@ -110,4 +126,6 @@ export const erasureSchema = z
 export type EffectView = z.output<typeof effectSchema>;
 export type ErasureResult = z.output<typeof erasureResultSchema>;
 export type ErasureView = z.output<typeof erasureSchema>;
+export type ResolutionResult = z.output<typeof resolutionResultSchema>;
+export type ResolutionsRequest = z.output<typeof resolutionsSchema>;
 export type ResolutionRequest = z.output<typeof resolutionSchema>;

@@ -50,6 +50,11 @@ export class Effects extends Collection<t.Effect, EffectFilters> {
     return this.http.json("POST", this.routeOf(id, "/resolution"), { ...options, body: resolution, isRepeatable });
   }
 
+  /** Settles up to 1,000 doubts, each on its own. One that is refused has an `error` in its result, and does not throw. */
+  resolveMany(request: t.Resolutions, options?: RequestOptions): Promise<{ results: t.ResolutionResult[] }> {
+    return this.http.json("POST", `${this.route}/resolutions`, { ...options, body: request, isRepeatable: true });
+  }
+
   /** Starts the task that takes a done effect back. While that is open or has succeeded, a repeat gives the same task. */
   async undo(id: string, request: t.UndoRequest = {}, options?: RequestOptions): Promise<t.Task> {
     return this.http.json("POST", this.routeOf(id, "/undo"), { ...options, body: request, isRepeatable: true });
@@ -63,7 +68,7 @@ export class Effects extends Collection<t.Effect, EffectFilters> {
 
 export class Pauses extends Listing<t.Pause> {
   /** Once this resolves, no matching effect starts. `running` are those that were already under way. */
-  create(pause: t.NewPause, options?: RequestOptions): Promise<t.Pause & { running: t.Effect[]; warnings: string[] }> {
+  create(pause: t.NewPause, options?: RequestOptions): Promise<t.Pause & { running: t.Effect[] }> {
     return this.http.json("POST", this.route, { ...options, body: pause });
   }
 

@@ -1,4 +1,4 @@
-import type { EventData, EventView, Pause, Report, TextDelta } from "@rienda/protocol";
+import type { EventData, EventView, Report, TextDelta } from "@rienda/protocol";
 import type * as api from "@rienda/protocol/api";
 import type * as controls from "@rienda/protocol/api";
 import type { ChatMessage } from "@rienda/protocol/chat";
@@ -6,7 +6,7 @@ import type { z } from "zod";
 
 // Derived from the schemas that the server validates with. Only types are imported, so none of its code is loaded.
 
-export type { ChatMessage, Pause, Report, TextDelta };
+export type { ChatMessage, Report, TextDelta };
 export type Task = api.TaskView;
 export type TaskEvent = EventView;
 export type Approval = api.ApprovalView;
@@ -19,6 +19,8 @@ export type Tool = api.ToolView;
 export type Note = api.NoteView;
 export type Delivery = api.DeliveryView;
 export type Caller = api.CallerView;
+export type Pause = api.PauseView;
+export type ResolutionResult = api.ResolutionResult;
 export type Quota = controls.QuotaUse;
 export type PolicyInForce = api.PolicyInForce;
 export type Key = z.output<typeof api.keySchema>;
@@ -33,6 +35,7 @@ export type Decision = z.input<typeof api.decisionSchema>;
 export type Revision = z.input<typeof api.revisionSchema>;
 export type Answer = z.input<typeof api.answerSchema>;
 export type Resolution = z.input<typeof api.resolutionSchema>;
+export type Resolutions = z.input<typeof api.resolutionsSchema>;
 export type ErasureRequest = z.input<typeof api.erasureRequestSchema>;
 export type DirectCall = z.input<typeof api.directCallSchema>;
 export type ToolSwitches = z.input<typeof api.toolSwitchesSchema>;

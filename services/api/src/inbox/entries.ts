@@ -1,4 +1,4 @@
-import { effectiveArgsOf, summaryOf, votesInFavour } from "@rienda/core";
+import { doubtIdOf, effectiveArgsOf, summaryOf, votesInFavour } from "@rienda/core";
 import { folded } from "@rienda/engine";
 import { cursorOf, type Listed, searchableOf } from "@rienda/engine/ports";
 import { clip, iso } from "@rienda/protocol";
@@ -22,7 +22,7 @@ export interface Entry {
 
 const SUMMARY_LENGTH = 160;
 
-type Particulars = Pick<InboxEntry, "type" | "tool" | "groups" | "summary" | "hasChanged"> &
+type Particulars = Pick<InboxEntry, "type" | "tool" | "groups" | "summary" | "hasChanged" | "doubtId"> &
   Pick<Entry, "inFavour" | "text">;
 
 function particularsOf(record: Listed[Waiting]): Particulars {
@@ -33,7 +33,8 @@ function particularsOf(record: Listed[Waiting]): Particulars {
     return { ...plain, type: "question", tool: null, summary: question, text };
   }
   const ofCall = { ...plain, tool: record.tool, summary: valuesOf(effectiveArgsOf(record)) };
-  if (!("decisions" in record)) return { ...ofCall, type: "effect", text: searchableOf("effects", record).text };
+  if (!("decisions" in record))
+    return { ...ofCall, type: "effect", doubtId: doubtIdOf(record), text: searchableOf("effects", record).text };
   return {
     ...{ ...ofCall, type: "approval", text: searchableOf("approvals", record).text },
     groups: summaryOf(record.needs).approvers,

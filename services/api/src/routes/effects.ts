@@ -1,11 +1,17 @@
 import { EFFECT_STATUSES } from "@rienda/protocol";
-import { effectSchema, pageOf, resolutionSchema } from "@rienda/protocol/api";
+import {
+  effectSchema,
+  pageOf,
+  resolutionResultSchema,
+  resolutionSchema,
+  resolutionsSchema,
+} from "@rienda/protocol/api";
 import { z } from "zod";
 import { seesEffect } from "../access/reach.ts";
 import { effectViews, findEffect, viewOfEffect } from "../effect-views.ts";
-import { problem, refused } from "../http/problems.ts";
 import { type Route, route } from "../http/route.ts";
 import { searchOf, searchQuery } from "../http/search.ts";
+import { resolveEach, resolveEffect } from "../resolutions.ts";
 
 export const effectRoutes: Route[] = [
   route(
@@ -63,26 +69,19 @@ export const effectRoutes: Route[] = [
       body: resolutionSchema,
       response: effectSchema,
     },
-    async (handling) => {
-      const { api, caller, id } = handling;
-      const { outcome, result = null, note, doubtId = null } = handling.body;
-      const effect = await findEffect(handling);
-      // A service that reports a refusal would only refuse again.
-      const { retry = effect.status !== "running" } = handling.body;
-      const finding = { outcome, result, retry, by: caller.name, note: note || null };
-      const executed = await api.store.tasks.execute(effect.taskId, {
-        type: "resolve",
-        effectId: id,
-        doubtId,
-        ...finding,
-      });
-      if (executed?.refusal?.code === "invalid_request") throw refused(executed.refusal);
-      const current = await findEffect(handling);
-      const { resolution, status } = current;
-      const isRepeat = status !== "in_doubt" && resolution?.by === caller.name && resolution.outcome === outcome;
-      if ((executed && !executed.refusal) || isRepeat) return viewOfEffect(api, current);
-      if (executed?.refusal && status === "in_doubt") throw refused(executed.refusal);
-      throw problem("effect_settled", `Effect ${id} is ${status}, not in doubt.`, "This resolution changed nothing.");
+    async (handling) => viewOfEffect(handling.api, await resolveEffect(handling, handling.body)),
+  ),
+
+  route(
+    {
+      method: "post",
+      path: "/v1/effects/resolutions",
+      operationId: "resolveEffects",
+      summary: "Settle many doubts at once; only those that are named, and each on its own",
+      roles: ["operator"],
+      body: resolutionsSchema,
+      response: z.object({ results: z.array(resolutionResultSchema).describe("In the order of the request.") }),
     },
+    async (handling) => ({ results: await resolveEach(handling, handling.body) }),
   ),
 ];

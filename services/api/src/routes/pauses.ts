@@ -1,12 +1,13 @@
-import { type EffectRecord, isGlob, matchesAny, pauseMatches, undoToolOf } from "@rienda/core";
-import { type Pause, ROLES } from "@rienda/protocol";
-import { effectSchema, newPauseSchema, pageOf, pauseSchema } from "@rienda/protocol/api";
+import { type EffectRecord, isGlob, matchesAny, pauseMatches } from "@rienda/core";
+import { foldedName, type Pause, ROLES } from "@rienda/protocol";
+import { effectSchema, newPauseSchema, type PauseView, pageOf, pauseSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import type { Api } from "../context.ts";
 import { effectViews } from "../effect-views.ts";
 import { problem } from "../http/problems.ts";
 import { pageById, pageByIdQuery, type Route, route } from "../http/route.ts";
+import { pauseViews } from "../pause-views.ts";
 
 /** Every claim is weighed against each of them. */
 const MAX_PAUSES = 1000;
@@ -18,7 +19,10 @@ function requireReach({ name, agents, tools }: Caller, pause: Pick<Pause, "agent
     ["tool", tools],
   ] as const) {
     const named = pause[scope];
-    if (own === null || (named !== null && (own.includes(named) || (!isGlob(named) && matchesAny(own, named)))))
+    if (
+      own === null ||
+      (named !== null && (own.includes(named) || (!isGlob(foldedName(named)) && matchesAny(own, named))))
+    )
       continue;
     throw problem(
       "forbidden",
@@ -33,23 +37,6 @@ async function runningUnder({ store }: Api, pause: Pause): Promise<EffectRecord[
   return pages.flat().filter((effect) => pauseMatches(pause, effect));
 }
 
-/** A misspelt name stops nothing, while its author believes that it does. It may be meant for what is yet to come. */
-async function warningsOf({ store, project }: Api, pause: Pause): Promise<string[]> {
-  const tools = [...(await store.catalog.tools()).tools.values()].flatMap(({ name, effect, hasUndo }) => [
-    ...(effect === "read" ? [] : [name]),
-    ...(hasUndo ? [undoToolOf(name)] : []),
-  ]);
-  const known = [
-    [pause.tool, tools, "tool that has an effect"],
-    [pause.agent, ["", ...project.agents.keys()], "agent"],
-  ] as const;
-  return known.flatMap(([pattern, names, kind]) =>
-    pattern === null || names.some((name) => matchesAny([pattern], name))
-      ? []
-      : `${pattern} matches no ${kind}, so this pause stops nothing yet.`,
-  );
-}
-
 export const pauseRoutes: Route[] = [
   route(
     {
@@ -62,7 +49,6 @@ export const pauseRoutes: Route[] = [
       body: newPauseSchema,
       response: pauseSchema.extend({
         running: z.array(effectSchema).describe("The matching effects that were already under way."),
-        warnings: z.array(z.string()).describe("Says so if its tool or its agent matches nothing."),
       }),
     },
     async ({ api, caller, body: { reason, tool = null, agent = null, owner = null } }) => {
@@ -76,7 +62,8 @@ export const pauseRoutes: Route[] = [
       const pause = await api.store.controls.pause({ reason, tool, agent, owner, by: caller.name });
       api.log.warn({ pauseId: pause.id, tool, agent, owner, by: caller.name }, "Effects were paused.");
       const running = await effectViews(api, await runningUnder(api, pause));
-      return { ...pause, running, warnings: await warningsOf(api, pause) };
+      const [view] = await pauseViews(api, [pause]);
+      return { ...(view as PauseView), running };
     },
   ),
 
@@ -90,7 +77,10 @@ export const pauseRoutes: Route[] = [
       query: pageByIdQuery,
       response: pageOf(pauseSchema),
     },
-    async ({ api, query }) => pageById(await api.store.controls.pauses(), query),
+    async ({ api, query }) => {
+      const { data, nextCursor } = pageById(await api.store.controls.pauses(), query);
+      return { data: await pauseViews(api, data), nextCursor };
+    },
   ),
 
   route(

@@ -8,7 +8,7 @@ import { admitTask } from "../admission.ts";
 import type { Api } from "../context.ts";
 import { memoryScopeOf } from "./memory-scope.ts";
 
-function ownerOf({ name }: Trigger): string {
+export function ownerOf({ name }: Trigger): string {
   return `trigger:${name}`;
 }
 

@@ -1,0 +1,81 @@
+import { Button, Checkbox, Group, Radio, TextInput } from "@mantine/core";
+import { useInputState } from "@mantine/hooks";
+import type { ResolutionRequest } from "@rienda/protocol/api";
+import { counted } from "@rienda/protocol/text";
+import type { UseMutationResult } from "@tanstack/react-query";
+import { type ReactNode, useState } from "react";
+import { Form } from "../ui/form.tsx";
+import { parseJson, span } from "../ui/format.ts";
+import { Failure, Notice } from "../ui/states.tsx";
+import { useNow } from "../ui/time.tsx";
+
+export type Finding = Omit<ResolutionRequest, "doubtId">;
+
+const OF_ONE = { question: "Check the outside system. Did it happen?", subject: "It", again: "Run the call again" };
+const OF_MANY = {
+  question: "Check each in the outside system. Did they happen?",
+  subject: "They",
+  again: "Run the calls again",
+};
+
+/** Asks what a person found, of one doubt or of several. It sends no field that they left empty. */
+export function FindingForm({
+  doubts,
+  isOfMany = false,
+  settle,
+}: {
+  doubts: { quietAt: string }[];
+  isOfMany?: boolean;
+  settle: Pick<UseMutationResult<unknown, Error, Finding>, "error" | "isPending"> & { mutate(finding: Finding): void };
+}): ReactNode {
+  const [outcome, setOutcome] = useState("");
+  const [result, setResult] = useInputState("");
+  const [note, setNote] = useInputState("");
+  const [retry, setRetry] = useInputState(true);
+  const quietInMs = Math.max(...doubts.map(({ quietAt }) => Date.parse(quietAt))) - useNow();
+  const { question, subject, again } = isOfMany ? OF_MANY : OF_ONE;
+  const finding: Finding =
+    outcome === "happened"
+      ? { outcome, ...(result && { result: parseJson(result) ?? result }) }
+      : { outcome: "did_not_happen", retry };
+  return (
+    <Form onSubmit={() => settle.mutate({ ...finding, ...(note && { note }) })}>
+      {quietInMs > 0 && (
+        <Notice
+          tone="warn"
+          title={`${isOfMany ? "A" : "The"} tool may still be running for another ${span(quietInMs)}.`}
+        />
+      )}
+      <Radio.Group label={question} value={outcome} onChange={setOutcome}>
+        <Group mt={6}>
+          <Radio value="happened" label={`${subject} happened`} data-shortcut="a" />
+          <Radio value="did_not_happen" label={`${subject} did not happen`} />
+        </Group>
+      </Radio.Group>
+      {outcome === "happened" && !isOfMany && (
+        <TextInput
+          label="Result"
+          description="Optional text or JSON, which the agent gets as the tool's result."
+          value={result}
+          onChange={setResult}
+        />
+      )}
+      {outcome === "did_not_happen" && <Checkbox label={again} checked={retry} onChange={setRetry} />}
+      {outcome && (
+        <TextInput
+          label="Note"
+          description="Optional. How you checked, for the ledger."
+          maxLength={2000}
+          value={note}
+          onChange={setNote}
+        />
+      )}
+      <Failure error={settle.error} />
+      <Group>
+        <Button type="submit" loading={settle.isPending} disabled={!outcome}>
+          {isOfMany ? `Settle ${counted(doubts.length, "doubt")}` : "Settle"}
+        </Button>
+      </Group>
+    </Form>
+  );
+}

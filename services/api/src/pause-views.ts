@@ -1,0 +1,65 @@
+import { scopeMatches, undoToolOf } from "@rienda/core";
+import type { Pause } from "@rienda/protocol";
+import type { PauseView } from "@rienda/protocol/api";
+import { FIRST_ADMIN } from "./access/caller.ts";
+import type { Api } from "./context.ts";
+import { ownerOf } from "./triggers/firing.ts";
+
+/** How many of the newest tasks are searched for an owner who has no key. */
+const RECENT_TASKS = 200;
+
+/**
+ * A misspelt name stops nothing, while its author believes that it does. It is not refused, because it may be meant for
+ * what is yet to come. So the warnings are worked out at each read, and one ends when its name appears.
+ */
+export async function pauseViews(api: Api, pauses: Pause[]): Promise<PauseView[]> {
+  const tools = pauses.some(({ tool }) => tool !== null) ? await toolsWithEffects(api) : [];
+  const agents = ["", ...api.project.agents.keys()];
+  const triggers = [...api.project.triggers.values()].map(ownerOf);
+  const strangers = await matchingNoOwner(api, [...new Set(pauses.flatMap(({ owner }) => owner ?? []))], triggers);
+
+  return pauses.map((pause) => {
+    const { tool, agent, owner } = pause;
+    const warnings: string[] = [];
+    const warn = (pattern: string, kind: string, hint = ""): number =>
+      warnings.push(`${pattern} matches no ${kind}, so this pause stops nothing yet.${hint}`);
+    if (tool !== null && !matchesOne(tool, tools)) warn(tool, "tool that has an effect");
+    if (agent !== null && !matchesOne(agent, agents)) warn(agent, "agent");
+    if (owner !== null && strangers.includes(owner)) {
+      const ofTrigger = `trigger:${owner}`;
+      warn(
+        owner,
+        "known owner",
+        matchesOne(ofTrigger, triggers) ? ` For the trigger, pause the owner ${ofTrigger}.` : "",
+      );
+    }
+    return { ...pause, warnings };
+  });
+}
+
+function matchesOne(pattern: string, names: string[]): boolean {
+  return names.some((name) => scopeMatches(pattern, name));
+}
+
+async function toolsWithEffects({ store }: Api): Promise<string[]> {
+  return [...(await store.catalog.tools()).tools.values()].flatMap(({ name, effect, hasUndo }) => [
+    ...(effect === "read" ? [] : [name]),
+    ...(hasUndo ? [undoToolOf(name)] : []),
+  ]);
+}
+
+/** A person who signs in, or the holder of a revoked key, is known only by the tasks that they own. */
+async function matchingNoOwner({ store }: Api, patterns: string[], triggers: string[]): Promise<string[]> {
+  if (patterns.length === 0) return [];
+  const ownersOfTasks = async (owner: string | undefined, limit: number): Promise<string[]> =>
+    (await store.records.list("tasks", { where: { owner }, limit })).data.map((task) => task.owner);
+
+  const keys = [FIRST_ADMIN, ...(await store.credentials.listKeys())].map(({ name }) => name);
+  const unmatched = patterns.filter((pattern) => !matchesOne(pattern, [...keys, ...triggers]));
+  if (unmatched.length === 0) return [];
+  const owners = await Promise.all([
+    ownersOfTasks(undefined, RECENT_TASKS),
+    ...unmatched.map((pattern) => ownersOfTasks(pattern, 1)),
+  ]);
+  return unmatched.filter((pattern) => !matchesOne(pattern, owners.flat()));
+}
