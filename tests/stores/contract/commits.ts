@@ -1,8 +1,17 @@
-import { MAX_EARLIER_TASKS, mintTaskId, threadOf } from "@rienda/core";
+import {
+  holdersOfOtherSpellings,
+  keysOfSpellings,
+  ledgerKey,
+  MAX_EARLIER_TASKS,
+  mintTaskId,
+  threadOf,
+} from "@rienda/core";
 import type { Adapter, Commit } from "@rienda/engine/ports";
+import { listStoredSpellings } from "@rienda/engine/store/spellings";
 import { expect } from "vitest";
 import {
   asking,
+  busyTask,
   type ContractTest,
   cancellation,
   creation,
@@ -15,6 +24,7 @@ import {
   scanAll,
   share,
   usedOf,
+  written,
 } from "./bench.ts";
 
 const THREAD = threadOf({ owner: "shop", threadId: "chat" }) ?? "";
@@ -236,6 +246,33 @@ export function commits(test: ContractTest): void {
     expect(await usedOf(one)).toBe(1);
     await land(one, { ...creation(), shares: [share("call_b", 20)] });
     expect(await usedOf(one)).toBe(21);
+  });
+
+  test("a bucket that is kept past its window still has its shares for a longer one", async ({ one }) => {
+    await land(one, { ...creation(), shares: [share("call_a", 10, { windowMs: 1, keepMs: HOUR_MS })] });
+    const writtenAt = Date.now();
+    await expect.poll(() => Date.now() - writtenAt).toBeGreaterThan(2);
+    expect(await usedOf(one)).toBe(10);
+  });
+
+  test("the keys that earlier formats stored are found by their other spellings", async ({ one, other }) => {
+    const commits = busyTask();
+    const [effect] = written("effects", commits);
+    const keyOf = (at: number) => ({ tool: effect.tool, key: `P-${at}` });
+    const held = Array.from({ length: 120 }, (_, at) => ({ ...effect, ...keyOf(at), id: `${effect.id}_${at}` }));
+    const records = held.map((after) => ({ collection: "effects" as const, before: undefined, after }));
+    // The first key has since been freed.
+    const holders = new Map(held.slice(1).map(({ id, tool, key }) => [ledgerKey(tool, key), holder(id)]));
+    await land(one, ...commits, { ...cancellation(commits.at(-1) as Commit), records, holders });
+
+    await Promise.all([one, other].map(listStoredSpellings));
+    const respelled = held.map(({ tool, key }) => ({ tool, key: `${key.toLowerCase()} ` }));
+    const found = await one.tasks.look({ keys: respelled.flatMap(keysOfSpellings) });
+    expect(respelled.map((keyed) => holdersOfOtherSpellings(found.holders, keyed, Date.now()))).toEqual([
+      [],
+      ...held.slice(1).map(({ id }) => [id]),
+    ]);
+    expect(await one.records.count("tasks", "queued")).toBe(0);
   });
 
   test("the largest shares add up exactly", async ({ one }) => {

@@ -47,6 +47,7 @@ function statusOf(approval: ApprovalView, sequel: ApprovalView | undefined): str
     edits.length > 0 && "edited",
     status === "pending" && changedFacts.length > 0 && "facts changed",
     status === "pending" && changedArgs.length > 0 && "arguments changed",
+    status === "pending" && approval.similarTo && "may be a repeat",
     (status === "approved" || status === "cancelled") && fateOf(approval, sequel)?.label,
   ].filter(Boolean);
   return remarks.length > 0 ? `${status} (${remarks.join(", ")})` : status;

@@ -1,7 +1,8 @@
 import { Text } from "@mantine/core";
 import type { Row, Section } from "@rienda/protocol/review/sections";
 import type { ReactNode } from "react";
-import { Captioned } from "../ui/layout.tsx";
+import { useCaller } from "../api/caller.ts";
+import { Captioned, EffectLink } from "../ui/layout.tsx";
 import { Foreign, Literal } from "../ui/values.tsx";
 
 const CLASSES = {
@@ -12,7 +13,10 @@ const CLASSES = {
   history: "history",
 } as const;
 
-function Value({ row: { value, was, remark, isUnrecorded } }: { row: Row }): ReactNode {
+function Value({ row: { value, was, remark, isUnrecorded, isEffectId } }: { row: Row }): ReactNode {
+  const caller = useCaller();
+  // Only an auditor may open an effect.
+  if (isEffectId && caller.may("auditor")) return <EffectLink id={String(value)} />;
   return (
     <>
       {was === undefined ? (

@@ -19,6 +19,8 @@ export interface Row {
   remark?: string;
   /** No text of the task holds this argument's value, or some part of it. */
   isUnrecorded?: true;
+  /** The value is the id of an effect, which a page can link to. */
+  isEffectId?: true;
 }
 
 /** The heading is Rienda's own words. All the rest can hold foreign text. */
@@ -34,8 +36,15 @@ export interface Section {
 /** In reading order: what changed, what was looked up, what will run, and how it came to that. Nothing is shortened. */
 export function sectionsOf(approval: ApprovalView): Section[] {
   const { facts, changedFacts, changedArgs, edits, proposedArgs, unreadMessages = [], attachments = [] } = approval;
+  const { similarTo } = approval;
   const sections: Section[] = [
     { kind: "changed", heading: "This takes an effect back", rows: undoRows(approval), isForeignToSchema: true },
+    {
+      kind: "changed",
+      heading: "This may repeat an earlier effect",
+      rows: similarTo ? [{ name: "effect", value: similarTo, isEffectId: true }] : [],
+      isForeignToSchema: true,
+    },
     {
       kind: "changed",
       heading: "The facts changed since they were last shown",

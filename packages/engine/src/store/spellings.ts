@@ -1,0 +1,63 @@
+import {
+  type Holders,
+  type KeyedTool,
+  keysOfSpellings,
+  mintTaskId,
+  mintToken,
+  plainSpelling,
+  type TaskState,
+  withSpellingListed,
+} from "@rienda/core";
+import type { Adapter } from "../ports/adapter.ts";
+import type { Commit } from "../ports/tasks.ts";
+
+/** On PostgreSQL a commit takes a lock for each key that it relies on, and there are only a few thousand. */
+const EFFECTS_AT_ONCE = 100;
+
+/**
+ * Formats 1 and 2 kept each key only under a hash of its exact spelling. This lists the spellings that the ledger still
+ * has, so that a similar key finds them. It can be run again, and by several services at once.
+ */
+export async function listStoredSpellings({ records, tasks }: Pick<Adapter, "records" | "tasks">): Promise<void> {
+  let after: string | undefined;
+  do {
+    const page = await records.scan("effects", { where: [], order: "oldest", after, count: EFFECTS_AT_ONCE });
+    const keyed = page.records.flatMap(({ tool, key }) =>
+      key !== null && key !== plainSpelling(key) ? { tool, key } : [],
+    );
+    if (keyed.length > 0) await list(tasks, keyed);
+    after = page.next ?? undefined;
+  } while (after);
+}
+
+async function list(tasks: Adapter["tasks"], keyed: KeyedTool[]): Promise<void> {
+  for (;;) {
+    const taskId = mintTaskId();
+    const { now } = await tasks.read(taskId);
+    const { holders } = await tasks.look({ keys: [...new Set(keyed.flatMap(keysOfSpellings))] });
+    const listed = keyed.reduce((sofar, one) => withSpellingListed(sofar, one, now), holders);
+    if (listed === holders || (await tasks.commit(commitOfKeys(taskId, holders, listed)))) return;
+  }
+}
+
+/** Only a commit writes keys. This one has no events, so no task of this id is ever stored. */
+function commitOfKeys(taskId: string, before: Holders, after: Holders): Commit {
+  return {
+    id: mintToken(),
+    taskId,
+    conditions: { seq: 0, head: "", holders: before, ceilings: [] },
+    holders: new Map([...after].filter(([key, holder]) => holder !== before.get(key))),
+    state: { id: taskId } as TaskState,
+    events: [],
+    records: [],
+    watch: [],
+    unwatch: [],
+    shares: [],
+    lines: [],
+    idempotency: null,
+    dueAt: null,
+    notifications: [],
+    totals: [],
+    hints: [],
+  };
+}
