@@ -2,7 +2,7 @@ import { call, calls, type RawAnswer, type Received, type Rig, serve, until } fr
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REFUND_TOOL } from "./refund-tool.ts";
-import { BASIC_PROJECT, callTool, keyFor, runsOf, tool, useRig } from "./workbench.ts";
+import { BASIC_PROJECT, callTool, runsOf, tool, useRig } from "./workbench.ts";
 
 const SECRET = `whsec_${Buffer.alloc(24, 7).toString("base64")}`;
 const heard = [];
@@ -105,8 +105,8 @@ test("questions, doubts and cancellations are sent too", async () => {
     .toEqual(["effect.in_doubt", "question.answered", "question.asked", "task.cancelled"]);
 });
 
-test("a link is one vote on one approval, and cannot be guessed from another", async () => {
-  const [task, other] = await Promise.all([callTool(rig, "pay", { amount: 2 }), callTool(rig, "pay", { amount: 3 })]);
+test("a link is for one approval, and cannot be guessed from another", async () => {
+  const [task, other] = await Promise.all([callTool(rig, "pay", { amount: 4 }), callTool(rig, "pay", { amount: 3 })]);
   const link = await linkOf(task.id);
   for (const forged of [
     link.replace(task.waitingOn[0].id, other.waitingOn[0].id),
@@ -117,9 +117,20 @@ test("a link is one vote on one approval, and cannot be guessed from another", a
   }
   expect((await post(link, { decision: "approve", onBehalfOf: { id: "ben" } })).status).toBe(400);
   await Promise.all([1, 2, 3].map(() => post(link, { decision: "approve" })));
-  expect([(await rig.api.pendingApproval(task.id)).decisions.length, runsOf(rig, task.id)]).toEqual([1, []]);
-  await (await keyFor(rig, "ana", ["approver"], { groups: ["finance"] })).decide(task.waitingOn[0].id, "approve");
   expect((await rig.api.finished(task.id)).status).toBe("succeeded");
+  const { decisions } = await rig.api.get(`/v1/approvals/${task.waitingOn[0].id}`);
+  expect([decisions.length, runsOf(rig, task.id).length]).toEqual([1, 1]);
+});
+
+test("a request that needs two gets no link, and one that comes to need two takes none", async () => {
+  const [two, one] = await Promise.all([callTool(rig, "pay", { amount: 2 }), callTool(rig, "pay", { amount: 7 })]);
+  const request = await until("the request", () => about(two.id, "/decider")[0]);
+  expect(request.data).not.toHaveProperty("decisionUrl");
+
+  const link = await linkOf(one.id);
+  await rig.api.post(`/v1/approvals/${one.waitingOn[0].id}/revision`, { args: { amount: 2 } });
+  for (const decision of ["approve", "reject"]) expect((await post(link, { decision })).status).toBe(403);
+  expect(await (await fetch(link)).text()).toContain("each under their own name. A link cannot.");
 });
 
 test("the page shows foreign text as text, and its form decides", async () => {

@@ -14,9 +14,11 @@ import { type TaskState, usageOf, waitsOf } from "./task/state.ts";
 export function surroundingsOf({
   attachments = [],
   unread = [],
-}: TaskState): Pick<TaskView, "attachments" | "unreadMessages"> {
+  steeredBy = [],
+}: TaskState): Pick<TaskView, "attachments" | "unreadMessages" | "steeredBy"> {
   return {
     attachments,
+    steeredBy,
     unreadMessages: unread.map(({ id, by, text, attachments, at }) => ({
       id,
       by,

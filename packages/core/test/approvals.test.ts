@@ -1,6 +1,6 @@
 import type { Gate } from "@rienda/protocol";
 import { describe, expect, test } from "vitest";
-import { dueAt, VIA_LINK } from "../src/index.ts";
+import { authorityFor, dueAt, VIA_LINK } from "../src/index.ts";
 import { LEASE_MS } from "./builders.ts";
 import {
   ARGS,
@@ -284,6 +284,38 @@ describe("what people saw", () => {
   ])("$rule", ({ story, events }) => {
     expect(play(story).events).toEqual(events);
   });
+});
+
+describe("a decision link", () => {
+  const link = (more = {}): Move => voted("link", { via: VIA_LINK, ...more });
+  const refused = ["refused: not_eligible"];
+  test.each<Row>([
+    { rule: "decides where one vote does", story: [pending(), link()], events: ["approval.decided", "call.woken"] },
+    { rule: "cannot approve where two are needed", story: [pending({ quorum: 2 }), link()], events: refused },
+    { rule: "cannot reject there either", story: [pending({ quorum: 2 }), link(REJECT)], events: refused },
+    {
+      rule: "cannot reject what it approved",
+      story: [pending(), link(EDIT), link(REJECT)],
+      events: ["refused: approval_settled"],
+    },
+    {
+      rule: "has no part in the quorum that its edit leads to",
+      story: [pending(), link(EDIT), asks({ quorum: 2 }), parked, voted("ana")],
+      events: ["approval.decided"],
+    },
+  ])("$rule", ({ story, events }) => {
+    expect(play(story).events).toEqual(events);
+  });
+});
+
+test.each([
+  ["a link and a name", { by: "link", via: VIA_LINK }],
+  ["two spellings of a name", { by: "Ana" }],
+])("a quorum that an earlier release met with %s runs nothing", (_votes, twin) => {
+  const [{ approval, ...call }] = play([pending({ quorum: 2 }), voted("ana"), voted("ben")]).state.calls;
+  const [first, second] = approval.decisions;
+  const authority = (decisions) => authorityFor({ ...call, approval: { ...approval, decisions } }, call.judgement);
+  expect([authority([first, second]), authority([first, { ...second, ...twin }])]).toEqual(["ana, ben", undefined]);
 });
 
 describe("a members-only rule", () => {

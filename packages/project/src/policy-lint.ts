@@ -1,5 +1,5 @@
 import { join, parse } from "node:path";
-import { DEFAULT_GATE, LINKED_EVENTS, matchesAny, undoToolOf } from "@rienda/core";
+import { matchesAny, undoToolOf } from "@rienda/core";
 import type { Finding } from "@rienda/protocol";
 import type { Config } from "./config.ts";
 import { suggestion } from "./nearest.ts";
@@ -7,7 +7,6 @@ import { conditionsOverlap, globsOverlap, scopesOverlap } from "./overlap.ts";
 import { lintPatterns } from "./pattern-lint.ts";
 import { choosePolicy, POLICY_FILE, type PolicyFile } from "./policy.ts";
 import type { WrittenRule } from "./policy-schema.ts";
-import type { WebhookConfig } from "./receiver-schemas.ts";
 import { listFiles } from "./text-file.ts";
 import { findToolFiles } from "./tool-files.ts";
 
@@ -29,15 +28,9 @@ export function policyNames(project: string, config: Config, loaded: string[]): 
 }
 
 /** Everything that is doubtful about a policy that loads. */
-export function lintPolicy(policy: PolicyFile, names: PolicyNames, webhooks: WebhookConfig[]): Finding[] {
+export function lintPolicy(policy: PolicyFile, names: PolicyNames): Finding[] {
   const { warning = [] } = choosePolicy(policy);
-  return [
-    warning,
-    unmatchedNames(policy, names),
-    hiddenRules(policy, names),
-    quorumsOpenToLinks(policy, webhooks),
-    backtrackingPatterns(policy),
-  ].flat();
+  return [warning, unmatchedNames(policy, names), hiddenRules(policy, names), backtrackingPatterns(policy)].flat();
 }
 
 /** A clause that names no tool or agent of the project guards nothing. */
@@ -111,25 +104,6 @@ function isFallback(later: WrittenRule, first: WrittenRule): boolean {
       return !patterns || narrow[key]?.every((name) => matchesAny(patterns, name));
     });
   return later.decision !== first.decision && covers(later, first) && !covers(first, later);
-}
-
-/** A link has no name, so one person can vote by it and again as themselves. */
-function quorumsOpenToLinks(policy: PolicyFile, webhooks: WebhookConfig[]): Finding[] {
-  const getsLinks = ({ canDecide, events }: WebhookConfig): boolean =>
-    canDecide && LINKED_EVENTS.some((type) => matchesAny(events, type));
-  if (!webhooks.some(getsLinks)) return [];
-  return LISTS.flatMap((list) =>
-    policy[list].flatMap(({ label, gate: { quorum, membersOnly } = DEFAULT_GATE }, index) =>
-      quorum > 1 && !membersOnly
-        ? {
-            file: POLICY_FILE,
-            line: policy.lineOf([list, index, "quorum"]),
-            message: `"${label}" needs ${quorum} people, but one person can vote twice: by a webhook's decision link, and under their own name.`,
-            remedy: "Add `membersOnly: true`, or take `canDecide` off the webhook.",
-          }
-        : [],
-    ),
-  );
 }
 
 function backtrackingPatterns({ written, lineOf }: PolicyFile): Finding[] {

@@ -5,8 +5,7 @@ import { lintPolicy, parseConfig, parsePolicy, policyNames } from "../src/index.
 
 const NAMES = { tool: ["pay", "payroll", "issueRefund", "crm__*"], agent: ["clerk", "support"] };
 
-const warningsOf = (text: string, webhooks = []) =>
-  lintPolicy(parsePolicy("policy.yaml", text), NAMES, webhooks).map(describeFinding);
+const warningsOf = (text: string) => lintPolicy(parsePolicy("policy.yaml", text), NAMES).map(describeFinding);
 
 /** Each rule is its decision and any other keys; by default it is about `pay`. */
 function rules(...written: string[]): string {
@@ -58,19 +57,6 @@ test.each([
   ["ask", "deny, tool: '*'"],
 ])("[%s] above [%s] is no cause for a warning", (first, later) => {
   expect(warningsOf(rules(first, later))).toEqual([]);
-});
-
-test("a quorum is warned of only where a decision link can join it", () => {
-  const policy = (extra: string) =>
-    `${rules(`ask, quorum: 2${extra}`, "ask, tool: payroll")}\nlimits: [{ tool: pay, max: 1, window: 1h, quorum: 3${extra} }]`;
-  const webhook = { canDecide: true, events: ["approval.*"] };
-  expect(warningsOf(policy(""), [webhook])).toEqual([
-    expect.stringMatching(/^policy.yaml:2: .*2 people.*decision link.*membersOnly/),
-    expect.stringMatching(/^policy.yaml:4: "limits\[0]" needs 3 people/),
-  ]);
-  expect(warningsOf(policy(", membersOnly: true"), [webhook])).toEqual([]);
-  expect(warningsOf(policy(""), [{ ...webhook, canDecide: false }])).toEqual([]);
-  expect(warningsOf(policy(""), [{ ...webhook, events: ["task.*"] }])).toEqual([]);
 });
 
 test("a pattern that RE2 lacks is warned of, in a rule or a limit", () => {

@@ -72,6 +72,8 @@ export interface TaskSpec {
   /** `null` for a direct call of a tool. */
   agent: { name: string; version: string } | null;
   owner: string;
+  /** Who else has had a hand in what it does. At its creation, that is whoever ran its trigger by hand. */
+  steeredBy?: string[];
   input: Json;
   metadata: JsonObject;
   seed: number | null;
@@ -120,6 +122,8 @@ export interface EventData {
   /** Its running effects are told to stop. */
   "task.aborted": { by: string };
   "task.resumed": { by: string; budget: Budget };
+  /** These people asked again for what it does, or steered a task above it, below it or earlier in its thread. */
+  "task.steered": { people: string[]; through: "request" | "parent" | "child" | "thread" };
 
   "step.completed": Step & { step: number };
   "model.failed": ModelCall & { message: string; delayMs: number; nextModelIndex: number; contextWindow?: number };

@@ -47,6 +47,8 @@ export interface Applicant {
   traceparent: string | undefined;
   /** A schedule is an owner of its own and takes no outside input, so its notes need no further scope. */
   isSchedule?: boolean;
+  /** Whoever ran a trigger by hand. The task's owner is the trigger. */
+  runBy?: string | undefined;
 }
 
 /** A client that starts over uploads its files again, which gives them new ids and must still count as a repeat. */
@@ -135,6 +137,7 @@ export function admitTask(
       memoryScope: submission.memoryScope ?? null,
       budget,
       expectCalls: agent.expectCalls,
+      ...(applicant.runBy && { steeredBy: [applicant.runBy] }),
       ...versionsOf(team),
       files: await filesOf(),
     };

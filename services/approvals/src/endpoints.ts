@@ -3,6 +3,7 @@ import {
   DECISION_PATH,
   type DeliveryAttempt,
   LINKED_EVENTS,
+  linkDecides,
   linkToken,
   matchesAny,
   surroundingsOf,
@@ -50,7 +51,7 @@ function webhookEndpoint(webhook: WebhookConfig, id: string, { store, publicUrl,
       const token =
         webhook.canDecide &&
         LINKED_EVENTS.includes(type) &&
-        takesLink(data as Partial<ApprovalView>) &&
+        takesLink(data as ApprovalView) &&
         linkToken(await store.credentials.sharedSecret("links"), subject);
       const link = token && { decisionUrl: `${publicUrl}${DECISION_PATH}/${token}` };
       return sendWebhook(
@@ -63,9 +64,9 @@ function webhookEndpoint(webhook: WebhookConfig, id: string, { store, publicUrl,
   };
 }
 
-/** No link is made for an approval in which it could not count. */
-function takesLink({ needs }: Partial<ApprovalView>): boolean {
-  return !needs?.every(({ membersOnly }) => membersOnly);
+/** A delivery that format 1 stored has no `needs`, only the groups and the quorum of its one rule. */
+function takesLink({ needs, approvers, quorum }: ApprovalView): boolean {
+  return linkDecides(needs ?? [{ approvers, quorum }], approvers);
 }
 
 const NOTHING_TO_DO: DeliveryAttempt = { status: null, error: null };

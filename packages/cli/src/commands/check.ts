@@ -110,7 +110,7 @@ async function inspect(project: string): Promise<Checked> {
       ...lintEnvFile(project),
       ...(Array.isArray(policy)
         ? []
-        : lintPolicy(policy, policyNames(project, config, toolbox.listings.flatMap(judgedNamesOf)), config.webhooks)),
+        : lintPolicy(policy, policyNames(project, config, toolbox.listings.flatMap(judgedNamesOf)))),
       ...[...agents.values()].flatMap((file) => lintPatterns(file, ["success"], file.agent.success)),
       ...evals.cases.flatMap((file) =>
         file.assert.flatMap((source, index) => lintPatterns(file, ["assert", index], source)),

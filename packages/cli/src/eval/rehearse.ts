@@ -136,9 +136,9 @@ export class Rehearsal {
     const fault = edit && compileSchema(this.#stage.toolbox.get(tool)?.listing.inputSchema ?? {})(edit);
     if (fault) this.#gap = `The case's edit does not fit ${tool}: ${fault}`;
     if (this.#gap) return;
-    const by = decisions.length === 0 ? "eval" : `eval-${decisions.length + 1}`;
     const vote = {
-      by,
+      // The task's owner is `eval`, who cannot approve it.
+      by: `eval-${decisions.length + 1}`,
       via: "eval",
       groups: needs.flatMap(({ approvers }) => approvers),
       decision,

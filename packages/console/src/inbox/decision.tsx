@@ -1,6 +1,7 @@
 import { Button, Group, Stack } from "@mantine/core";
 import type { ApprovalView, RevisionRequest, VoteRequest } from "@rienda/protocol/api";
 import { changesBetween } from "@rienda/protocol/changes";
+import { isSamePerson } from "@rienda/protocol/names";
 import { changeRow } from "@rienda/protocol/review/sections";
 import { BEING_JUDGED, inFavour, isBeingJudged } from "@rienda/protocol/review/standing";
 import { type ReactNode, useState } from "react";
@@ -29,7 +30,7 @@ function Unread({ read, now, onRead }: { read: ApprovalView; now: ApprovalView; 
 }
 
 export function Decision({ approval }: { approval: ApprovalView }): ReactNode {
-  const { name } = useCaller();
+  const { name, may } = useCaller();
   const formName = (form: string): string => `${name} ${approval.id} ${form}`;
   const [mode, setMode] = useState<"choose" | "reject" | "edit">(
     () => (["reject", "edit"] as const).find((form) => hasUnsent(formName(form))) ?? "choose",
@@ -54,7 +55,8 @@ export function Decision({ approval }: { approval: ApprovalView }): ReactNode {
   const back = (): void => enter("choose");
 
   const isJudging = isBeingJudged(approval);
-  const hasVoted = inFavour(approval).includes(name);
+  const hasVoted = inFavour(approval).some((by) => isSamePerson(by, name));
+  const hasSteered = !may("admin") && approval.steeredBy?.some((by) => isSamePerson(by, name));
   const controls = (): ReactNode => {
     // A rejection holds whatever has changed, so its form stays, with the note that is being written.
     if (mode === "reject")
@@ -85,8 +87,9 @@ export function Decision({ approval }: { approval: ApprovalView }): ReactNode {
         {!isJudging && edit.isSuccess && !hasVoted && (
           <Notice tone="info" title="Your edit is saved. Nothing runs until it is approved, so read the facts above." />
         )}
+        {hasSteered && <Notice tone="info" title="You steered this task, so someone else has to approve its calls." />}
         <Group gap="xs">
-          {!isJudging && (
+          {!isJudging && !hasSteered && (
             <Button
               data-shortcut="a"
               loading={vote.isPending}
@@ -100,7 +103,7 @@ export function Decision({ approval }: { approval: ApprovalView }): ReactNode {
           <Button data-shortcut="r" variant="default" onClick={() => enter("reject")}>
             Reject
           </Button>
-          {!approval.undoes && (
+          {!approval.undoes && !hasSteered && (
             <Button data-shortcut="e" variant="default" disabled={isJudging} onClick={() => enter("edit")}>
               Edit
             </Button>

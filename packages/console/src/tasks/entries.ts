@@ -31,6 +31,13 @@ const VERDICTS = {
   deny: ["bad", "is denied"],
 } as const;
 
+const STEERINGS = {
+  request: "asked for this too",
+  parent: "steered a task above this one",
+  child: "steered one of its sub-agents",
+  thread: "steered an earlier task of its thread",
+} as const;
+
 /** What an event says in the timeline. The journal's bookkeeping says nothing. */
 export function entryOf({ type, data }: EventView, call: CallContext | undefined): Entry | undefined {
   const name = call?.name ?? "The call";
@@ -38,7 +45,13 @@ export function entryOf({ type, data }: EventView, call: CallContext | undefined
   const ofApproval = { href: `/approvals/${call?.approvalId}` };
   switch (type) {
     case "task.created":
-      return { tone: "neutral", icon: Flag, title: `Submitted by ${data.owner}` };
+      return {
+        tone: "neutral",
+        icon: Flag,
+        title: `Submitted by ${data.owner}${data.steeredBy ? `, run by hand by ${data.steeredBy.join(", ")}` : ""}`,
+      };
+    case "task.steered":
+      return { ...aside, title: `${data.people.join(", ")} ${STEERINGS[data.through]}` };
     case "step.completed": {
       const { step, usage, reply, feedback, model } = data;
       const isAnswer = !feedback && reply.every((part) => part.type !== "tool-call");

@@ -1,6 +1,7 @@
 import { Button, Checkbox, Group, Stack } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import type { TaskView } from "@rienda/protocol/api";
+import { ownerKeyOf } from "@rienda/protocol/names";
 import { useMutation } from "@tanstack/react-query";
 import { Download, ExternalLink } from "lucide-react";
 import { type ReactNode, useState } from "react";
@@ -13,12 +14,12 @@ import { isUnfinished } from "./live-task.ts";
 
 export function useMaySteer({ owner }: TaskView): boolean {
   const { may, name } = useCaller();
-  return may("operator") || (may("submitter") && owner === name);
+  return may("operator") || (may("submitter") && ownerKeyOf(owner) === ownerKeyOf(name));
 }
 
 export function TaskActions({ task }: { task: TaskView }): ReactNode {
   const { traceUrl, may, name } = useCaller();
-  const isOwnCall = may("caller") && task.agent === null && task.owner === name;
+  const isOwnCall = may("caller") && task.agent === null && ownerKeyOf(task.owner) === ownerKeyOf(name);
   const mayCancel = (useMaySteer(task) || isOwnCall) && isUnfinished(task);
   const [isAsking, setAsking] = useState(false);
   const [abort, setAbort] = useInputState(false);

@@ -67,6 +67,7 @@ function Particulars({ task, hasChildren }: { task: TaskView; hasChildren: boole
               ),
             ],
             ["Owner", owner],
+            ["Steered by", task.steeredBy.join(", ") || null],
             ["Started by", task.parentId && <TaskLink key="parent" id={task.parentId} />],
             ["Takes back", task.undoes && <EffectLink key="undoes" id={task.undoes.effectId} />],
             ["Created", <Time key="created" at={createdAt} />],

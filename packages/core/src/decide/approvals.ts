@@ -11,13 +11,16 @@ import {
   invitingNeeds,
   isDueToEscalate,
   isEligible,
+  linkDecides,
   needsAfter,
   shortestExpiry,
   summaryOf,
+  VIA_LINK,
 } from "../task/needs.ts";
 import { findCall } from "../task/state.ts";
 import { needsOf } from "../verdict.ts";
 import type { Decider } from "./decider.ts";
+import { refuseSteerer } from "./steering.ts";
 
 /**
  * Hands a call to people. One that was just edited stays under its pending approval. Any other gets a new one, so that
@@ -93,9 +96,15 @@ function refuseOutsider({ id, needs }: Approval, person: Person): Refusal | unde
     const message = `Approval ${id} is for ${groups}.`;
     return { code: "not_eligible", message, remedy: "Ask someone in one of them to decide." };
   }
-  const who = approvers.length > 0 ? `named members of ${groups}` : "named people";
-  const message = `Approval ${id} counts only ${who}: no decision link, and no administrator from outside.`;
+  const message = `Approval ${id} counts only members of ${groups}, and no administrator from outside.`;
   return { code: "not_eligible", message, remedy: "Ask one of them to decide under their own name." };
+}
+
+/** A link votes only where that one vote settles the approval, and so it votes once. */
+function refuseLink({ id, needs }: Approval, { via }: Person): Refusal | undefined {
+  if (via !== VIA_LINK || linkDecides(needs, summaryOf(needs).approvers)) return undefined;
+  const message = `Approval ${id} needs named people, so a link cannot decide it.`;
+  return { code: "not_eligible", message, remedy: "Ask them to decide under their own names." };
 }
 
 /** Nobody may approve what they cannot have seen: an edit made since they read it, or facts that are not yet there. */
@@ -127,8 +136,10 @@ export function vote(decider: Decider, command: CommandOf<"vote">): Refusal | un
   const { args, ...cast } = command.vote;
   const approves = cast.decision === "approve";
   const isEdit = approves && args !== undefined && digest(args) !== digest(approval.args);
-  // Stopping a call is always safe, so an administrator may do that from outside the groups too.
+  // Stopping a call is always safe, so those who steered the task may do that, and an administrator from outside the groups.
   const refusal =
+    refuseLink(approval, cast) ??
+    (approves ? refuseSteerer(decider, cast) : undefined) ??
     (approves || cast.groups !== "all" ? refuseOutsider(approval, cast) : undefined) ??
     (isEdit ? refuseEditOfUndo(decider) : undefined) ??
     (approves ? refuseUnseen(approval, command.revision, isEdit) : undefined);
@@ -153,7 +164,7 @@ export function edit(decider: Decider, command: CommandOf<"edit">): Refusal | un
   const approval = approvalIn(decider, command.approvalId);
   if (approval?.status !== "pending") return settled(command.approvalId);
   const { editor, args, note, revision } = command;
-  const outsider = refuseOutsider(approval, editor);
+  const outsider = refuseSteerer(decider, editor) ?? refuseOutsider(approval, editor);
   if (outsider || digest(args) === digest(approval.args)) return outsider;
   const refusal = refuseEditOfUndo(decider) ?? refuseUnseen(approval, revision, true);
   if (refusal) return refusal;

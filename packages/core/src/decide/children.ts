@@ -2,7 +2,7 @@ import type { Budget, Json, Observed } from "@rienda/protocol";
 import { digest, failure, success } from "@rienda/protocol";
 import { childId } from "../ids.ts";
 import type { CallIn } from "../task/call.ts";
-import type { HeldReport } from "../task/children.ts";
+import type { HeldReport, Order } from "../task/children.ts";
 import { descendantsLeft, leadKey, MAX_DESCENDANTS, MAX_LEVELS, reportKey, unreserved } from "../task/children.ts";
 import type { KeyHolder } from "../task/ledger.ts";
 import { marksOf } from "../task/repeats.ts";
@@ -10,12 +10,23 @@ import type { TaskState } from "../task/state.ts";
 import { childOfCall, isFinal, usageOf, waitsOf } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 import { request } from "./intents.ts";
+import { noteSteerers } from "./steering.ts";
 
 // A child may use only what its parent has set aside for it, and the parent keeps track of it until it has ended. So
 // no budget is passed by tasks that run side by side, and no child runs on with nobody waiting for it.
 
 function held(childId: string, result: Json): KeyHolder {
   return { effectId: childId, status: "running", result, expiresAt: null };
+}
+
+function leadToWork({ state }: Decider, childId: string): KeyHolder {
+  return held(childId, (state.steeredBy ?? "work") satisfies Order);
+}
+
+/** Tells the children that are at work who has steered their parent. Every vote below relies on these keys. */
+export function renewLeads(decider: Decider): void {
+  for (const { id, stopped } of decider.state.children ?? [])
+    if (!stopped) decider.hold(leadKey(id), leadToWork(decider, id));
 }
 
 /** Starts a child for each call that has none yet. They share what the parent has left in equal parts. */
@@ -35,7 +46,7 @@ export function startChildren(decider: Decider): void {
     const taskId = childId(toolCallId, state.head);
     const descendants = Math.max(0, Math.floor(descendantsLeft(state) / sharers) - 1);
     decider.emit("child.started", { toolCallId, taskId, ...assignment, budget, descendants });
-    decider.hold(leadKey(taskId), held(taskId, "work"));
+    decider.hold(leadKey(taskId), leadToWork(decider, taskId));
     decider.hold(reportKey(taskId), null);
   }
 }
@@ -87,7 +98,8 @@ export function takeReports(decider: Decider): void {
   for (const { id: taskId, toolCallId, report: known } of decider.state.children ?? []) {
     const holder = decider.holder(reportKey(taskId));
     if (!holder) continue;
-    const { ending, ...report } = holder.result as HeldReport;
+    const { ending, steeredBy = [], ...report } = holder.result as HeldReport;
+    noteSteerers(decider, steeredBy, "child");
     if (known && digest(known) === digest(report)) continue;
     const last = ending && {
       head: ending.head,
@@ -105,17 +117,20 @@ export function takeReports(decider: Decider): void {
   }
 }
 
-/** A child reports when it is created, when what it waits for changes, and once it and all below it have ended. */
+/** A child reports when it is created, when its waits or those who steered it change, and once it and all below it have ended. */
 export function reportToParent(decider: Decider): void {
   const { state } = decider;
   if (!state.heritage || !decider.holder(leadKey(state.id))) return;
   const known = decider.holder(reportKey(state.id))?.result as HeldReport | undefined;
   const hasEnded = isFinal(state) && !state.children;
   const waits = state.status === "waiting" ? waitsOf(state) : [];
-  if (known && (known.hasEnded || (!hasEnded && digest(known.waits) === digest(waits)))) return;
+  const { steeredBy } = state;
+  const isKnown = known && digest(known.waits) === digest(waits) && known.steeredBy?.length === steeredBy?.length;
+  if (known?.hasEnded || (isKnown && !hasEnded)) return;
   const marks = state.marks && { marks: marksOf(state) };
   const report: HeldReport = {
     ...{ waits, usage: usageOf(state, decider.now), descendants: state.usedBelow?.descendants ?? 0, hasEnded },
+    ...(steeredBy && { steeredBy }),
     ...(hasEnded && {
       ending: { observed: observationOf(state), head: state.head, rejected: state.rejected, ...marks },
     }),

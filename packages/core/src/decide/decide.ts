@@ -7,7 +7,7 @@ import { waitedMs } from "../task/time.ts";
 import { edit, park, remind, vote } from "./approvals.ts";
 import { callBack } from "./callbacks.ts";
 import { judge, refuseCall, reportRead, stall, unstall } from "./calls.ts";
-import { reportToParent, startChildren } from "./children.ts";
+import { renewLeads, reportToParent, startChildren } from "./children.ts";
 import { followUp, passTime } from "./consequences.ts";
 import { Decider, type World } from "./decider.ts";
 import { reportCheck, resolve } from "./doubts.ts";
@@ -19,6 +19,7 @@ import { receiveMessage } from "./messages.ts";
 import { answer } from "./questions.ts";
 import { takePlaces } from "./quotas.ts";
 import { loseRunner, redeliver } from "./retries.ts";
+import { askAgain, noteSteerers } from "./steering.ts";
 import { takeTurn } from "./turns.ts";
 
 /** What `decide` made of one command. Nothing of it is true until it is committed. */
@@ -56,8 +57,11 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   if (!isUntimed && !RESULTS.has(command.type)) passTime(decider);
   const refusal = carryOut(decider, command, world) ?? undefined;
   if (!state) heedFamily(decider);
-  if (world.earlier && state?.isInLine && decider.state.isInLine)
+  if (world.earlier && state?.isInLine && decider.state.isInLine) {
     decider.emit("task.dequeued", { earlier: world.earlier });
+    noteSteerers(decider, world.earlierSteerers ?? [], "thread");
+  }
+  if (decider.state.steeredBy !== state?.steeredBy) renewLeads(decider);
   passTime(decider);
   freeUndoneKey(decider);
   startChildren(decider);
@@ -80,6 +84,8 @@ function carryOut(decider: Decider, command: Command, world: World): Refusal | v
       return resume(decider, command);
     case "message":
       return receiveMessage(decider, command);
+    case "askAgain":
+      return askAgain(decider, command);
     case "skip":
       return skip(decider, command);
     case "callBack":

@@ -27,6 +27,8 @@ export interface World {
   tallies?: Tallies;
   /** Given once a task in line is first in it: the tasks of its thread that have ended. */
   earlier?: string[] | undefined;
+  /** Whoever steered those tasks. */
+  earlierSteerers?: string[] | undefined;
   controls?: Controls;
   /** Given once a task that waits for a quota has a place in this line, or no longer needs one. */
   admittedTo?: string | undefined;

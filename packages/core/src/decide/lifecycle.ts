@@ -1,5 +1,5 @@
 import { failure, type Notice } from "@rienda/protocol";
-import { leadsOf } from "../task/children.ts";
+import { leadsOf, type Order } from "../task/children.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
 import { claimants } from "../task/owed.ts";
 import { effectOfCall, FORMAT, isFinal } from "../task/state.ts";
@@ -8,6 +8,7 @@ import type { Decider } from "./decider.ts";
 import { freeKey } from "./freeing.ts";
 import { request, withdraw } from "./intents.ts";
 import { doubt } from "./retries.ts";
+import { noteSteerers } from "./steering.ts";
 
 /**
  * Takes in what the task's children report, and cancels it if a task above has let go of it. Its commit relies on those
@@ -16,8 +17,9 @@ import { doubt } from "./retries.ts";
 export function heedFamily(decider: Decider): void {
   takeReports(decider);
   const { parentId } = decider.state;
-  const orders = leadsOf(decider.state).map((key) => decider.holder(key)?.result ?? "cancel");
-  if (parentId && orders.some((order) => order !== "work"))
+  const orders = leadsOf(decider.state).map((key) => (decider.holder(key)?.result ?? "cancel") as Order);
+  if (!isFinal(decider.state)) noteSteerers(decider, orders.filter((order) => Array.isArray(order)).flat(), "parent");
+  if (parentId && orders.some((order) => order !== "work" && !Array.isArray(order)))
     cancel(decider, { type: "cancel", by: parentId, abort: orders.includes("abort") });
 }
 

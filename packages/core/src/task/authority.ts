@@ -3,7 +3,7 @@ import { changedFacts } from "../facts.ts";
 import { needsOf } from "../verdict.ts";
 import { type Approval, effectiveArgsOf, hasNewSimilar, readAs, votesInFavour } from "./approval.ts";
 import type { Call } from "./call.ts";
-import { countsFor, invitingNeeds, isMet, needsAfter, shortestExpiry, summaryOf } from "./needs.ts";
+import { countsFor, invitingNeeds, isMet, needsAfter, shortestExpiry, summaryOf, VIA_LINK } from "./needs.ts";
 
 /** What a fresh judgement of the call holds that the people who saw this approval did not see. */
 export function changesSince(approval: Approval, judgement: Judgement): Changes {
@@ -54,7 +54,9 @@ export function authorityFor(call: Call, judgement: Judgement): string | undefin
   const isApproved = approval?.status === "approved" && approval.contract === judgement.contract;
   if (isApproved && isAsShown(approval, judgement) && !hasNewSimilar(approval, judgement)) {
     const needs = needsAfter(needsOf(verdict), (approval.settledAt ?? approval.createdAt) - approval.createdAt);
-    const votes = votesInFavour(approval).filter((vote) => invitingNeeds(needs).some((need) => countsFor(vote, need)));
+    const votes = votesInFavour(approval)
+      .filter((vote) => invitingNeeds(needs).some((need) => countsFor(vote, need)))
+      .filter((vote) => vote.via !== VIA_LINK || needs.every((need) => isMet(need, [vote])));
     if (needs.every((need) => isMet(need, votes))) return distinctPeople(votes.map(({ by }) => by)).join(", ");
   }
   return verdict.decision === "allow" ? "policy" : undefined;

@@ -21,8 +21,12 @@ import { activeMs, usageOf } from "./state.ts";
 export const MAX_LEVELS = 4;
 export const MAX_DESCENDANTS = 100;
 
+/** What the key of a child's lead holds. A list of those who have steered the parent is an order to work too. */
+export type Order = "work" | "cancel" | "abort" | string[];
+
 /** What the key of a child's report holds. */
 export type HeldReport = ChildReport & {
+  steeredBy?: string[];
   ending?: { observed: Observed; head: string; rejected: string[]; marks?: string[] };
 };
 
@@ -133,6 +137,7 @@ export function relativesTold(
   { id, parentId, children = [] }: TaskState,
   changed: ReadonlyMap<string, unknown>,
 ): string[] {
-  const stopped = children.filter((child) => child.stopped && changed.has(leadKey(child.id))).map((child) => child.id);
-  return parentId && changed.has(reportKey(id)) ? [parentId, ...stopped] : stopped;
+  const born = children.filter((child) => child.stopped || child.report);
+  const told = born.filter((child) => changed.has(leadKey(child.id))).map((child) => child.id);
+  return parentId && changed.has(reportKey(id)) ? [parentId, ...told] : told;
 }

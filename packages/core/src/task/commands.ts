@@ -35,6 +35,7 @@ interface CommandData {
   cancel: { by: string; abort?: boolean | undefined };
   resume: { by: string; budget: Partial<Budget> };
   message: Omit<EventData["message.received"], "id">;
+  askAgain: { by: string };
   skip: EventData["trigger.skipped"];
   /** `body` is a digest of what was sent. */
   callBack: { callbackId: string; body: string; outcome: CallbackOutcome };
@@ -101,6 +102,7 @@ export interface Refusal {
     | "approval_settled"
     | "approval_changed"
     | "question_settled"
+    | "forbidden"
     | "not_eligible"
     | "not_editable"
     | "effect_settled"

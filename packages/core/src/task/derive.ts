@@ -45,6 +45,7 @@ function withoutPlaces({ quotaLines: _lines, awaitedPlace: _awaited, ...state }:
 const PRELUDES = new Set([
   "task.created",
   "task.dequeued",
+  "task.steered",
   "task.admitted",
   "task.waited",
   "budget.warning",

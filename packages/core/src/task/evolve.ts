@@ -5,6 +5,7 @@ import { evolveChildren } from "./children.ts";
 import { derive } from "./derive.ts";
 import { applyToCall, ready } from "./evolve-call.ts";
 import { activeMs, FORMAT, type TaskState } from "./state.ts";
+import { withSteerers } from "./steering.ts";
 
 /** A task's state after one more event. The state is nothing but this fold. */
 export function evolve(state: TaskState | undefined, event: TaskEvent): TaskState {
@@ -13,7 +14,7 @@ export function evolve(state: TaskState | undefined, event: TaskEvent): TaskStat
   }
   if (event.type === "task.created") return derive(created(event), event);
   if (!state) throw new Error(`A journal cannot start with ${event.type}.`);
-  return derive(apply(state, event), event);
+  return derive(withSteerers(apply(state, event), event), event);
 }
 
 function created(event: EventOf<"task.created">): TaskState {
@@ -67,6 +68,7 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
   const at = Date.parse(event.at);
   switch (event.type) {
     case "task.started":
+    case "task.steered":
     case "memory.saved":
     case "memory.forgotten":
     case "quota.spent":

@@ -3,20 +3,33 @@ import { foldedName, type Need, type Person } from "@rienda/protocol";
 /** The `via` of a vote by a decision link, which anyone may be holding. */
 export const VIA_LINK = "webhook";
 
+/** The part of a need that votes are counted against. An approval's view has it too. */
+type Terms = Pick<Need, "approvers" | "quorum"> & { membersOnly?: boolean | undefined };
+
 export function isEligible(groups: Person["groups"], approvers: string[]): boolean {
   return groups === "all" || approvers.length === 0 || approvers.some((group) => groups.includes(group));
 }
 
-export function countsFor({ via, groups, memberOf = [] }: Person, { approvers, membersOnly }: Need): boolean {
+export function countsFor({ via, groups, memberOf = [] }: Person, { approvers, membersOnly }: Terms): boolean {
   if (!membersOnly) return isEligible(groups, approvers);
   return via !== VIA_LINK && isEligible(groups === "all" ? memberOf : groups, approvers);
 }
 
 /** A quorum counts people by name, however it is spelled, so nobody counts twice. */
-export function isMet(need: Need, inFavour: readonly Person[], identityOf = foldedName): boolean {
+export function isMet(need: Terms, inFavour: readonly Person[], identityOf = foldedName): boolean {
   return (
     new Set(inFavour.filter((person) => countsFor(person, need)).map(({ by }) => identityOf(by))).size >= need.quorum
   );
+}
+
+/** Everyone who holds a decision link is this one voter, in the approval's own groups. */
+export function linkVoter(approvers: string[]): Person {
+  return { by: "link", via: VIA_LINK, groups: approvers };
+}
+
+/** A link counts only where its vote is all that is needed. Otherwise its holder could add another under their own name. */
+export function linkDecides(needs: readonly Terms[], approvers: string[]): boolean {
+  return needs.every((need) => isMet(need, [linkVoter(approvers)]));
 }
 
 /** The needs that say who may take part. A limit that names nobody lets in nobody whom the rules keep out. */

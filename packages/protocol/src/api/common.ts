@@ -44,6 +44,12 @@ export const unreadMessages = z
   )
   .describe("What the task has been told, and its model has not read yet.");
 
+export const steeredBy = z
+  .array(z.string())
+  .describe(
+    "Who, besides its owner, has steered the task. They cannot approve its calls, unless they are administrators.",
+  );
+
 /** A comma would let one person pass for two in `approvedBy`. */
 export const personSchema = z
   .string()

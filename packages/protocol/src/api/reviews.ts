@@ -2,7 +2,18 @@ import { z } from "zod";
 import { APPROVAL_STATUSES } from "../approval.ts";
 import { QUESTION_STATUSES } from "../task.ts";
 import { EFFECT_CLASSES } from "../tool.ts";
-import { fileSchema, json, jsonObject, labels, note, personSchema, strings, time, unreadMessages } from "./common.ts";
+import {
+  fileSchema,
+  json,
+  jsonObject,
+  labels,
+  note,
+  personSchema,
+  steeredBy,
+  strings,
+  time,
+  unreadMessages,
+} from "./common.ts";
 
 // What people are asked, and how they answer.
 
@@ -40,6 +51,7 @@ export const approvalSchema = z
       .describe("The id of an effect that its call may repeat. It then has a need whose rule is `similar`."),
     attachments: z.array(fileSchema).optional().describe("Its task's, while it is pending or when it is read alone."),
     unreadMessages: unreadMessages.optional(),
+    steeredBy: steeredBy.optional(),
     proposedArgs: jsonObject.describe("The model's own, before any edit."),
     edits: z
       .array(z.object({ by: z.string(), note: z.string().nullable(), args: jsonObject, at: time }))

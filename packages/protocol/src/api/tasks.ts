@@ -2,7 +2,18 @@ import { z } from "zod";
 import { MAX_ATTACHMENTS } from "../attachment.ts";
 import { budgetSchema } from "../schemas.ts";
 import { TASK_STATUSES, WAIT_TYPES } from "../task.ts";
-import { fileSchema, fullBudget, json, jsonObject, label, notice, strings, time, unreadMessages } from "./common.ts";
+import {
+  fileSchema,
+  fullBudget,
+  json,
+  jsonObject,
+  label,
+  notice,
+  steeredBy,
+  strings,
+  time,
+  unreadMessages,
+} from "./common.ts";
 
 // Tasks, and all that starts or reaches one.
 
@@ -22,6 +33,7 @@ export const taskSchema = z
     parentId: z.string().nullable().describe("The task that started it as a sub-agent."),
     attachments: z.array(fileSchema).describe("From its submission, its messages and its tools."),
     unreadMessages,
+    steeredBy,
     undoes: z
       .object({ effectId: z.string(), note: z.string().nullable(), releaseKey: z.boolean() })
       .optional()

@@ -1,4 +1,4 @@
-import { type ApprovalRecord, approvalView, standingVotes, subjectOfToken, summaryOf, VIA_LINK } from "@rienda/core";
+import { type ApprovalRecord, approvalView, linkVoter, subjectOfToken, summaryOf } from "@rienda/core";
 import { messageOf, parseJson, RiendaError } from "@rienda/protocol";
 import { type ApprovalView, voteSchema } from "@rienda/protocol/api";
 import { sequelOf, withoutResult } from "@rienda/protocol/review/standing";
@@ -10,9 +10,6 @@ import { titlesOf } from "../titles.ts";
 import { castVote, findApproval, viewInTask } from "../voting.ts";
 import { decisionPage } from "./decision-page.ts";
 
-/** Everyone who holds the link is this one voter. */
-const LINK = "link";
-
 async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> {
   const id = subjectOfToken(await api.store.credentials.sharedSecret("links"), http.req.param("token") ?? "");
   if (!id) throw problem("not_found", "This link is not valid.", "Check that all of it was copied.");
@@ -23,8 +20,7 @@ async function pageOf(api: Api, record: ApprovalRecord | undefined, status = 200
   if (!record) return decisionPage(status, { problem });
   const approval = { ...withoutResult(await viewInTask(api, record)), ...(await titlesOf(api, record)) };
   const ofTask = record.status === "pending" ? [] : (await api.store.records.ofTask(record.taskId)).approvals;
-  const hasVoted = standingVotes(record).some(({ by }) => by === LINK);
-  return decisionPage(status, { approval, sequel: sequelOf(approval, ofTask.map(viewOf)), hasVoted, problem });
+  return decisionPage(status, { approval, sequel: sequelOf(approval, ofTask.map(viewOf)), problem });
 }
 
 /** A link lets its holder review one call, not read what the tool returned. */
@@ -41,7 +37,7 @@ export async function handleDecisionLink(api: Api, http: HttpContext): Promise<R
     const approval = await approvalOf(api, http);
     if (!isPost) return wantsPage ? await pageOf(api, approval) : jsonResponse(viewOf(approval));
     const request = validated(voteSchema, await readVote(api, http), "body");
-    const person = { by: LINK, via: VIA_LINK, groups: summaryOf(approval.needs).approvers };
+    const person = linkVoter(summaryOf(approval.needs).approvers);
     const voted = await castVote(api, approval, person, request, http.req.header("traceparent"));
     return wantsPage ? await pageOf(api, voted) : jsonResponse(viewOf(voted));
   } catch (error) {

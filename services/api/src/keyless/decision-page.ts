@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { linkDecides } from "@rienda/core";
 import { CONSEQUENCES, type Json, printable } from "@rienda/protocol";
 import type { ApprovalView } from "@rienda/protocol/api";
 import { inWordsOf, literal, metadataOf, type Row, type Section, sectionsOf } from "@rienda/protocol/review/sections";
@@ -48,7 +49,6 @@ interface Shown {
   approval?: ApprovalView | undefined;
   /** The request that replaced it. */
   sequel?: ApprovalView | undefined;
-  hasVoted?: boolean | undefined;
   problem?: string | undefined;
 }
 
@@ -74,13 +74,12 @@ function paragraphs(heading: string, lines: string[]): Markup {
 }
 
 /** Why the page has no form, if it has none. */
-function standingOf(approval: ApprovalView, { sequel, hasVoted }: Shown): string | undefined {
+function standingOf(approval: ApprovalView, { sequel }: Shown): string | undefined {
   const fate = fateOf(approval, sequel);
   if (fate) return `This request is ${approval.status}. ${fate.text}`;
   if (isBeingJudged(approval)) return `${BEING_JUDGED} Open this link again in a moment.`;
-  if (hasVoted) return "This link's vote is recorded. The call still needs other people.";
-  if (approval.needs.every(({ membersOnly }) => membersOnly))
-    return "Only named members of the groups below can decide this, each as themselves. A link cannot.";
+  if (!linkDecides(approval.needs, approval.approvers))
+    return "Only the people below can decide this, each under their own name. A link cannot.";
   return undefined;
 }
 

@@ -29,7 +29,9 @@ export async function handleTriggerEvent(api: Api, http: HttpContext): Promise<R
   const event = eventIn(api, body, http.req.header("content-type"));
   if (!isWanted(trigger, event)) return new Response(null, { status: 204 });
   if (!api.store.isReady) throw storeUnavailable();
-  const { state } = await fire(api, trigger, ["event", eventId], event, http.req.header("traceparent"));
+  const { state } = await fire(api, trigger, ["event", eventId], event, {
+    traceparent: http.req.header("traceparent"),
+  });
   return jsonResponse({ id: state.id }, 202);
 }
 

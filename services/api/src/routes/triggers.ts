@@ -66,10 +66,8 @@ export const triggerRoutes: Route[] = [
         throw problem("not_scheduled", `${name} is a webhook, and has no input of its own.`, "Send it a signed event.");
       const { idempotency, traceparent } = applicantOf(handling);
       const occasion = ["run", idempotency?.key ?? mintToken()];
-      return answerWithTask(
-        handling,
-        await fire(api, trigger, occasion, scheduledInput(trigger, await storeTime(api.store.adapter)), traceparent),
-      );
+      const input = scheduledInput(trigger, await storeTime(api.store.adapter));
+      return answerWithTask(handling, await fire(api, trigger, occasion, input, { traceparent, runBy: caller.name }));
     },
   ),
 ];

@@ -33,6 +33,13 @@ async function admitOnce(
   return admit(applicant, describe);
 }
 
+/** Whoever repeats another's request has asked for it too, and so cannot approve it. */
+async function withAsker({ api, caller }: Handling<unknown, unknown>, admitted: Admitted): Promise<Admitted> {
+  if (!admitted.isRepeat) return admitted;
+  const executed = await api.store.tasks.execute(admitted.state.id, { type: "askAgain", by: caller.name });
+  return { ...admitted, ...executed };
+}
+
 async function heldKeyOf(
   { api }: Handling<unknown, unknown>,
   { id, tool, key, status }: EffectRecord,
@@ -75,7 +82,7 @@ export const undoRoutes: Route[] = [
         const undoes = undoingOf(effect, { note: note || null, releaseKey });
         return { ...directCall({ ...served, name }, effect.args, effect.metadata), undoes };
       });
-      return answerWithTask(handling, admitted);
+      return answerWithTask(handling, await withAsker(handling, admitted));
     },
   ),
 

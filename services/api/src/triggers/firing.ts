@@ -3,7 +3,7 @@ import type { Trigger } from "@rienda/project";
 import type { Json } from "@rienda/protocol";
 import { digest, iso } from "@rienda/protocol";
 import { FIRST_ADMIN } from "../access/caller.ts";
-import type { Admitted } from "../admission.ts";
+import type { Admitted, Applicant } from "../admission.ts";
 import { admitTask } from "../admission.ts";
 import type { Api } from "../context.ts";
 import { memoryScopeOf } from "./memory-scope.ts";
@@ -24,12 +24,18 @@ export async function tasksOf({ store }: Api, trigger: Trigger, limit: number): 
 }
 
 /** A submission like any other. There is one task for each `occasion`, however often and by whichever replica it is fired. */
-export function fire(api: Api, trigger: Trigger, occasion: Json, input: Json, traceparent?: string): Promise<Admitted> {
+export function fire(
+  api: Api,
+  trigger: Trigger,
+  occasion: Json,
+  input: Json,
+  { traceparent, runBy }: Partial<Pick<Applicant, "traceparent" | "runBy">> = {},
+): Promise<Admitted> {
   const { name, agent, metadata, budget } = trigger;
   // Whoever writes rienda.yaml also writes the agent, and so may raise its budget.
   const caller = { ...FIRST_ADMIN, name: ownerOf(trigger) };
   const idempotency = { key: digest(["trigger", name, occasion]), request: "" };
-  const applicant = { api, caller, idempotency, traceparent, isSchedule: trigger.schedule !== undefined };
+  const applicant = { api, caller, idempotency, traceparent, runBy, isSchedule: trigger.schedule !== undefined };
   return admitTask(applicant, { agent, input, metadata, budget, memoryScope: memoryScopeOf(trigger, input) });
 }
 

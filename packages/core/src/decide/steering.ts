@@ -1,0 +1,26 @@
+import type { EventData, Person } from "@rienda/protocol";
+import type { CommandOf, Refusal } from "../task/commands.ts";
+import { hasSteered, newSteerers } from "../task/steering.ts";
+import type { Decider } from "./decider.ts";
+
+/** Records people who steered the task in a way that no other event of its own journal shows. */
+export function noteSteerers(decider: Decider, names: string[], through: EventData["task.steered"]["through"]): void {
+  const people = newSteerers(decider.state, names);
+  if (people.length > 0) decider.emit("task.steered", { people, through });
+}
+
+/** Someone asked for what this task is already doing. A task that can never ask anyone again has no use for that. */
+export function askAgain(decider: Decider, { by }: CommandOf<"askAgain">): void {
+  const { status } = decider.state;
+  if (status !== "succeeded" && status !== "cancelled") noteSteerers(decider, [by], "request");
+}
+
+/** An administrator may decide on any task, their own included. */
+export function refuseSteerer({ state }: Decider, { by, groups }: Person): Refusal | undefined {
+  if (groups === "all" || !hasSteered(state, by)) return undefined;
+  return {
+    code: "forbidden",
+    message: `${by} started or steered this task, or one in its tree or thread, and so cannot approve or edit its calls.`,
+    remedy: "Ask another approver.",
+  };
+}
