@@ -141,7 +141,10 @@ test("check names the file, the line and the remedy of each mistake", async () =
     "tools/twin.js:null": expect.stringContaining("tools/twin.ts is also named twin"),
     "tools/twin.ts:null": expect.stringContaining("tools/twin.js is also named twin"),
   });
-  expect(warnings).toMatchObject([{ file: "agents/b.md", message: 'The instructions have no "Output format" block.' }]);
+  expect(warnings).toMatchObject([
+    { file: "agents/b.md", message: 'The instructions have no "Output format" block.' },
+    { file: "tools/good.js", message: expect.stringContaining("has no facts") },
+  ]);
 });
 
 test.each([

@@ -65,6 +65,14 @@ test.each(CASES)("what was stored in format %i, %s, opens whole, and finishes", 
     "succeeded",
   ]);
   expect(await api.list("/v1/memory")).toHaveLength(3);
+  // The upgrade step for an agent whose notes have no scope.
+  rig.project.write({
+    "agents/clerk.md": rig.fixture.files["agents/clerk.md"].replace("memory: true", "memory: shared"),
+  });
+  await rig.service("api").reload();
+  const recalling = rig.model.script(calls(call("rienda_recall", {})));
+  await api.run({ agent: "clerk", input: recalling.input });
+  expect(recalling.results[0].notes).toHaveLength(3);
   await api.decide((await api.pendingApproval(tasks.parked)).id, "approve");
   const [doubtful] = await api.list("/v1/effects?status=in_doubt");
   await api.post(`/v1/effects/${doubtful.id}/resolution`, { outcome: "happened", result: "found" });

@@ -7,7 +7,7 @@ import { dump } from "./dump.ts";
 
 const files = {
   "rienda.yaml": "retention: 36500d\n",
-  "agents/clerk.md": "---\ntools: [refund]\nmemory: true\n---\nRefund what you are asked to.\n",
+  "agents/clerk.md": "---\ntools: [refund]\nmemory: shared\n---\nRefund what you are asked to.\n",
   "tools/refund.mjs": `export default {
   description: "Refunds a purchase.",
   inputSchema: { type: "object", properties: { id: { type: "string" } }, required: ["id"] },
