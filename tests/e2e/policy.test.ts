@@ -318,7 +318,10 @@ test("a broken policy keeps a worker from starting, and on a reload the last goo
   ]);
 
   rig.project.write({ "policy.yaml": `${POLICY}  - { tool: refnud, max: 1, window: 1h }` });
-  expect((await rig.cli("check")).stdout).toContain('policy.yaml:14: "refnud" matches no tool');
+  const { errors, warnings } = JSON.parse((await rig.cli("check", "--json")).stdout);
+  expect(errors).toMatchObject([{ line: 14, message: expect.stringContaining('"refnud" matches no tool') }]);
+  expect(JSON.stringify(warnings)).not.toContain("refnud");
+  rig.project.write({ "policy.yaml": POLICY.replace("max: 500", "max: 600") });
   await rig.service("tool-worker").stop();
   await newcomer.restart();
   const after = await verdictOf((await refund(1)).id);

@@ -1,6 +1,6 @@
 import { call, calls, Harness, LocalService, runRienda, SERVICES } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { BASIC_PROJECT, toolsRun } from "../e2e/workbench.ts";
+import { BASIC_PROJECT, callTool, toolsRun } from "../e2e/workbench.ts";
 import { clientOf } from "./bank.ts";
 
 const DENY = "rules: [{ tool: ping, decision: deny }]";
@@ -39,16 +39,32 @@ test("no edit takes a rule away in silence", async () => {
     expect(await reloadWith(empty)).toEqual({ runs: false, warnings: warning(/last good policy stays.*`rules: \[]`/) });
   expect(await reloadWith("rules: []")).toEqual({ runs: true, warnings: [] });
 
-  const mistyped = "rules: [{ tool: [pimg, broken], decision: deny }]";
-  expect(await reloadWith(mistyped)).toEqual({ runs: true, warnings: warning(/"pimg" matches no tool.*"ping"/) });
+  const mistyped = 'rules: [{ tool: ["pimg*", broken], decision: deny }]';
+  expect(await reloadWith(mistyped)).toEqual({ runs: true, warnings: warning(/"pimg\*" matches no tool.*"ping"/) });
   expect(await reloadWith(mistyped)).toEqual({ runs: true, warnings: [] });
 
   await reloadWith(DENY);
   expect(await reloadWith(null)).toEqual({ runs: false, warnings: warning(/missing, so the last good policy stays/) });
 });
 
+test("a deny whose name is misspelt, or whose tool is renamed, is refused like a broken file", async () => {
+  await using harness = await Harness.start({ files: { ...BASIC_PROJECT, "policy.yaml": DENY } });
+  const { project, api } = harness;
+  const worker = harness.service("tool-worker");
+  project.write({ "policy.yaml": DENY.replace("ping", "pimg") });
+  await worker.reload();
+  expect(worker.log).toMatch(/pimg.* matches no tool.*the last good version stays/);
+  expect((await callTool(harness, "ping")).error?.code).toBe("denied");
+
+  project.write({ "policy.yaml": DENY, "tools/poke.ts": project.read("tools/ping.ts") });
+  project.remove("tools/ping.ts");
+  await worker.reload();
+  expect((await api.send("POST", "/v1/tools/poke/calls", { args: {} })).status).toBe(404);
+  await expect(worker.restart()).rejects.toThrow(/"ping" matches no tool/);
+});
+
 test("a worker does not start without the policy that the store has had, until `rules: []` says so", async () => {
-  await using harness = await Harness.start({ files: { "policy.yaml": DENY } });
+  await using harness = await Harness.start({ files: { ...BASIC_PROJECT, "policy.yaml": DENY } });
   const worker = harness.service("tool-worker");
   const refusal = (presence: string) => ({
     message: expect.stringContaining(`policy.yaml: The file is ${presence}, but this store has been used with one`),
@@ -92,7 +108,7 @@ test("files that never set anything can be deleted", async () => {
 });
 
 test("workers that apply different policies show, until all have the same", async () => {
-  await using harness = await Harness.start({ files: { "policy.yaml": DENY } });
+  await using harness = await Harness.start({ files: { ...BASIC_PROJECT, "policy.yaml": DENY } });
   const { project, env: variables, adapter, api } = harness;
   const second = new LocalService("tool-worker", () => ({
     project: project.path,

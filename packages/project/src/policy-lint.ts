@@ -1,5 +1,5 @@
 import { join, parse } from "node:path";
-import { matchesAny, undoToolOf } from "@rienda/core";
+import { isGlob, type Limit, matchesAny, type Rule, undoToolOf } from "@rienda/core";
 import type { Finding } from "@rienda/protocol";
 import type { Config } from "./config.ts";
 import { suggestion } from "./nearest.ts";
@@ -34,12 +34,16 @@ export function lintPolicy(policy: PolicyFile, names: PolicyNames): Finding[] {
 }
 
 /** A clause that names no tool or agent of the project guards nothing. */
-export function unmatchedNames(policy: PolicyFile, names: PolicyNames): Finding[] {
+export function unmatchedNames(
+  policy: PolicyFile,
+  names: PolicyNames,
+  counts = (_clause: Rule | Limit, _pattern: string): boolean => true,
+): Finding[] {
   return LISTS.flatMap((list) =>
     policy[list].flatMap((clause, index) =>
       (["tool", "agent"] as const).flatMap((key) =>
         (clause[key] ?? [])
-          .filter((pattern) => !names[key].some((name) => globsOverlap(pattern, name)))
+          .filter((pattern) => counts(clause, pattern) && !names[key].some((name) => globsOverlap(pattern, name)))
           .map((pattern) => ({
             file: POLICY_FILE,
             line: policy.lineOf([list, index, key]),
@@ -49,6 +53,18 @@ export function unmatchedNames(policy: PolicyFile, names: PolicyNames): Finding[
       ),
     ),
   );
+}
+
+/**
+ * The errors of a policy that was to stop something under a name that no file or server has. After a typo or a rename,
+ * the calls that it meant would run. A glob may match nothing yet, and what a server lists must not keep a worker down.
+ */
+export function idleGuards(policy: PolicyFile, project: string, config: Config): Finding[] {
+  const isGuard = ({ decision }: Rule | Limit, pattern: string): boolean => decision !== "allow" && !isGlob(pattern);
+  return unmatchedNames(policy, policyNames(project, config, []), isGuard).map((finding) => ({
+    ...finding,
+    remedy: `${finding.remedy} To keep it for one that is gone or still to come, end the name with *.`,
+  }));
 }
 
 /** One finding for each rule that, as the first match, can keep a stricter one from counting. */

@@ -6,6 +6,7 @@ import type { ToolPort } from "@rienda/engine/ports";
 import {
   type Config,
   choosePolicy,
+  idleGuards,
   invalidProject,
   loadPolicy,
   neededVariables,
@@ -138,10 +139,12 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 }
 
-function readPolicy({ project, log }: ServiceContext, inForce?: PolicyFile): PolicyFile {
+function readPolicy({ project, readEnv, log }: ServiceContext, inForce?: PolicyFile): PolicyFile {
   const read = loadPolicy(project);
   if (Array.isArray(read)) throw invalidProject(read);
   const { policy, warning } = choosePolicy(read, inForce);
+  const idle = idleGuards(policy, project, readConfig(project, readEnv()));
+  if (idle.length > 0) throw invalidProject(idle);
   if (warning) log.warn({ reason: describeFinding(warning) }, POLICY_WARNING);
   return policy;
 }

@@ -2,6 +2,7 @@ import { judgedNamesOf, NO_POLICY } from "@rienda/core";
 import type { Trigger } from "@rienda/project";
 import {
   absenceOf,
+  idleGuards,
   lintAgent,
   lintDurations,
   lintEnvFile,
@@ -81,6 +82,8 @@ async function inspect(project: string): Promise<Checked> {
     const safeguards = toolbox.get(listing.name)?.safeguards;
     return safeguards ? lintSafeguards(listing, safeguards, goodPolicy ?? NO_POLICY) : [];
   });
+  const idle = goodPolicy ? idleGuards(goodPolicy, project, config) : [];
+  const isNoError = (warning: Finding): boolean => !idle.some(({ message }) => message === warning.message);
   const evals = readEvals(project);
   const known = { tool: tools, agent: [...agents.keys()] };
   return {
@@ -89,6 +92,7 @@ async function inspect(project: string): Promise<Checked> {
     ...(triggers.size > 0 && { schedules: [...triggers.values()].flatMap(nextTimesOf) }),
     errors: [
       ...policyErrors,
+      ...idle,
       ...triggerErrors,
       ...lintTriggers(config, triggers, { agents }),
       ...ofTeams,
@@ -115,7 +119,7 @@ async function inspect(project: string): Promise<Checked> {
       ...evals.cases.flatMap((file) =>
         file.assert.flatMap((source, index) => lintPatterns(file, ["assert", index], source)),
       ),
-    ],
+    ].filter(isNoError),
   };
 }
 
