@@ -31,6 +31,15 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Tool workers apply different policies. Give them all the same policy.yaml, and check with `rienda policy status`.
+      - alert: DeliveriesFail
+        expr: >-
+          sum by (target) (increase(rienda_deliveries_total{outcome!="delivered"}[2h])) > 0
+          unless sum by (target) (increase(rienda_deliveries_total{outcome="delivered"}[2h])) > 0
+          unless sum by (target) (rienda_deliveries_total{outcome="delivered"} unless rienda_deliveries_total offset 2h)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Nothing has reached {{ $labels.target }} in two hours of attempts. Deliveries are given up after a day; see `rienda deliveries`.
       - alert: NoLevelsReported
         expr: absent(rienda_effects_in_doubt)
         for: 2m

@@ -289,6 +289,7 @@ test("its commands run, a trace reads back from Jaeger, and every dashboard and 
       "PoolWithoutWorker ok raised",
       "LongPause ok quiet",
       "PoliciesDiffer ok quiet",
+      "DeliveriesFail ok quiet",
       "NoLevelsReported ok quiet",
     ]);
   const [, oldApproval] = (await prometheus("rules")).groups[0].rules;

@@ -80,3 +80,13 @@ export function afterAttempt(
 export function redelivered(delivery: WebhookDelivery, now: number): WebhookDelivery {
   return { ...delivery, status: "pending", failures: 0, since: now, nextAttemptAt: now };
 }
+
+/** The same event as a new delivery to another receiver. A delivery's id ends in that of its endpoint. */
+export function readdressed(delivery: WebhookDelivery, endpoint: string, target: string, now: number): WebhookDelivery {
+  const id = `${delivery.id.slice(0, -delivery.endpoint.length)}${endpoint}`;
+  return { ...redelivered(delivery, now), id, endpoint, target, attempts: [], createdAt: now };
+}
+
+export function givenUp(delivery: WebhookDelivery, error: string, now: number): WebhookDelivery {
+  return { ...afterAttempt(delivery, { status: null, error }, now), status: "failed", nextAttemptAt: null };
+}

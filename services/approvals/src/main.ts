@@ -17,6 +17,7 @@ import { type Endpoint, endpointsOf } from "./endpoints.ts";
 
 const DEFAULT_CONCURRENCY = 64;
 const POLL_MS = 200;
+const FORWARD_EVERY_MS = 60_000;
 const LOG_KEPT_MS = 7 * 86_400_000;
 
 const settingsSchema = z.object({
@@ -49,6 +50,14 @@ function create(context: ServiceContext): Service {
     await store.deliveries.fanOut(endpoints, common.RIENDA_LEASE_MS);
     await Promise.all(endpoints.map((endpoint) => courier.dispatch(endpoint)));
   }
+  // It reads every pending delivery, so it runs at once only after a start or a reload.
+  let forwarded: { endpoints: Endpoint[]; at: number } | undefined;
+  async function forward(): Promise<void> {
+    const { endpoints } = loaded;
+    if (forwarded?.endpoints === endpoints && store.clock.elapsed() - forwarded.at < FORWARD_EVERY_MS) return;
+    await store.deliveries.forwardStranded(endpoints);
+    forwarded = { endpoints, at: store.clock.elapsed() };
+  }
   const trimLog = async (): Promise<void> =>
     store.deliveries.eraseBefore((await storeTime(store.adapter)) - LOG_KEPT_MS);
 
@@ -62,6 +71,7 @@ function create(context: ServiceContext): Service {
       );
       await resources.use(parking).ready;
       resources.use(startDuty({ name: "notifications", everyMs: POLL_MS, runOnce: notify }, log));
+      resources.use(startDuty({ name: "stranded deliveries", everyMs: 1000, runOnce: forward }, log));
       resources.use(startDuty({ name: "delivery log", everyMs: 60_000, runOnce: trimLog }, log));
     },
     async reload() {

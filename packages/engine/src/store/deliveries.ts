@@ -3,8 +3,10 @@ import {
   deliveryId,
   effectView,
   FORMAT,
+  givenUp,
   NOTIFIED_EVENTS,
   questionView,
+  readdressed,
   replay,
   surroundingsOf,
   type Transition,
@@ -30,6 +32,9 @@ export const CONCLUDED = "approval.concluded";
 const AT_ONCE = 200;
 /** Far longer than a delivery is in anyone's hands. */
 const BARRED_MS = 3_600_000;
+/** A delivery that has been due for this long is served by no replica, not even one that has yet to reload. */
+const ABANDONED_MS = 3_600_000;
+const NO_RECEIVER = "No receiver in rienda.yaml has this address any more.";
 
 /** The news of an event goes into the event's own commit, so that no crash can come between the two. */
 export function notificationsOf({ event, after, approval, question, effect, concluded }: Transition): Notification[] {
@@ -85,6 +90,26 @@ export class Deliveries {
     }
   }
 
+  /**
+   * A receiver whose address changes is a new receiver, and nobody would serve the lane of the old one. So what is pending
+   * there goes to each receiver that wants the event and has no delivery of it.
+   */
+  async forwardStranded(receivers: Receiver[]): Promise<void> {
+    const visible = ({ endpoint }: WebhookDelivery): boolean => !receivers.some(({ id }) => id === endpoint);
+    const query = { where: { status: "pending" }, visible, order: "oldest" as const, limit: AT_ONCE };
+    for await (const stranded of this.#records.pages("deliveries", query)) {
+      const now = await storeTime(this.#adapter);
+      const copies = await Promise.all(stranded.map((delivery) => this.#missingCopies(delivery, receivers, now)));
+      const abandoned = stranded
+        .filter(({ nextAttemptAt }) => now - (nextAttemptAt ?? now) > ABANDONED_MS)
+        .map((delivery) => givenUp(delivery, NO_RECEIVER, now));
+      const changed = [...copies.flat(), ...abandoned];
+      if (changed.length > 0) await this.#save(changed);
+      for (const { id: deliveryId, taskId, target } of abandoned)
+        this.#log.warn({ deliveryId, taskId, target, reason: NO_RECEIVER }, "A delivery was given up.");
+    }
+  }
+
   takeDue(endpoint: string, count: number, forMs: number): Promise<WebhookDelivery[]> {
     return this.#adapter.outbox.takeDeliveries(endpoint, count, forMs);
   }
@@ -117,6 +142,14 @@ export class Deliveries {
 
   rememberSlackMessage(approvalId: string, place: string): Promise<void> {
     return this.#adapter.documents.write([{ kind: "slack-message", id: approvalId, text: place }]);
+  }
+
+  async #missingCopies(delivery: WebhookDelivery, receivers: Receiver[], now: number): Promise<WebhookDelivery[]> {
+    const copies = receivers
+      .filter(({ wants }) => wants(delivery.type))
+      .map(({ id, target }) => readdressed(delivery, id, target, now));
+    const stored = await Promise.all(copies.map(({ id }) => this.#records.get("deliveries", id)));
+    return copies.filter((_, index) => !stored[index]);
   }
 
   async #save(deliveries: WebhookDelivery[], fannedOut?: Notification[]): Promise<void> {
