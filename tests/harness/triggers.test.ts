@@ -53,6 +53,21 @@ test("a signed event is one task however often it comes, and no other event is a
   await expect(triggers.run("disputes")).rejects.toMatchObject({ code: "not_scheduled" });
 });
 
+test("GitHub's default form is read as its JSON, and its ping starts nothing", async () => {
+  await using harness = await start(
+    "  issues: { agent: clerk, webhook: { signature: github, secret: s }, when: has(event.action) || has(event.zen) }",
+  );
+  async function send(type: string, event: object) {
+    const body = new URLSearchParams({ payload: JSON.stringify(event) });
+    const signature = `sha256=${createHmac("sha256", "s").update(String(body)).digest("hex")}`;
+    const headers = { "x-hub-signature-256": signature, "x-github-event": type };
+    return (await fetch(`${harness.api.url}/v1/triggers/issues/events`, { method: "POST", headers, body })).status;
+  }
+  const event = { action: "opened", title: "1 + 1 & José" };
+  expect([await send("ping", { zen: "Hello." }), await send("issues", event)]).toEqual([204, 202]);
+  expect(await tasksOf(harness)).toMatchObject([{ input: event }]);
+});
+
 test("a schedule skips its times while a task is unfinished, says so, and goes on after it", async () => {
   const skipped: { data: object }[] = [];
   await using receiver = await serve(async ({ body }) => ({

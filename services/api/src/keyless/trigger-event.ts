@@ -26,13 +26,22 @@ export async function handleTriggerEvent(api: Api, http: HttpContext): Promise<R
   const body = await readBody(http.env.incoming, api.settings.RIENDA_MAX_BODY_BYTES);
   const eventId = verifiedEventId(trigger.webhook, { header: (header) => http.req.header(header), body }, Date.now());
 
-  const event = eventIn(api, body, http.req.header("content-type"));
-  if (!isWanted(trigger, event)) return new Response(null, { status: 204 });
+  const isGitHub = trigger.webhook.signature === "github";
+  const event = eventIn(api, (isGitHub && payloadIn(body)) || body, http.req.header("content-type"));
+  // GitHub sends a ping when the webhook is created. Nothing has happened yet.
+  const isPing = isGitHub && http.req.header("x-github-event") === "ping";
+  if (isPing || !isWanted(trigger, event)) return new Response(null, { status: 204 });
   if (!api.store.isReady) throw storeUnavailable();
   const { state } = await fire(api, trigger, ["event", eventId], event, {
     traceparent: http.req.header("traceparent"),
   });
   return jsonResponse({ id: state.id }, 202);
+}
+
+/** By default GitHub sends a form, whose one field holds the JSON. */
+function payloadIn(body: Buffer): Buffer | undefined {
+  const form = body.toString();
+  return form.startsWith("payload=") ? Buffer.from(new URLSearchParams(form).get("payload") ?? "") : undefined;
 }
 
 /** JSON as JSON, and any other body as text. */
