@@ -1,4 +1,4 @@
-import { existsSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempDisposableSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Folder, Rig, runRienda, serve } from "@rienda/testing";
 import { expect, test } from "vitest";
@@ -18,6 +18,8 @@ const can = async (act) => { try { await act(); return true; } catch { return fa
 export default { description: "Tries things.", effect: "read", inputSchema: { type: "object" }, execute: async ({ url, pid }) => ({
   readEnv: await can(() => readFileSync(".env")),
   readState: await can(() => readFileSync(".rienda/admin-key")),
+  readCloud: await can(() => readFileSync(process.env.HOME + "/.aws/credentials")),
+  readNetrc: await can(() => readFileSync(process.env.HOME + "/.netrc", "utf8").match(/password/)[0]),
   readData: await can(() => readFileSync("data.txt")),
   writeOut: await can(() => writeFileSync("out/made.txt", "made")),
   writeCode: await can(() => writeFileSync("tools/_planted.js", "")),
@@ -31,10 +33,14 @@ test.runIf(process.platform === "linux")(
   async () => {
     const PATH = `${process.env.PATH}:${dirname(await ensureProgram(BUBBLEWRAP))}`;
     await using outside = await serve(() => ({ status: 200 }));
+    // Not under /tmp, which a sandbox hides anyway.
+    using home = mkdtempDisposableSync("/var/tmp/rienda-home-");
+    mkdirSync(join(home.path, ".aws"));
+    for (const file of [".aws/credentials", ".netrc"]) writeFileSync(join(home.path, file), "password");
     await using rig = await Rig.start({
       inProcess: "services",
       processes: ["tool-worker"],
-      env: { PATH },
+      env: { PATH, HOME: home.path },
       files: {
         ".env": "SECRET=1",
         ".rienda/admin-key": "key",
@@ -62,7 +68,7 @@ test.runIf(process.platform === "linux")(
     expect(await able("boxed")).toEqual(["readData", "writeOut"]);
     expect(rig.project.read("out/made.txt")).toBe("made");
     expect(await able("online")).toEqual(["readData", "network"]);
-    expect(await able("free")).toHaveLength(existsSync("/run/lock") ? 8 : 7);
+    expect(await able("free")).toHaveLength(existsSync("/run/lock") ? 10 : 9);
     expect((await callTool(rig, "snake")).output).toEqual([false, true]);
     expect((await rig.api.get("/v1/tools")).errors).toMatchObject([
       { file: "tools/greedy.js", message: expect.stringContaining("whole project") },

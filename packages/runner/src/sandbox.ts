@@ -1,4 +1,5 @@
-import { accessSync, constants, existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Sandbox } from "@rienda/project";
@@ -7,7 +8,12 @@ import type { Command } from "./launch.ts";
 import { shelfFolder } from "./shelf.ts";
 
 const RIENDA_ROOT = fileURLToPath(new URL("../../..", import.meta.url));
-const HIDDEN = /^(\.env(\..*)?|\.rienda|\.git)$/;
+const HIDDEN = /^(\.env(\..*)?|\.rienda|\.git|\.npmrc)$/;
+/** Where common programs keep their user's credentials, under the home folder. */
+const CREDENTIALS = [
+  ...[".aws", ".azure", ".config/gcloud", ".kube", ".docker"],
+  ...[".ssh", ".gnupg", ".git-credentials", ".config/gh", ".netrc", ".npmrc", ".pypirc", ".pgpass"],
+];
 
 export function onPath(program: string, path: string | undefined): string | undefined {
   const candidates = isAbsolute(program)
@@ -74,6 +80,7 @@ export function sandboxed(command: Command, { network, writable }: Sandbox): Com
     ],
     // Sockets under /run reach other programs without any network.
     ...["--tmpfs", "/run"],
+    ...coversOfCredentials(command.env.HOME ?? homedir()),
     // With systemd, the list of name servers is a link into /run.
     ...(network ? ["--share-net", ...bind("--ro-bind", resolverFile())] : []),
     ...bind(
@@ -88,6 +95,13 @@ export function sandboxed(command: Command, { network, writable }: Sandbox): Com
     ...["--remount-ro", project, "--chdir", project, "--", command.command, ...command.args],
   ];
   return { ...command, command: bwrap, args, env: { ...command.env, TMPDIR: "/tmp" } };
+}
+
+function coversOfCredentials(home: string): string[] {
+  return CREDENTIALS.map((name) => join(home, name))
+    .filter((path) => existsSync(path))
+    .map((path) => realpathSync(path))
+    .flatMap((path) => (statSync(path).isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path]));
 }
 
 function resolverFile(): string[] {
