@@ -6,7 +6,7 @@ import {
   mintTaskId,
   threadOf,
 } from "@rienda/core";
-import type { Adapter, Commit } from "@rienda/engine/ports";
+import type { Adapter, Commit, Listed } from "@rienda/engine/ports";
 import { listStoredSpellings } from "@rienda/engine/store/spellings";
 import { expect } from "vitest";
 import {
@@ -257,7 +257,7 @@ export function commits(test: ContractTest): void {
 
   test("the keys that earlier formats stored are found by their other spellings", async ({ one, other }) => {
     const commits = busyTask();
-    const [effect] = written("effects", commits);
+    const [effect] = written("effects", commits) as [Listed["effects"]];
     const keyOf = (at: number) => ({ tool: effect.tool, key: `P-${at}` });
     const held = Array.from({ length: 120 }, (_, at) => ({ ...effect, ...keyOf(at), id: `${effect.id}_${at}` }));
     const records = held.map((after) => ({ collection: "effects" as const, before: undefined, after }));
