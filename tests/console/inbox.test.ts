@@ -26,6 +26,19 @@ test("the refund desk's ticket arrives live, with facts apart from claims, and i
   expect(await rig.api.effects(task.id)).toMatchObject([{ status: "done", approvedBy: "marta" }]);
 });
 
+test("a call that may be a repeat says so, and links to the earlier effect", async () => {
+  const first = await propose(rig, "clerk", "pay", { amount: 3, memo: "INV-77" });
+  await rig.api.decide(first.waitingOn[0].id, "approve");
+  await rig.api.finished(first.id);
+  const [effect] = await rig.api.effects(first.id);
+  const second = await propose(rig, "clerk", "pay", { amount: 3, memo: "inv-77 " });
+  await openRequest(second);
+  await sees(cardOf(second), "This may repeat an earlier effect");
+  await cardOf(second).getByRole("link", { name: effect.id }).click();
+  expect(page.url()).toBe(`${rig.api.url}/effects/${effect.id}`);
+  await rig.api.decide(second.waitingOn[0].id, "reject");
+});
+
 test("on a phone, a call is rejected with a note, and its markup stays text", async () => {
   const task = await propose(rig, "clerk", "pay", { amount: 5, memo: "<img src=x onerror=alert(1)>\u202egpj" });
   await page.setViewportSize(PHONE);
