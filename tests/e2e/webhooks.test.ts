@@ -122,6 +122,19 @@ test("a link is for one approval, and cannot be guessed from another", async () 
   expect([decisions.length, runsOf(rig, task.id).length]).toEqual([1, 1]);
 });
 
+test("a link that was sent stops working once no webhook can decide", async () => {
+  const link = await linkOf((await callTool(rig, "pay", { amount: 4 })).id);
+  const config = rig.project.read("rienda.yaml");
+  const configure = (text: string) => {
+    rig.project.write({ "rienda.yaml": text });
+    return rig.service("api").reload();
+  };
+  await configure(config.replace("canDecide: true", "canDecide: false"));
+  const statuses = [(await fetch(link)).status, (await post(link, { decision: "approve" })).status];
+  await configure(config);
+  expect([...statuses, (await post(link, { decision: "reject" })).status]).toEqual([404, 404, 200]);
+});
+
 test("a request that needs two gets no link, and one that comes to need two takes none", async () => {
   const [two, one] = await Promise.all([callTool(rig, "pay", { amount: 2 }), callTool(rig, "pay", { amount: 7 })]);
   const request = await until("the request", () => about(two.id, "/decider")[0]);
