@@ -48,6 +48,14 @@ test.each([
   expect(await scopesOf(`In ${scope}`)).toEqual([scope]);
 });
 
+test("a sub-agent's scope is the thread of the task at the top", async () => {
+  const delegate = (agent: string, { input }: { input: string }) =>
+    harness.model.script(calls(call("rienda_run_agent", { agent, input })));
+  const { input } = delegate("middle", delegate("keeper", remember("From below")));
+  await harness.api.run({ agent: "top", input, threadId: "chat-with-ana" });
+  expect(await scopesOf("From below")).toEqual(["chat-with-ana"]);
+});
+
 test("a webhook takes its scope from the event, and a schedule needs none", async () => {
   harness.model.otherwise = ({ calls: made }) =>
     made.length > 0 ? { text: "done" } : calls(call("rienda_remember", { text: "Triggered" }));

@@ -134,7 +134,8 @@ export function admitTask(
       seed: submission.seed ?? null,
       threadId: submission.threadId ?? null,
       ...(submission.stream && { stream: true as const }),
-      memoryScope: submission.memoryScope ?? null,
+      // A sub-agent inherits the scope but not the thread, so the scope is settled here.
+      memoryScope: submission.memoryScope ?? submission.threadId ?? null,
       budget,
       expectCalls: agent.expectCalls,
       ...(applicant.runBy && { steeredBy: [applicant.runBy] }),
