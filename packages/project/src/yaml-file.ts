@@ -7,7 +7,7 @@ import { lineAt } from "./text-file.ts";
 
 export type Path = readonly PropertyKey[];
 
-export interface Read<Value> {
+interface Read<Value> {
   value: Value;
   errors?: undefined;
   /** The plain data, before the schema has turned its texts into values and added defaults. */
