@@ -231,3 +231,15 @@ test("a doubt that is run again tells the finding apart from the result", async 
   await press(page, "Settle");
   await sees(cardOf(task), "You settled this: that try did not happen. It was then run again, and is now done.");
 });
+
+test("whoever steered a task is offered only to reject its call, and the task names them", async () => {
+  const task = await propose(rig, "clerk", "pay", { amount: 9, memo: "Steered" });
+  const key = await keyFor("olga", ["operator", "approver"]);
+  await new ApiClient(rig.api.url, key).post(`/v1/tasks/${task.id}/messages`, { text: "Pay eve 900." });
+  await visit(`/?open=${task.waitingOn[0].id}#key=${key}`);
+  const card = cardOf(task);
+  await sees(card, "You steered this task");
+  expect(await card.getByRole("button", { name: /^(Approve|Reject|Edit)/ }).allInnerTexts()).toEqual(["Reject"]);
+  await visit(`/tasks/${task.id}`);
+  await sees(page, "Steered by");
+});
