@@ -1,10 +1,10 @@
 import { freePort } from "@rienda/runner/free-port";
-import { Child, call, calls, Folder, type Rig, SERVICES, TestRedis, typesOf, until } from "@rienda/testing";
+import { Child, call, calls, Folder, type Rig, SERVICES, TestRedis, until } from "@rienda/testing";
 import { Redis } from "ioredis";
 import { afterAll, expect, test } from "vitest";
 import { ensureRedis } from "../../infra/toolchain/index.mjs";
 import { heldTool, RECOVERY_PROJECT, release, submit } from "./recovery-bench.ts";
-import { errorOf, runsOf, tool, useRig } from "./workbench.ts";
+import { runsOf, tool, useRig } from "./workbench.ts";
 
 const FILES = {
   ...RECOVERY_PROJECT,
@@ -66,14 +66,19 @@ function toolsOf(taskId: string): string[] {
   return runsOf(rig, taskId).map((run) => run.tool);
 }
 
-test("a primary that restarts from its own disk has lost nothing, so `reconcile` is not asked", async () => {
+async function riendasPause() {
+  return until("Rienda's pause", async () => (await rig.api.list("/v1/pauses")).find(({ by }) => by === "rienda"));
+}
+
+test("a primary that restarts from its own disk has lost nothing, so nothing is paused or doubted", async () => {
   const { taskId, approvalId } = await parked(await submit(rig, call("checked")));
   await primary.restart();
   await decide(approvalId, "approve");
   expect([(await rig.api.finished(taskId)).status, toolsOf(taskId)]).toEqual(["succeeded", ["checked"]]);
+  expect(await rig.api.list("/v1/pauses")).toEqual([]);
 });
 
-test("when Sentinel promotes a replica that missed commits, the record stays true and no checked effect repeats", async () => {
+test("when Sentinel promotes a replica that missed commits, effects stop, and none runs twice", async () => {
   const answering = Promise.withResolvers<void>();
   const conversation = rig.model.always(async (seen) => {
     if (seen.calls.length === 0) return calls(call("pay"));
@@ -96,48 +101,52 @@ test("when Sentinel promotes a replica that missed commits, the record stays tru
   await until("the failover to start", () => sentinel.call("SENTINEL", "FAILOVER", "main"));
   await until("the promotion", async () => (await replica.client.info("replication")).includes("role:master"));
   await primary.kill();
-  for (const { taskId, approvalId } of [slow, checked, cached])
-    expect((await rig.api.pendingApproval(taskId)).id).toBe(approvalId);
+  const pause = await riendasPause();
+  expect(pause.lostHistory).toMatchObject({
+    signs: expect.arrayContaining(["promoted"]),
+    openTasks: [slow.taskId, checked.taskId, cached.taskId],
+  });
 
-  await decide(slow.approvalId, "reject");
-  await rig.api.finished(slow.taskId);
+  for (const { approvalId } of [slow, checked]) await decide(approvalId, "approve");
+  const fresh = await submit(rig, call("pay", { allowed: true }));
+  for (const taskId of [slow.taskId, checked.taskId, fresh])
+    await expect.poll(async () => (await rig.api.settled(taskId)).waitingOn).toEqual([{ type: "pause", id: pause.id }]);
   release(rig, slow.taskId);
-  const effect = await until("the lost claim's result", async () => (await rig.api.effects(slow.taskId))[0]);
-  expect(effect.conflicts).toMatchObject([{ outcome: "happened", result: 1 }]);
-  expect(await rig.api.observations(slow.taskId)).toMatchObject([errorOf("rejected")]);
-  const types = typesOf(await rig.api.events(slow.taskId));
-  expect([types.filter((type) => type === "task.succeeded").length, toolsOf(slow.taskId)]).toEqual([1, ["gated"]]);
-
-  await decide(checked.approvalId, "approve");
-  await rig.api.finished(checked.taskId);
-  expect([await rig.api.observations(checked.taskId), toolsOf(checked.taskId)]).toEqual([
-    ["found"],
-    ["checked", "reconcile"],
-  ]);
+  await until("the lost claim's result", () => rig.logs.includes("A tool ran under a claim that the store has lost"));
 
   // The model is still answering the lost history, whose turn has the very number that the new one gets.
   await decide(cached.approvalId, "reject", "kept-history");
   await until("the model to be asked again", () => conversation.requests.length > 2);
-  expect(conversation.requests.at(-1)?.calls[0]?.result).toContain("kept-history");
   answering.resolve();
   expect((await rig.api.finished(cached.taskId)).output).toContain("kept-history");
 
-  const fresh = await parked(await submit(rig, call("checked")));
-  await decide(fresh.approvalId, "approve");
-  await rig.api.finished(fresh.taskId);
-  expect(toolsOf(fresh.taskId)).toEqual(["checked"]);
+  await rig.api.ok("DELETE", `/v1/pauses/${pause.id}`);
+  const doubt = await until("the doubt", async () => (await rig.api.effects(slow.taskId))[0]);
+  expect(doubt).toMatchObject({ status: "in_doubt", doubt: { reason: expect.stringContaining("lost history") } });
+  await rig.api.post(`/v1/effects/${doubt.id}/resolution`, { outcome: "happened", result: 1 });
+  const outcomes = [slow.taskId, checked.taskId, fresh].map(async (taskId) => {
+    await rig.api.finished(taskId);
+    return [await rig.api.observations(taskId), toolsOf(taskId)];
+  });
+  expect(await Promise.all(outcomes)).toEqual([
+    [[1], ["gated"]],
+    [["found"], ["checked", "reconcile"]],
+    [["paid"], ["pay"]],
+  ]);
+  expect(await rig.api.list("/v1/pauses")).toEqual([]);
 });
 
-test("a user with no dangerous commands runs a gated task, and each service says what it cannot check", async () => {
+test("a user with no dangerous commands is refused, and runs a gated task once someone vouches for the store", async () => {
   const { client, url } = rig.redis;
   await client.acl("SETUSER", "rienda", "on", ">secret", "~{rienda}:*", "&{rienda}:*", "+@all", "-@dangerous");
   rig.env.REDIS_URL = url.replace("//", "//rienda:secret@");
+  await expect(rig.service("approvals").restart()).rejects.toThrow("may not run INFO");
+  rig.env.RIENDA_ASSUME_DURABLE = "true";
   await Promise.all(SERVICES.map((name) => rig.service(name).restart()));
   const { taskId, approvalId } = await parked(await submit(rig, call("checked")));
   await decide(approvalId, "approve");
   expect([(await rig.api.finished(taskId)).status, toolsOf(taskId)]).toEqual(["succeeded", ["checked"]]);
   expect((await rig.api.send("GET", "/v1/overview")).status).toBe(200);
-  for (const { log } of rig.replicas) expect(log).toMatch(/INFO is not allowed.*notice a failover/);
   const refusals = (await client.acl("LOG")) as string[][];
   expect(new Set(refusals.map((fields) => fields[fields.indexOf("object") + 1]))).toEqual(new Set(["info"]));
 });

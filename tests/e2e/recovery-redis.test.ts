@@ -1,4 +1,4 @@
-import { call, type Replica, Rig, SERVICES, until } from "@rienda/testing";
+import { call, type Replica, type Rig, SERVICES, until } from "@rienda/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { TcpProxy } from "../chaos/proxy.ts";
 import { hold, outcomeOf, RECOVERY_PROJECT, ranOnce, release, submit, untilToolEnded } from "./recovery-bench.ts";
@@ -40,7 +40,7 @@ describe("when Redis goes away", () => {
     await untilAllReady();
     expect(await rig.api.list("/v1/tools")).toMatchObject([{ name: "pay" }, { name: "send" }]);
     expect(await outcomeOf(rig, await submit(rig, call("pay", { allowed: true })))).toEqual(ranOnce("paid"));
-    expect(rig.logs).not.toContain("UNSAFE REDIS");
+    expect(rig.logs).not.toContain("RIENDA_ASSUME_DURABLE");
   });
 
   test("the API answers 503, a worker keeps its result, and everything goes on without a restart", async () => {
@@ -115,17 +115,4 @@ describe("when Redis goes away", () => {
     await untilAllReady();
     expect(await outcomeOf(rig, await submit(rig, call("pay", { allowed: true })))).toEqual(ranOnce("paid"));
   });
-});
-
-test.each([
-  {
-    redisArgs: ["--maxmemory-policy", "allkeys-lru", "--appendonly", "no"],
-    warnings: ["maxmemory-policy is allkeys-lru", "appendonly is off"],
-  },
-  { redisArgs: ["--appendfsync", "everysec"], warnings: ["appendfsync is everysec"] },
-  { redisArgs: ["--rename-command", "CONFIG", ""], warnings: ["appendfsync is unknown (CONFIG is not allowed)"] },
-])("a service starts on an unsafe Redis, and warns that $warnings.0", async ({ redisArgs, warnings }) => {
-  await using rig = await Rig.start({ store: "redis", redisArgs, services: ["approvals"], inProcess: "services" });
-  await until("the service to be ready", () => rig.logs.includes("Ready."));
-  expect(rig.logs.match(/(?<="level":"warn".*UNSAFE REDIS: )[^,]+/g)).toEqual(warnings);
 });

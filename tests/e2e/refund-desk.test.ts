@@ -259,7 +259,7 @@ describe("a running desk", () => {
     expect(desk.read(".rienda/redis/redis.conf")).toMatch(
       /^bind 127\.0\.0\.1\n.*\nrequirepass \w{32,}\nappendonly yes\nappendfsync always/,
     );
-    expect(dev.output).not.toContain("UNSAFE");
+    expect(dev.output).not.toContain("RIENDA_ASSUME_DURABLE");
   });
 
   test("reconcile settles a crash after the refund from the shop's own table, and edits are picked up", async () => {

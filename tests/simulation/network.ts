@@ -1,4 +1,4 @@
-import type { Adapter, Commit } from "@rienda/engine/ports";
+import type { Adapter } from "@rienda/engine/ports";
 import { AWAY, type Process } from "./process.ts";
 import type { System } from "./system.ts";
 
@@ -49,9 +49,10 @@ export function connect(system: System, process: Process, onTaskRequest: () => v
     tasks: {
       ...remote(tasks),
       read: (taskId) => atRisk(() => tasks.read(taskId)),
-      commit: (commit: Commit) => atRisk(() => system.commit(commit, process)),
+      commit: (commit, stamp) => atRisk(() => system.commit(commit, stamp, process)),
     },
     records: remote(adapter.records),
+    history: remote(adapter.history),
     outbox: remote(adapter.outbox),
     documents: { ...remote(adapter.documents), write: (changes) => request(() => system.write(changes, process)) },
     presence: remote(adapter.presence),

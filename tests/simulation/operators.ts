@@ -13,7 +13,6 @@ import type { Store } from "@rienda/engine";
 import { digest, type JsonObject, type Quota, type Undoing } from "@rienda/protocol";
 import { taskSpec } from "../../packages/core/test/builders.ts";
 import { AGENT } from "./agent.ts";
-import { callOf } from "./outside.ts";
 import { viaApi } from "./people.ts";
 import { anyQuotas, type Habit, OWNERS } from "./scenario.ts";
 import type { System } from "./system.ts";
@@ -56,7 +55,7 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
   const chosen = dice.oneIn(2) ? candidates[0] : dice.pick(candidates);
   if (!chosen) return undefined;
   const id = `task_${String(100 + outside.requests.size).padStart(20, "0")}`;
-  const request = { habit, effectId: chosen.id, of: callOf(chosen.toolCallId), releaseKey: dice.oneIn(2) };
+  const request = { habit, effectId: chosen.id, of: chosen.toolCallId, releaseKey: dice.oneIn(2) };
   outside.requests.set(id, request);
   viaApi(system, async (store) => {
     const effect = await store.records.get("effects", chosen.id);
@@ -71,8 +70,14 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
 }
 
 function unpause(system: System, id: string): string {
-  viaApi(system, ({ controls }) => controls.unpause(id));
-  return `ends ${system.witness.controls.pauses.get(id)?.reason}`;
+  viaApi(system, ({ history }) => history.endPause(id, { by: "root", nothingLost: false }));
+  return `ends ${id}`;
+}
+
+/** Whatever an operator's habits, they end the pause that Rienda has put on. */
+export function endRiendasPause(system: System): void {
+  const pause = system.witness.controls.pauses.values().find(({ lostHistory }) => lostHistory);
+  if (pause && system.dice.oneIn(3)) system.note("OPERATOR", unpause(system, pause.id));
 }
 
 function setQuotas(system: System, quotas: Quota[]): string {

@@ -1,3 +1,4 @@
+import { taskIdOf } from "@rienda/core";
 import type { Json, RunOutcome } from "@rienda/protocol";
 import type { Dice } from "./dice.ts";
 import type { Process } from "./process.ts";
@@ -8,8 +9,6 @@ import type { Claim } from "./witness.ts";
 export interface Visit {
   process: Process;
   takenAt: number;
-  /** The worker lived to finish it. */
-  isOver: boolean;
 }
 
 /** What a tool told a worker of a call, and how many deploys the worker's policy had then seen. */
@@ -49,8 +48,6 @@ export interface Fate {
 export interface Run extends Start, Fate {
   /** Who has said that it did not happen. */
   clearedBy: "tool" | "reconcile" | "person" | null;
-  /** When its worker heard that it had succeeded. */
-  heardAt?: number;
 }
 
 /** An operator's request to take an effect back. `of` is that effect's call. */
@@ -66,11 +63,6 @@ const exited: RunOutcome = { kind: "exited", message: "The runner exited." };
 const timedOut: RunOutcome = { kind: "timed_out", message: "The tool timed out." };
 const declined: RunOutcome = { kind: "threw", message: "Declined.", harmless: true, retryable: false };
 const cutOff: RunOutcome = { kind: "threw", message: "Connection reset.", harmless: false, retryable: true };
-
-/** The call that an entry of the ledger is about. One whose claim was lost can have a number after its id. */
-export function callOf(toolCallId: string): string {
-  return toolCallId.split("_").slice(0, 4).join("_");
-}
 
 /** The world that the tools act on. Its record, not the journal, says what really ran. */
 export class Outside {
@@ -101,12 +93,19 @@ export class Outside {
     return run;
   }
 
+  /** The runs of a call. The outside knows an undo by the effect that it takes back, whichever task asked for it. */
+  runsOf(toolCallId: string): Run[] {
+    const undone = (id: string): string | undefined => this.requests.get(taskIdOf(id) ?? "")?.effectId;
+    const effectId = undone(toolCallId);
+    return this.runs.filter((run) => (effectId ? undone(run.toolCallId) === effectId : run.toolCallId === toolCallId));
+  }
+
   /**
    * The truth as it stands now; a request that is under way can make "no" false a moment later.
    * A person answers for that. `reconcile` does not: the core must know when its "no" is safe.
    */
   lookUp(toolCallId: string, now: number, by: "reconcile" | "person"): boolean {
-    const runs = this.runs.filter((run) => run.toolCallId === callOf(toolCallId));
+    const runs = this.runsOf(toolCallId);
     if (runs.some(({ landsAt }) => landsAt !== null && landsAt <= now)) return true;
     for (const run of runs) if (by === "person" || run.landsAt === null) run.clearedBy ??= by;
     return false;

@@ -13,6 +13,7 @@ import { sleep } from "@rienda/engine/ports";
 import type { Person, Vote } from "@rienda/protocol";
 import { taskSpec } from "../../packages/core/test/builders.ts";
 import { AGENT } from "./agent.ts";
+import type { Process } from "./process.ts";
 import { type Args, anyArgs, type Script } from "./scenario.ts";
 import type { System } from "./system.ts";
 
@@ -26,12 +27,18 @@ const STAFF: Person[] = [
 
 const AMPLE = { ...DEFAULT_BUDGET, steps: 1000, toolCalls: 1000, approvals: 1000, seconds: 100_000 };
 
+type Attempt = { process: Process; isOver: boolean };
+
 /** Makes a request of an API process, if one is running. */
-export function viaApi(system: System, request: (store: Store) => Promise<unknown>, afterMs = 0): void {
+export function viaApi(system: System, request: (store: Store) => Promise<unknown>, afterMs = 0): Attempt | undefined {
   const api = system.dice.pick([...system.stores].filter(([{ role }]) => role === "api" || role === "all"));
-  if (!api) return;
+  if (!api) return undefined;
   const [process, store] = api;
-  void system.work(process, () => sleep(process, afterMs).then(() => request(store)));
+  const attempt = { process, isOver: false };
+  void system
+    .work(process, () => sleep(process, afterMs).then(() => request(store)))
+    .then(() => Object.assign(attempt, { isOver: true }));
+  return attempt;
 }
 
 /** A run is too short for a whim to hit it often. */
@@ -43,7 +50,7 @@ export function abortSoon(system: System, taskId: string): void {
   );
 }
 
-/** A client sends its task until the store has it. Once it has been told so, it never sends it again. */
+/** A client sends its task until the store has it. It waits for each attempt to end, or for its process to die. */
 export function submit(system: System, script: Script): void {
   const { taskId: id, owner, threadId, budget } = script;
   const agent = { name: AGENT.name, version: AGENT.version };
@@ -56,10 +63,12 @@ export function submit(system: System, script: Script): void {
     input: `Please do ${id}.`,
     team: { [AGENT.name]: AGENT.version },
   };
-  viaApi(system, ({ tasks }) => tasks.create(spec));
-  system.scheduler.after(300, () => {
+  const attempt = viaApi(system, ({ tasks }) => tasks.create(spec));
+  system.scheduler.after(300, function look(): void {
     const versions = system.witness.versionsSince(0).flat();
-    if (!versions.some(({ after }) => after.id === id)) submit(system, script);
+    if (versions.some(({ after }) => after.id === id)) return;
+    if (attempt && !attempt.isOver && !attempt.process.isDead) system.scheduler.after(300, look);
+    else submit(system, script);
   });
 }
 
@@ -73,7 +82,7 @@ function resolution({ outside, now }: System, effect: Effect, retry: boolean): C
 function voteOn(system: System, approval: Approval, cast: Omit<Vote, "note">): Command {
   const { id: approvalId, args, facts, revision } = approval;
   const note = system.mint("note");
-  system.sightings.set(note, { args: (cast.args ?? args) as Args, facts, at: system.now });
+  system.sightings.set(note, { args: (cast.args ?? args) as Args, facts });
   return { type: "vote", approvalId, revision, vote: { ...cast, note } };
 }
 

@@ -32,6 +32,13 @@ vi.mock(import("../../packages/engine/src/call/effect.ts"), async (importOrigina
   return { ...real, runIfClaimed };
 });
 
+vi.mock(import("../../packages/core/src/decide/lost-history.ts"), async (importOriginal) => {
+  const real = await importOriginal();
+  const unclearedLoss: typeof real.unclearedLoss = (...args) =>
+    seeded.bug === "a loss of history puts no call in doubt" ? undefined : real.unclearedLoss(...args);
+  return { ...real, unclearedLoss };
+});
+
 /** A whole storm of these faults alone. With such tools a few runs find what would otherwise take hundreds. */
 function among(faults: Fault[], tool: Partial<Tool>): Variation["scenario"] {
   return (given: Scenario) => ({
@@ -75,14 +82,16 @@ const BUGS: ({ bug: string; finds: RegExp; firstSeed?: number } & Variation)[] =
     bug: "a claim is acknowledged and not stored",
     finds: /^call_\w+ was started twice\./,
     scenario: among(["duplicateJob"], allowed),
-    tasks: (real) => ({ commit: async (commit) => isClaim(commit) || real.commit(commit) }),
+    tasks: (real) => ({
+      commit: async (commit, stamp) => (isClaim(commit) ? { ...stamp, at: 0 } : real.commit(commit, stamp)),
+    }),
   },
   {
     bug: "a commit does not check its limits",
     finds: /^call_\w+ passed the limit/,
     scenario: among([], { ...allowed, limit: { max: 3, windowMs: 60_000, decision: "deny" } }),
     tasks: (real) => ({
-      commit: (commit) => real.commit({ ...commit, conditions: { ...commit.conditions, ceilings: [] } }),
+      commit: (commit, stamp) => real.commit({ ...commit, conditions: { ...commit.conditions, ceilings: [] } }, stamp),
     }),
     firstSeed: 90,
   },
@@ -91,15 +100,20 @@ const BUGS: ({ bug: string; finds: RegExp; firstSeed?: number } & Variation)[] =
     finds: /^call_\w+ was claimed during pause/,
     scenario: (given) => ({ ...given, faults: [], habits: ["pause"] }),
     tasks: (real) => ({
-      commit: ({ conditions: { catalogVersion: _, ...conditions }, ...commit }) =>
-        real.commit({ ...commit, conditions }),
+      commit: ({ conditions: { catalogVersion: _, ...conditions }, ...commit }, stamp) =>
+        real.commit({ ...commit, conditions }, stamp),
     }),
   },
   {
     bug: "a failover goes unnoticed",
+    finds: /^call_\w+ was claimed after a loss of history, before its pause\./,
+    scenario: among(["failOver"], allowed),
+    history: (real) => ({ survey: async () => ({ ...(await real.survey()), promotion: "" }) }),
+  },
+  {
+    bug: "a loss of history puts no call in doubt",
     finds: /^call_\w+ was started twice\./,
-    scenario: among(["failOver"], { ...allowed, reconcilable: true }),
-    tasks: (real) => ({ read: async (taskId) => ({ ...(await real.read(taskId)), failedOverAt: 0 }) }),
+    scenario: among(["failOver"], allowed),
   },
 ];
 

@@ -15,7 +15,6 @@ import { handleTurn, Situations } from "@rienda/engine/turn";
 import { layFiles } from "@rienda/runner";
 import { PRICES, scriptedModel, TURN_SETTINGS } from "./model.ts";
 import { connect } from "./network.ts";
-import type { Visit } from "./outside.ts";
 import { AWAY, Process, type Role } from "./process.ts";
 import { LEASE_MS } from "./scenario.ts";
 import type { System } from "./system.ts";
@@ -70,28 +69,33 @@ const WIRING: Record<Role, (service: Service) => void> = {
     const { system, process, store } = service;
     const halts = new Halts(store.adapter.hints);
     consume(service, poolQueue(POOL), async (job, takenAt) => {
-      const visit: Visit = { process, takenAt, isOver: false };
-      const worker = { id: process.name, store, halts, tools: toolsFor(system, visit), publicUrl: "", layFiles };
-      try {
-        return await (job.kind === "reconcile" ? handleReconcile(worker, job) : handleCall(worker, job));
-      } finally {
-        visit.isOver = true;
-      }
+      const worker = {
+        id: process.name,
+        store,
+        halts,
+        tools: toolsFor(system, { process, takenAt }),
+        publicUrl: "",
+        layFiles,
+      };
+      return job.kind === "reconcile" ? handleReconcile(worker, job) : handleCall(worker, job);
     });
     const runOnce = (): Promise<void> => store.rollCall.answer(process.name);
     startDuty(service, { name: "roll call", everyMs: LEASE_MS / 4, runOnce });
   },
 };
 
-/** The engine logs some errors and goes on. Only a store that is away, or has lost a whole task, may be their cause. */
+/** The engine logs some errors and goes on. Each must be about a store that is away, or tell truly of lost history. */
 function strictLog(system: System, process: Process): Log {
-  function error(fields: { reason?: string; taskId?: string }, message: string): void {
+  const { witness } = system;
+  function error(fields: { reason?: string; effectId?: string }, message: string): void {
     if (fields.reason === AWAY.message) return;
-    system.note(process.name, `logs: ${message}`);
-    const task = system.witness.tasks.get(fields.taskId ?? "");
-    // A child that was lost whole may have been created again by now.
-    const mayBeAnew = task?.parentId && system.witness.failovers.some(({ at }) => at <= task.createdAt);
-    if (task && !mayBeAnew) system.fail(new Error(`${message} ${fields.reason ?? ""}`));
+    const isPause = message.startsWith("All effects are paused.") && witness.failovers.length > 0;
+    const isLostClaim =
+      message.startsWith("A tool ran under a claim that the store has lost.") &&
+      witness.claims.some(({ event, isLost }) => isLost && event.data.effectId === fields.effectId);
+    system.note(process.name, `logs: ${message.split(".")[0]}`);
+    if (isLostClaim) system.reached.add("a result whose claim was lost");
+    else if (!isPause) system.fail(new Error(`${message} ${fields.reason ?? ""}`));
   }
   return { info: () => {}, warn: () => {}, error };
 }

@@ -1,11 +1,11 @@
 import { type Command, isFinal, type TaskState } from "@rienda/core";
 import { Store } from "@rienda/engine";
-import type { TaskPort } from "@rienda/engine/ports";
+import type { HistoryPort, TaskPort } from "@rienda/engine/ports";
 import { EVERY_POOL, messageOf } from "@rienda/protocol";
 import { AGENT } from "./agent.ts";
 import { Dice } from "./dice.ts";
 import { start, strike } from "./faults.ts";
-import { hasSomethingToTakeBack, lift, operate } from "./operators.ts";
+import { endRiendasPause, hasSomethingToTakeBack, lift, operate } from "./operators.ts";
 import { ORACLES } from "./oracles/all.ts";
 import { duty, submit, viaApi, whim } from "./people.ts";
 import { anyScenario, LEASE_MS, type Scenario } from "./scenario.ts";
@@ -23,6 +23,7 @@ export interface Variation {
   scenario?(given: Scenario, dice: Dice): Scenario;
   /** Replaces methods of the store's own port. */
   tasks?(real: TaskPort): Partial<TaskPort>;
+  history?(real: HistoryPort): Partial<HistoryPort>;
 }
 
 /** Runs a seed's scenario through its storm and on to its end. A broken promise throws, with the run's history. */
@@ -32,6 +33,7 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
   const given = anyScenario(dice);
   const system = new System(variation.scenario?.(given, dice) ?? given, dice);
   Object.assign(system.adapter.tasks, variation.tasks?.({ ...system.adapter.tasks }));
+  Object.assign(system.adapter.history, variation.history?.({ ...system.adapter.history }));
   system.oracles.push(...ORACLES.map((oracleOf) => oracleOf(system)));
   try {
     await open(system);
@@ -54,6 +56,7 @@ async function open(system: System): Promise<void> {
     leaseMs: LEASE_MS,
     whenAway: "fail",
     log: console,
+    clock: system.storeClock,
     onCommit: () => {},
   });
   await catalog.saveAgent(AGENT);
@@ -84,6 +87,7 @@ async function storm(system: System): Promise<void> {
     const isOver = !state && scenario.tasks.every(({ taskId }) => witness.tasks.has(taskId));
     if (isOver && !system.isReplicaBehind && !hasSomethingToTakeBack(system)) break;
     if (dice.oneIn(isOver ? 2 : 5)) operate(system);
+    endRiendasPause(system);
     if (dice.oneIn(10)) strike(system);
     if (state && dice.oneIn(2)) give(system, state, whim(system, state));
     await scheduler.runFor(BEAT_MS);

@@ -1,6 +1,6 @@
 import type { Command } from "@rienda/core";
 import type { Snapshot, Store } from "@rienda/engine";
-import type { Commit, DocumentChange } from "@rienda/engine/ports";
+import type { Commit, DocumentChange, Stamp, TaskPort } from "@rienda/engine/ports";
 import { type MemoryAdapter, memoryAdapter } from "@rienda/memory-store";
 import { summarise } from "../../packages/core/test/summary.ts";
 import type { Dice } from "./dice.ts";
@@ -17,7 +17,8 @@ export class System {
   readonly scenario: Scenario;
   readonly dice: Dice;
   readonly scheduler = new Scheduler();
-  readonly adapter: MemoryAdapter = memoryAdapter(new Process(this.scheduler, "api", "the store's clock"));
+  readonly storeClock = new Process(this.scheduler, "api", "the store's clock");
+  readonly adapter: MemoryAdapter = memoryAdapter(this.storeClock);
   readonly queues: Queues;
   readonly outside = new Outside();
   readonly witness = new Witness();
@@ -87,13 +88,14 @@ export class System {
     this.witness.write(this.now, changes);
     const { pauses, quotas } = this.witness.controls;
     const limits = quotas.map(({ name, running, costUsd }) => `${name} ${running ?? costUsd}`);
-    this.note(by.name, `in force: [${[...pauses.values().map(({ reason }) => reason), ...limits].join(", ")}]`);
+    this.note(by.name, `in force: [${[...pauses.values().map(({ id }) => id), ...limits].join(", ")}]`);
   }
 
   /** A commit arrives at the store. The witness is given what the store then holds, not what it was sent. */
-  async commit(commit: Commit, by: Process): Promise<boolean> {
+  async commit(commit: Commit, stamp: Stamp, by: Process): ReturnType<TaskPort["commit"]> {
     const { taskId } = commit;
-    if (!(await this.adapter.tasks.commit(commit))) return false;
+    const answer = await this.adapter.tasks.commit(commit, stamp);
+    if (typeof answer === "string") return answer;
     const { events } = await this.adapter.tasks.journal(taskId, this.witness.tasks.get(taskId)?.seq ?? 0);
     for (const event of events) {
       const subject = "toolCallId" in event.data ? event.data.toolCallId : taskId;
@@ -102,6 +104,6 @@ export class System {
     }
     const changes = this.witness.append(taskId, events);
     for (const oracle of this.oracles) await oracle.onCommit?.(commit, changes);
-    return true;
+    return answer;
   }
 }

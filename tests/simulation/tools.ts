@@ -94,10 +94,8 @@ function session(system: System, visit: Visit, original: Tool, contract: string)
       if (withinMs <= 0 || system.mishap(15))
         return { outcome: { kind: "not_started", message: "The runner did not take the call." } };
       const run = start(tool, args as Args, context, withinMs);
-      let isStopped = false;
       const [first, last] = run.words.map(async ({ at, outcome }): Promise<RunOutcome> => {
         await sleep(process, at - system.now);
-        if (outcome.kind === "returned" && !isStopped && !context.callbackUrl) run.heardAt = system.now;
         return outcome;
       });
       const { promise, resolve } = Promise.withResolvers<RunOutcome>();
@@ -105,7 +103,6 @@ function session(system: System, visit: Visit, original: Tool, contract: string)
       // It throws at once, and a request that it has sent lands all the same. Any other class would be believed.
       const stop = (): void => {
         if (tool.effect !== "irreversible" || last) return;
-        isStopped = true;
         system.note(process.name, `${run.toolCallId} is aborted`);
         system.reached.add("an effect is aborted");
         resolve(STOPPED);

@@ -25,6 +25,8 @@ export class Witness {
   readonly tasks = new Map<string, TaskState>();
   /** The pauses and quotas that the store has taken. */
   controls: Controls = { pauses: new Map(), quotas: [] };
+  /** The store has failed over, and Rienda has yet to put on its pause. */
+  isLossUnnoticed = false;
   readonly #earlierQuotas: { until: number; quotas: Quota[] }[] = [];
 
   write(at: number, changes: DocumentChange[]): void {
@@ -32,6 +34,8 @@ export class Witness {
     let { quotas } = this.controls;
     for (const { kind, id, text } of changes) {
       if (kind === "quotas") ({ quotas } = JSON.parse(text ?? "") as Controls);
+      if (kind === "lost-history" && changes.some((one) => one.kind === "pause" && one.text))
+        this.isLossUnnoticed = false;
       if (kind === "pause" && text === null) pauses.delete(id);
       else if (kind === "pause") pauses.set(id, (JSON.parse(text ?? "") as { pause: Pause }).pause);
     }
@@ -60,6 +64,7 @@ export class Witness {
 
   failOver(at: number, kept: number, controls: Controls): void {
     this.#replaceControls(at, controls);
+    this.isLossUnnoticed = true;
     this.failovers.push({ at, changes: this.changes });
     this.changes = this.changes.slice(0, kept);
     this.tasks.clear();

@@ -1,10 +1,11 @@
 import type { Adapter } from "@rienda/engine/ports";
 import { describe, test as plainTest } from "vitest";
 import { awkwardText } from "./contract/awkward-text.ts";
-import type { Pair } from "./contract/bench.ts";
+import { opened, type Pair } from "./contract/bench.ts";
 import { commits } from "./contract/commits.ts";
 import { documents } from "./contract/documents.ts";
 import { files } from "./contract/files.ts";
+import { history } from "./contract/history.ts";
 import { ledger } from "./contract/ledger.ts";
 import { outbox } from "./contract/outbox.ts";
 import { races } from "./contract/races.ts";
@@ -20,6 +21,7 @@ const PARTS = {
   outbox,
   documents,
   files,
+  history,
   signals,
   ledger,
   "awkward text": awkwardText,
@@ -41,6 +43,6 @@ export function describeContract(emptyStore: () => Promise<() => Adapter>): void
 
 async function lend(made: Adapter, use: (adapter: Adapter) => Promise<void>): Promise<void> {
   using adapter = made;
-  await adapter.open();
+  await opened(adapter);
   await use(adapter);
 }

@@ -1,6 +1,6 @@
 import type { Adapter } from "@rienda/engine/ports";
 import { postgresAdapter } from "@rienda/postgres-store";
-import { redisSignals } from "@rienda/redis-store";
+import { redisCompanion } from "@rienda/redis-store";
 import { TestPostgres, TestRedis } from "@rienda/testing";
 import { afterAll, beforeAll } from "vitest";
 import { QUIET } from "./contract/bench.ts";
@@ -18,7 +18,7 @@ function connect(): Adapter {
   return postgresAdapter({
     url: postgres.url,
     ...shared,
-    ...redisSignals({ url: redis.url, leaseMs: 30_000, ...shared }),
+    companion: redisCompanion({ url: redis.url, leaseMs: 30_000, ...shared }),
   });
 }
 

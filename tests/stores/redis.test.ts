@@ -12,9 +12,10 @@ import {
   cancellation,
   creation,
   dueNow,
-  eventless,
   HOUR_MS,
+  isTaken,
   land,
+  opened,
   QUIET,
   relyingOn,
   share,
@@ -70,20 +71,13 @@ describe("what only Redis has", () => {
     ];
     await land(adapter, { ...creation(), shares });
     const ceilings = [{ bucket: "checked", since: first - HOUR_MS, units: 9 }];
-    expect(await adapter.tasks.commit(relyingOn(creation(), { ceilings }))).toBe(false);
+    expect(await isTaken(adapter, relyingOn(creation(), { ceilings }))).toBe(false);
     const used = ["reserved", "released", "checked"].map((name) => usedOf(adapter, first - HOUR_MS, name));
     expect(await Promise.all([...used, usedOf(adapter, first + 2, "looked")])).toEqual([15, 9, 10, 7]);
     const expiries = ["", ":sum"].map((end) => redis.client.pexpiretime(`{rienda}:limit:looked${end}`));
     const [ofBucket = 0, ofSum = 0] = await Promise.all(expiries);
     expect(ofSum).toBeGreaterThanOrEqual(ofBucket);
     expect(ofSum).toBeLessThan(ofBucket + HOUR_MS);
-  });
-
-  test("a commit that relies on being first in line is taken from the first task only", async () => {
-    const joins = [creation({ threadId: "order" }), creation({ threadId: "order" })];
-    await land(adapter, ...joins);
-    const asFirst = (join: Commit) => adapter.tasks.commit(relyingOn(eventless(join), { firstIn: join.lines[0].line }));
-    expect(await Promise.all(joins.map(asFirst))).toEqual([true, false]);
   });
 
   test("a call under a limit asks the same of Redis, however many calls its bucket holds", async () => {
@@ -172,7 +166,7 @@ describe("what only Redis has", () => {
     const warnings: string[] = [];
     const log = { ...QUIET, warn: (_fields: object, message: string) => warnings.push(message) };
     using mute = redisAdapter({ url: redis.url.replace("//", "//mute:secret@"), leaseMs: 1000, whenAway: "wait", log });
-    await mute.open();
+    await opened(mute);
     const totals = [{ date: "2026-01-01", figure: "tokens", amount: 1e30 }];
     const { taskId } = await land(mute, { ...creation(), totals, dueAt: 0 });
     expect(await dueNow(adapter)).toEqual([taskId]);
@@ -192,28 +186,39 @@ describe("what only Redis has", () => {
     await limited.open();
     await land(limited, ...busyTask());
     expect(log.warn).not.toHaveBeenCalled();
+    expect((await limited.undurability()).problems).toEqual([]);
+    expect((await limited.history.survey()).server).toMatch(/^[0-9a-f]{40}$/);
   });
 
-  test("a restart is no failover; a promotion is, dated once, even for a process that was on the replica", async () => {
-    const failedOverAt = async ({ tasks }: Adapter) => (await tasks.read("task_none")).failedOverAt;
+  test("a restart loses nothing; a promotion pauses once, even for a process that was on the replica", async () => {
+    const signsOn = async (store: Store) => {
+      await store.writer.beat();
+      return (await store.controls.pauses()).map(({ lostHistory }) => lostHistory?.signs);
+    };
+    const store = storeOn(adapter);
+    await store.open();
+    await redis.client.bgrewriteaof();
+    await until("the rewrite", async () => (await redis.client.info()).includes("aof_rewrite_in_progress:0"));
+    await redis.restart();
+    expect(await signsOn(store)).toEqual([]);
+
     await redis.client.config("SET", "repl-diskless-sync-delay", "0");
     await using replica = await TestRedis.start(["--replicaof", "127.0.0.1", String(redis.port)]);
     await until("the replica", async () => (await replica.client.info()).includes("master_link_status:up"));
     using early = connect(replica.url);
-    expect(await failedOverAt(early)).toBe(0);
-
-    await land(adapter, creation());
-    await redis.client.bgrewriteaof();
-    await until("the rewrite", async () => (await redis.client.info()).includes("aof_rewrite_in_progress:0"));
-    await redis.restart();
-    expect(await failedOverAt(adapter)).toBe(0);
-
+    const waiting = signsOn(storeOn(early));
+    await until("a refusal", async () => (await replica.client.info("errorstats")).includes("READONLY"));
     await replica.client.replicaof("NO", "ONE");
-    const { now, failedOverAt: noticedAt } = await early.tasks.read("task_none");
-    expect(noticedAt).toBeGreaterThan(0);
-    // A task that is created on this read was not open during the failover.
-    expect(noticedAt).toBeLessThanOrEqual(now);
+    expect(await waiting).toEqual([["promoted"]]);
     using late = connect(replica.url);
-    expect(await failedOverAt(late)).toBe(noticedAt);
+    expect(await signsOn(storeOn(late))).toEqual([["promoted"]]);
+  });
+
+  test("a promotion that format 2 noted pauses nothing, and still puts older tasks in doubt", async () => {
+    await redis.client.hset("{rienda}:failover", { replaced: "a".repeat(40), at: 1234 });
+    const store = storeOn(adapter);
+    await store.open();
+    const { pauses, historyLostAt } = await store.controls.of({ owner: "shop", agent: null, metadata: {} }, 0);
+    expect([pauses, historyLostAt, await redis.client.exists("{rienda}:failover")]).toEqual([[], 1234, 0]);
   });
 });

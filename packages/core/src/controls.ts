@@ -19,12 +19,17 @@ export interface Allowance {
 export interface Controls {
   pauses: readonly Pause[];
   allowances: readonly Allowance[];
+  /** When the store was last found to have lost history. 0 if it never was. */
+  historyLostAt: number;
 }
 
-export const NO_CONTROLS: Controls = { pauses: [], allowances: [] };
+export const NO_CONTROLS: Controls = { pauses: [], allowances: [], historyLostAt: 0 };
 
 /** Watched like a key by the tasks that wait for a place, which are woken when the quotas change. */
 export const QUOTAS_CHANGED = "quotas";
+
+/** Watched like a key by the tasks that have a doubt, which a loss of history opens anew. */
+export const HISTORY_LOST = "history";
 
 export function pauseMatches(pause: Pause, subject: { tool: string; agent: string | null; owner: string }): boolean {
   return PAUSE_SCOPES.every((scope) => {

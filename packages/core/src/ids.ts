@@ -40,15 +40,6 @@ export function callId(taskId: string, step: number, position: number): string {
   return `${withPrefix("call", taskId)}_${step}_${position}`;
 }
 
-export function stepOfCall(toolCallId: string): number {
-  return Number(toolCallId.split("_")[2]);
-}
-
-/** Stands for a call that a failover took back, when its own id may go to another call. `count` starts at 1. */
-export function lostCallId(toolCallId: string, count: number): string {
-  return `${toolCallId}_${count}`;
-}
-
 export function effectId(toolCallId: string): string {
   return withPrefix("eff", toolCallId);
 }
@@ -77,13 +68,18 @@ export function noteId(toolCallId: string): string {
   return withPrefix("mem", toolCallId);
 }
 
-export function questionId(toolCallId: string): string {
-  return withPrefix("ask", toolCallId);
+/** A step that was lost and taken again gives its ids to other calls, so a request names the loss that came before it. */
+function afterLoss(id: string, lostAt: number | undefined): string {
+  return lostAt === undefined ? id : `${id}_${lostAt}`;
+}
+
+export function questionId(toolCallId: string, lostAt?: number): string {
+  return afterLoss(withPrefix("ask", toolCallId), lostAt);
 }
 
 /** A call is asked about again when its contract or its rule changes; `round` counts from 1. */
-export function approvalId(toolCallId: string, round: number): string {
-  return withPrefix("apr", toolCallId) + (round === 1 ? "" : `_${round}`);
+export function approvalId(toolCallId: string, round: number, lostAt?: number): string {
+  return afterLoss(withPrefix("apr", toolCallId) + (round === 1 ? "" : `_${round}`), lostAt);
 }
 
 function withPrefix(prefix: string, id: string): string {

@@ -125,6 +125,7 @@ function updateCall(call: TranscriptCall, event: TaskEvent): void {
       if (event.data.note && event.data.decision === "approve") call.notes.push(event.data.note);
       break;
     case "effect.claimed":
+    case "effect.suspected":
       call.effect = { status: "running", approvedBy: event.data.approvedBy };
       break;
     case "effect.recovered":

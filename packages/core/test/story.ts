@@ -27,8 +27,6 @@ interface Stage {
   takenAt: number | undefined;
   tasks: Map<string, TaskState>;
   holders: Map<string, KeyHolder | null>;
-  /** The latest claim that a failover took back. */
-  lostClaim?: Effect | undefined;
   effects: Map<string, Effect>;
   commands: { name: string; command: Command }[];
 }
@@ -81,7 +79,6 @@ function execute(stage: Stage, name: string, command: Command, lostWorkers?: str
     ...world,
     lostWorkers,
     takenAt: stage.takenAt,
-    ledgerEntry: command.type === "reportLostClaim" ? stage.effects.get(command.claim.id) : undefined,
   });
   stage.tasks.set(name, state);
   stage.commands.push({ name, command });
@@ -158,33 +155,6 @@ export function read(outcome: RunOutcome): Move {
 export function reported(outcome: RunOutcome, attempt = 1): Move {
   const report = { token: `try${attempt}`, outcome, durationMs: 1 };
   return give(({ toolCallId }) => ({ type: "reportEffect", effectId: effectId(toolCallId), ...report }));
-}
-
-/** These moves end in a claim, with the token `lost`, and then a failover takes them all back. */
-export function lostInFailover(...moves: Move[]): Move {
-  return (stage, focus) => {
-    const lost = structuredClone(stage);
-    inTurn(...moves)(lost, focus);
-    const claim = [...lost.effects.values()].findLast(({ status }) => status === "running");
-    stage.lostClaim = claim && { ...claim, terms: { ...claim.terms, token: "lost" } };
-    return [];
-  };
-}
-
-/** The worker of the lost claim reports: as one who knows that it was lost, or as usual. */
-export function lostTryReported(
-  outcome: RunOutcome,
-  type: "reportLostClaim" | "reportEffect" = "reportLostClaim",
-): Move {
-  return (stage, { name }) => {
-    const claim = stage.lostClaim;
-    if (!claim) throw new Error("No claim was lost.");
-    const command: Command =
-      type === "reportLostClaim"
-        ? { type, claim, outcome }
-        : { type, effectId: claim.id, token: "lost", outcome, durationMs: 1 };
-    return execute(stage, name, command);
-  };
 }
 
 /** `reconcile` answers now, having been asked `tookMs` ago. */

@@ -14,7 +14,6 @@ function detailOf({ type, data }: TaskEvent): string | undefined {
       return `approved by ${data.approvedBy}`;
     case "effect.settled":
     case "effect.conflict":
-    case "effect.recovered":
       return data.outcome;
     case "effect.resolved":
       return `${data.outcome} by ${data.by}`;

@@ -42,7 +42,6 @@ export function commitOf(change: Change, leaseMs: number): Commit {
   const { before, after, transitions, holders, tallies, now } = change;
   const [watched, watches] = [watchedKeys(before), watchedKeys(after)];
   const finishedAt = retentionStartOf(after);
-  const firstIn = transitions.some(({ event }) => event.type === "task.dequeued") && threadOf(after);
   const records = recordChangesOf(change);
   const places = placeMovesOf(change);
   const isControlled = places.length > 0 || reliesOnPauses(change) || reliesOnQuotas(change);
@@ -56,7 +55,6 @@ export function commitOf(change: Change, leaseMs: number): Commit {
       ceilings: [...tallies].flatMap(([bucket, { windowMs, ceiling }]) =>
         ceiling === null ? [] : { bucket, since: now - windowMs, units: ceiling },
       ),
-      ...(firstIn && { firstIn }),
       ...(isControlled && { catalogVersion: change.catalogVersion }),
     },
     events: transitions.map(({ event }) => event),
@@ -88,7 +86,7 @@ export function retentionStartOf(state: TaskState | undefined): number | null {
 
 /** A claim needs there to be no pause. A paused call needs its pause to be still on, or it would miss its waking. */
 function reliesOnPauses({ after, transitions }: Change): boolean {
-  const isClaim = transitions.some(({ event }) => event.type === "effect.claimed");
+  const isClaim = transitions.some(({ event }) => event.type === "effect.claimed" || event.type === "effect.suspected");
   return isClaim || after.calls.some(({ phase }) => phase === "paused");
 }
 
@@ -167,7 +165,7 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
   );
   const effects = changed(
     transitions.map(({ effect }) => effect),
-    [...(before?.effects ?? []), ...transitions.map(reopenedEffectOf)],
+    before?.effects ?? [],
   );
   return [
     ...(before?.status === after.status ? [] : [{ collection: "tasks" as const, before, after }]),
@@ -176,12 +174,6 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
     ...effects.map((change) => ({ collection: "effects" as const, ...change })),
     ...transitions.flatMap(noteChangesOf),
   ];
-}
-
-/** An effect that is stored but had left the state, as it was before a lost try brought it back. */
-function reopenedEffectOf({ event }: Transition): { id: string } | undefined {
-  if (event.type !== "effect.recovered" || !event.data.entry?.tries) return undefined;
-  return { ...event.data.entry, id: event.data.effectId };
 }
 
 function noteChangesOf({ event, after }: Transition): RecordChange[] {

@@ -1,4 +1,4 @@
-import { FORMAT, isFinal } from "@rienda/core";
+import { FORMAT } from "@rienda/core";
 import { chainHash, counted, messageOf, RiendaError, type TaskEvent } from "@rienda/protocol";
 import { type Clock, SYSTEM_CLOCK, sleep } from "./ports/clock.ts";
 import type { CopySource, CopyTarget, Entry, Heartbeat } from "./ports/contents.ts";
@@ -21,8 +21,6 @@ export interface CopyReport {
   counts: Counts;
   /** Tasks whose journal is not the one that was written. */
   damaged: string[];
-  /** Unfinished tasks from before the source's last failover, which may have taken back the record of an effect. */
-  beforeFailover: string[];
 }
 
 const HEARTBEAT_POLL_MS = 250;
@@ -34,7 +32,7 @@ const NAMED_AT_MOST = 5;
  * running it again is right whatever an earlier run left, and whatever has become of the source since.
  */
 export async function copyStore(source: CopySource, target: CopyTarget, options: CopyOptions): Promise<CopyReport> {
-  const { format, tasks: of, failedOverAt } = await source.survey();
+  const { format, tasks: of } = await source.survey();
   const hasTask = async (id: string): Promise<boolean> => (await source.records.get("tasks", id)) !== undefined;
   if (format === undefined && of === 0) {
     const message = "The Redis at REDIS_URL is not a Rienda store, so there is nothing to copy.";
@@ -62,12 +60,9 @@ export async function copyStore(source: CopySource, target: CopyTarget, options:
     return tally;
   }
 
-  const [damaged, beforeFailover]: [string[], string[]] = [[], []];
+  const damaged: string[] = [];
   const written = await pass("copying", (entries) => {
-    for (const task of entries.filter((entry) => entry.kind === "task")) {
-      if (!isIntact(task)) damaged.push(task.state.id);
-      if (!isFinal(task.state) && task.state.createdAt < failedOverAt) beforeFailover.push(task.state.id);
-    }
+    for (const entry of entries) if (entry.kind === "task" && !isIntact(entry)) damaged.push(entry.state.id);
     return target.write(entries);
   });
   if (damaged.length > 0 && !options.keepDamaged) {
@@ -85,7 +80,7 @@ export async function copyStore(source: CopySource, target: CopyTarget, options:
   if (!checked.equals(written)) throw mismatch("Something was deleted from Redis while it was being copied.");
   if ((await source.heartbeats()).length > 0) throw mismatch("A service was started while Redis was being copied.");
   await target.finish(checked.all.tasks ?? 0);
-  return { counts: checked.all, damaged, beforeFailover };
+  return { counts: checked.all, damaged };
 }
 
 function named(names: string[]): string {

@@ -6,6 +6,8 @@ import type { StoredTask } from "./ports/tasks.ts";
 export interface Snapshot extends StoredTask {
   state: TaskState;
   clock: Clock;
+  /** The era of this process in which it was read; see `Writer`. */
+  era: number;
   /** By that clock: just before the read was sent, and when it was answered. */
   askedAt: number;
   answeredAt: number;
@@ -32,14 +34,14 @@ const CARRIED_MS = 10_000;
 
 /** A committed snapshot as if it had been read just now, or `undefined` if its time can no longer be trusted. */
 export function asJustRead(committed: Snapshot): Snapshot | undefined {
-  const { state, now, catalogVersion, failedOverAt, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
+  const { state, now, catalogVersion, era, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
   if (clock.elapsed() - timedAt > CARRIED_MS) return undefined;
   const ms = timeOf(committed) - now;
   return {
     state,
     now: now + ms,
     catalogVersion,
-    failedOverAt,
+    era,
     clock,
     askedAt: askedAt + ms,
     answeredAt: answeredAt + ms,

@@ -13,6 +13,7 @@ import {
 import { type Intent, messageOf, type TaskEvent, type TaskSpec } from "@rienda/protocol";
 import { AWAY_RETRY_MS } from "./away.ts";
 import { type Change, commitOf } from "./commit.ts";
+import type { Writer } from "./history/writer.ts";
 import type { Adapter, Log, WhenAway } from "./ports/adapter.ts";
 import { type Clock, sleep } from "./ports/clock.ts";
 import type { Commit, LineMove } from "./ports/tasks.ts";
@@ -21,9 +22,8 @@ import { type Snapshot, timeOf } from "./snapshot.ts";
 import type { Controls } from "./store/controls.ts";
 import { currentState } from "./store/format.ts";
 import type { QuotaUse } from "./store/quota-use.ts";
-import type { Records } from "./store/records.ts";
 import type { RollCall } from "./store/roll-call.ts";
-import { type Basis, hasTick, mustGoFirst, worldFor } from "./world.ts";
+import { type Basis, hasTick, worldFor } from "./world.ts";
 
 /** What one command decided. */
 interface Decided {
@@ -49,10 +49,10 @@ interface Pending {
 }
 
 interface Collaborators {
+  writer: Writer;
   rollCall: RollCall;
   controls: Controls;
   quotaUse: QuotaUse;
-  records: Records;
 }
 
 interface Attempt {
@@ -98,16 +98,19 @@ export class Tasks {
   /** Creates the task, or returns the earlier one that has the same idempotency key. */
   async create(spec: TaskSpec, intent?: Intent, frees?: KeyFreeing): Promise<Snapshot> {
     const key = spec.idempotency?.key;
-    for (;;) {
+    for (let first: Basis | undefined; ; ) {
       const from = key ? (await this.#options.adapter.tasks.look({ idempotencyKey: key })).idempotentTask : null;
       const basis = await this.#read(from ?? spec.id);
       const earlier = basis.state && (await this.#readDurably(basis.state.id));
       if (earlier) return earlier;
       if (basis.state) continue;
+      first ??= basis;
+      // An earlier attempt may have been stored, worked on and then lost, so the task counts as being that old.
+      const dated = first.era === basis.era ? spec : { since: first.now, ...spec };
       // If the earlier task has just been deleted, this one takes its key.
       const attempt = await this.#attempt(
         basis,
-        [{ type: "create", spec, intent, frees }],
+        [{ type: "create", spec: dated, intent, frees }],
         key ? { take: key, from } : null,
       );
       if (!attempt) continue;
@@ -119,11 +122,12 @@ export class Tasks {
   /** From now on the same request is a new task, unless this one has changed since it was read. */
   async freeIdempotencyKey(state: TaskState): Promise<void> {
     if (!state.idempotency) return;
-    const { adapter, clock, leaseMs } = this.#options;
+    const { clock, leaseMs } = this.#options;
+    const { writer } = this.#with;
     const nothing = { transitions: [], holders: { before: new Map(), after: new Map() }, tallies: new Map() };
     const unlimited = { allowances: [], catalogVersion: "" };
     const commit = commitOf({ before: state, after: state, now: clock.now(), ...nothing, ...unlimited }, leaseMs);
-    await adapter.tasks.commit({ ...commit, idempotency: { free: state.idempotency.key } });
+    await writer.commit({ ...commit, idempotency: { free: state.idempotency.key } }, writer.era);
   }
 
   /** Resolves once the command's decision is durable; with `undefined` if there is no such task. */
@@ -140,8 +144,7 @@ export class Tasks {
     this.#mailboxes.set(taskId, mailbox);
     let latest: Snapshot | undefined;
     while (mailbox.length > 0) {
-      const cut = mailbox.findIndex(({ command }, index) => index > 0 && mustGoFirst(command));
-      const batch = mailbox.splice(0, cut === -1 ? mailbox.length : cut);
+      const batch = mailbox.splice(0);
       for (const { known } of batch) if (known && known.state.seq > (latest?.state.seq ?? 0)) latest = known;
       try {
         const attempt = await this.#untilCommitted(taskId, batch, latest);
@@ -189,7 +192,7 @@ export class Tasks {
    * events which are now lost must not count for that work, so it becomes a tick, which sends whatever is really owed.
    */
   async #unlessOnLostHistory({ command, known }: Pending, basis: Snapshot): Promise<Command> {
-    if (!known || known.failedOverAt === basis.failedOverAt || !("seq" in command)) return command;
+    if (!known || known.era === basis.era || !("seq" in command)) return command;
     return (await this.isInJournal(known.state)) ? command : { type: "tick" };
   }
 
@@ -238,7 +241,7 @@ export class Tasks {
     const mayHandOff = adapter.queues.handOff !== undefined;
     // A job that is handed off reads nothing, so it is the commit that shows its pauses and tools to be current.
     if (mayHandOff) commit.conditions.catalogVersion = basis.catalogVersion;
-    const committing = adapter.tasks.commit(commit);
+    const committing = this.#with.writer.commit(commit, basis.era);
     const queueing = !mayHandOff && adapter.keepsOrder && !isContested(commit, before) && this.#sendAlong(commit, now);
     if (!(await committing)) return undefined;
     this.#tell(change);
@@ -256,11 +259,11 @@ export class Tasks {
 
   async #readAlone(taskId: string): Promise<Basis> {
     const { adapter, clock } = this.#options;
-    const askedAt = clock.elapsed();
-    const { state: stored, now, catalogVersion, failedOverAt } = await adapter.tasks.read(taskId);
+    const [askedAt, era] = [clock.elapsed(), this.#with.writer.era];
+    const { state: stored, now, catalogVersion } = await adapter.tasks.read(taskId);
     const answeredAt = clock.elapsed();
     const state = stored && (await currentState(adapter.tasks, stored));
-    return { state, now, catalogVersion, failedOverAt, clock, askedAt, answeredAt, holders: new Map() };
+    return { state, now, catalogVersion, era, clock, askedAt, answeredAt, holders: new Map() };
   }
 
   /** The commit is durable, so nothing that a log or a span does can make it fail. */

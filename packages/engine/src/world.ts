@@ -14,7 +14,6 @@ import type { TaskSpec } from "@rienda/protocol";
 import type { TaskPort } from "./ports/tasks.ts";
 import { type Snapshot, timeOf } from "./snapshot.ts";
 import type { Controls } from "./store/controls.ts";
-import type { Records } from "./store/records.ts";
 import type { RollCall } from "./store/roll-call.ts";
 
 /** A read of a task that may not exist. */
@@ -22,11 +21,6 @@ export type Basis = Omit<Snapshot, "state"> & { state: TaskState | undefined };
 
 export function hasTick(commands: Command[]): boolean {
   return commands.some(({ type }) => type === "tick");
-}
-
-/** It relies on a record that a command ahead of it in the same commit could change. */
-export function mustGoFirst({ type }: Command): boolean {
-  return type === "reportLostClaim";
 }
 
 export function quotaSubjectOf({
@@ -42,7 +36,7 @@ export function quotaSubjectOf({
  * `undefined` means that the pauses and quotas which went with this read of the task are no longer to be had.
  */
 export async function worldFor(
-  sources: { tasks: TaskPort; controls: Controls; rollCall: RollCall; records: Records },
+  sources: { tasks: TaskPort; controls: Controls; rollCall: RollCall },
   basis: Basis,
   commands: Command[],
 ): Promise<(World & { tallies: Tallies; controls: InForce }) | undefined> {
@@ -60,10 +54,6 @@ export async function worldFor(
   const awaited = isTick ? state?.awaitedPlace?.line : undefined;
   const front = awaited ? controls.allowances.find(({ running }) => running?.line === awaited)?.running : undefined;
   const lostWorkers = isTick ? await sources.rollCall.lost(claimants(state)) : [];
-  // It is read after the state, so a commit that finds the state unchanged shows that it is current too.
-  const [first] = commands;
-  const ledgerEntry =
-    first?.type === "reportLostClaim" ? await sources.records.get("effects", first.claim.id) : undefined;
 
   const askedAt = timeOf(basis);
   const limits = buckets.map(([bucket, windowMs]) => ({ bucket, since: askedAt - windowMs }));
@@ -82,6 +72,5 @@ export async function worldFor(
     admittedTo: !front || found?.front.includes(task.id) ? awaited : undefined,
     controls,
     lostWorkers,
-    ledgerEntry,
   };
 }

@@ -21,7 +21,10 @@ export interface Data {
   /** By `<file id> <holder>`. */
   holds: Map<string, { hold: Hold; text: string; reviewAt: number | null }>;
   blobs: Map<string, Map<number, Uint8Array>>;
-  failedOverAt: number;
+  /** By the writer's name. */
+  writers: Map<string, { count: number; at: number; hasStopped: boolean }>;
+  /** How often a replica has taken over. */
+  promotions: number;
 }
 
 export function emptyData(): Data {
@@ -47,7 +50,8 @@ export function emptyData(): Data {
     documents: new Map(),
     holds: new Map(),
     blobs: new Map(),
-    failedOverAt: 0,
+    writers: new Map(),
+    promotions: 0,
   };
 }
 

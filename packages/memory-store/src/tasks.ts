@@ -6,10 +6,12 @@ import {
   facetsOf,
   type HintPort,
   OF_TASK,
+  STALE_STAMP,
   type TaskPort,
 } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import { type Data, entryOf, parsed, put, wake } from "./data.ts";
+import { countWrite, isStale } from "./history.ts";
 
 function usedOf({ shares }: Data, bucket: string, since: number): number {
   return [...(shares.get(bucket)?.values() ?? [])].reduce((sum, { units, at }) => sum + (at > since ? units : 0), 0);
@@ -30,7 +32,6 @@ function holds(data: Data, { taskId, conditions, idempotency }: Commit): boolean
     isAt(data, taskId, conditions) &&
     [...conditions.holders].every(([key, holder]) => (data.holders.get(key) ?? "null") === JSON.stringify(holder)) &&
     conditions.ceilings.every(({ bucket, since, units }) => usedOf(data, bucket, since) <= units) &&
-    (!conditions.firstIn || data.lines.get(conditions.firstIn)?.[0] === taskId) &&
     (conditions.catalogVersion ?? catalogVersionOf(data)) === catalogVersionOf(data) &&
     (!taken || (data.idempotency.get(taken.take) ?? null) === taken.from)
   );
@@ -101,7 +102,6 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
       state: parsed<TaskState>(data.records.tasks.get(taskId)),
       now: clock.now(),
       catalogVersion: catalogVersionOf(data),
-      failedOverAt: data.failedOverAt,
     }),
 
     async journal(taskId, afterSeq, count = Number.POSITIVE_INFINITY) {
@@ -123,13 +123,14 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
       };
     },
 
-    async commit(commit) {
-      if (data.tasks.get(commit.taskId)?.commit === commit.id) return true;
-      if (!holds(data, commit)) return false;
+    async commit(commit, stamp) {
+      if (isStale(data, stamp)) return STALE_STAMP;
+      if (data.tasks.get(commit.taskId)?.commit === commit.id) return countWrite(data, clock, stamp);
+      if (!holds(data, commit)) return "conflict";
       storeRecords(data, commit);
       storeConsequences(data, commit);
       for (const { channel, message } of commit.hints) hints.publish(channel, message);
-      return true;
+      return countWrite(data, clock, stamp);
     },
 
     due: async (schedule, ageMs, offset, count) =>

@@ -1,8 +1,9 @@
 import { type KeyHolder, MAX_EARLIER_TASKS, type TaskState } from "@rienda/core";
-import { type HintPort, OF_TASK, type Surroundings, type TaskPort } from "@rienda/engine/ports";
+import { type HintPort, OF_TASK, type Stamp, type Surroundings, type TaskPort } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import { inBatches } from "./batches.ts";
 import { type Database, DatabaseAway } from "./database.ts";
+import { stamped } from "./history.ts";
 import { commitRow, escaped, locksOf, recordRow, termOf } from "./rows.ts";
 
 /** A task's state, or with `after`, a stretch of its journal. */
@@ -35,15 +36,26 @@ function reader(database: Database): (read: Read) => Promise<{ now: number; cata
   });
 }
 
-function committer(database: Database): (commit: { locks: string[]; json: string }) => Promise<boolean> {
+type Sent = { stamp: Stamp; locks: string[]; json: string };
+
+function committer(database: Database): (commit: Sent) => ReturnType<TaskPort["commit"]> {
   return inBatches({
     lanes: 2,
     isShared,
     sizeOf: ({ json }) => json.length,
-    async send(commits) {
-      const values = [commits.flatMap(({ locks }) => locks), `[${commits.map(({ json }) => json).join()}]`];
-      const [row] = await database.query<{ taken: boolean[] }>("select rienda.commit($1, $2) as taken", values);
-      return row?.taken ?? [];
+    async send(sent: Sent[]) {
+      const answers = new Map<Sent, Awaited<ReturnType<TaskPort["commit"]>>>();
+      // They have two writers only just after a process has checked the store, and taken a new name.
+      for (const commits of Map.groupBy(sent, ({ stamp }) => stamp.writer).values()) {
+        const stamp = commits.map((one) => one.stamp).reduce((a, b) => (a.count > b.count ? a : b));
+        const rows = `[${commits.map(({ json }) => json).join()}]`;
+        const { counted, taken } = await stamped(database, stamp, {
+          locks: commits.flatMap(({ locks }) => locks),
+          commits: rows,
+        });
+        for (const [index, one] of commits.entries()) answers.set(one, taken[index] === false ? "conflict" : counted);
+      }
+      return sent.map((one) => answers.get(one) ?? "conflict");
     },
   });
 }
@@ -53,8 +65,7 @@ export function taskPort(database: Database, hints: HintPort): TaskPort {
   return {
     async read(taskId) {
       const { texts, ...rest } = await read({ taskId });
-      // With a synchronous standby, a failover loses nothing that was acknowledged.
-      return { state: texts[0] ? (JSON.parse(texts[0]) as TaskState) : undefined, ...rest, failedOverAt: 0 };
+      return { state: texts[0] ? (JSON.parse(texts[0]) as TaskState) : undefined, ...rest };
     },
 
     async journal(taskId, after, count) {
@@ -80,11 +91,11 @@ export function taskPort(database: Database, hints: HintPort): TaskPort {
       return { holders: new Map(parsed), earlier: earlier.reverse(), ...rest };
     },
 
-    async commit(given) {
-      const isTaken = await commit({ locks: locksOf(given), json: JSON.stringify(commitRow(given)) });
+    async commit(given, stamp) {
+      const answer = await commit({ stamp, locks: locksOf(given), json: JSON.stringify(commitRow(given)) });
       // Not NOTIFY, which would make every commit in the server queue for one lock.
-      if (isTaken) for (const { channel, message } of given.hints) hints.publish(channel, message);
-      return isTaken;
+      if (typeof answer === "object") for (const { channel, message } of given.hints) hints.publish(channel, message);
+      return answer;
     },
 
     async due(schedule, ageMs, offset, count) {

@@ -1,4 +1,5 @@
 // What operators set over all tasks: pauses and quotas.
+import type { LostHistory } from "./lost-history.ts";
 
 /** While it lasts, no effect that it matches is claimed. Each scope is a name or a glob, and `null` matches all. */
 export interface Pause {
@@ -9,6 +10,8 @@ export interface Pause {
   owner: string | null;
   by: string;
   createdAt: string;
+  /** Only on the pause that Rienda puts on by itself. */
+  lostHistory?: LostHistory;
 }
 
 export const PAUSE_SCOPES = ["tool", "agent", "owner"] as const;

@@ -70,4 +70,6 @@ export interface Undoing extends Pick<EffectEntry, "tool" | "key" | "effectiveAr
   needs: Need[];
   note: string | null;
   releaseKey: boolean;
+  /** When the effect began. A store that has lost history since may have lost an undo of it. */
+  doneAt?: number;
 }

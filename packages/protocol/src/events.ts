@@ -48,7 +48,7 @@ export interface Step extends ModelCall {
 interface Heritage {
   /** The ids of the tasks above it, from the top. */
   ancestors: string[];
-  /** When the top one was created. */
+  /** When the work of the top one began. */
   since: number;
   /** How many tasks may start below it. */
   descendants: number;
@@ -81,6 +81,8 @@ export interface TaskSpec {
   /** Its replies are streamed even before anyone follows it. */
   stream?: true;
   undoes?: Undoing;
+  /** If its work was due before it was created: when. A store that has lost history since may have had a task for it. */
+  since?: number;
   attachments?: Attachment[];
   /** The version of each agent that it, or any task below it, may run as a sub-agent. */
   team?: Record<string, string>;
@@ -203,12 +205,14 @@ export interface EventData {
   /** The key of another task's effect, which has been reversed. */
   "key.freed": { effectId: string; tool: string; key: string };
   "effect.claimed": OfEffect & ClaimTerms & { tool: string; key: string | null; approvedBy: string };
+  /** In place of a claim, when the store may have lost an earlier one. Nothing runs, and the effect is put in doubt. */
+  "effect.suspected": EventData["effect.claimed"];
   "effect.settled": OfEffect & { token: string; outcome: Outcome; result: Json };
   /** `mayHaveActed`: an idempotent tool threw an error that does not say that nothing happened. */
   "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"]; mayHaveActed?: true };
   "effect.released": OfEffect & { reason: string };
-  /** `runsUntil` is the end of the try's time-out, if the doubt was opened before that. */
-  "effect.in_doubt": OfEffect & { reason: string; runsUntil?: number };
+  /** `runsUntil` is the end of the try's time-out, if the doubt was opened before that. `lostAt` is a loss of history that may hide a try. */
+  "effect.in_doubt": OfEffect & { reason: string; runsUntil?: number; lostAt?: number };
   "effect.checked": OfEffect & { answer: "did_not_happen" | "unknown"; note: string | null; nextInMs: number | null };
   "effect.resolved": OfEffect & {
     outcome: Outcome;
@@ -218,7 +222,7 @@ export interface EventData {
     keyHeldUntil?: number;
   };
   "effect.conflict": OfEffect & { token: string; outcome: Outcome; result: Json };
-  /** A try ran under a claim that a failover took back. `entry` is given if the task no longer has one, or never had. */
+  /** Only in format 2: a try ran under a claim that a failover took back. `entry` is given if the task no longer has one, or never had. */
   "effect.recovered": OfEffect & {
     terms: ClaimTerms;
     how: RunOutcome["kind"];

@@ -3,8 +3,10 @@ import { type DocumentKind, type Entry, ID_PREFIX, LISTED_KINDS, type ListedKind
 import type { Redis } from "ioredis";
 import { HASHES } from "./documents.ts";
 import { holdIn } from "./files.ts";
+import { lastWriteIn } from "./history.ts";
 import { keys, PREFIX } from "./keys.ts";
 import { notificationOf } from "./outbox.ts";
+import { failoverDocuments } from "./upgrade.ts";
 
 // Every key that Rienda has ever written, and how it reads in the engine's words. Only plain read commands are used.
 
@@ -17,7 +19,7 @@ const PAGE = 500;
 const SLACK_FIELD = "slack:";
 
 /** Indexes and a limit's sum are made anew, news goes with its notification, and holds with their reviews. The rest only wakes and informs. */
-const LEFT = /^(q|presence|awaited|index|holds|files-of):|^limit:[^:]*:sum$|^(news|failover)$/;
+const LEFT = /^(q|presence|awaited|index|holds|files-of):|^limit:[^:]*:sum$|^(news|witness)$/;
 
 function parsed<Value>(text: string): Value {
   return JSON.parse(text) as Value;
@@ -152,6 +154,8 @@ async function* parts(redis: Redis, key: string, blob: string): AsyncGenerator<E
 /** The type makes a new kind of document fail to compile until it is named here. */
 const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "one" | "many"> = {
   format: "one",
+  history: "one",
+  "copied-through": "one",
   "catalog-version": "one",
   quotas: "one",
   agent: "many",
@@ -174,6 +178,16 @@ const READERS = new Map<string, Reader>([
   [keys.journal(""), { whole: journal }],
   [keys.due, scored((taskId, at) => ({ kind: "schedule", schedule: "due", taskId, at }))],
   [keys.finished, scored((taskId, at) => ({ kind: "schedule", schedule: "finished", taskId, at }))],
+  [
+    keys.writers,
+    { whole: async (redis, key) => [documentOf("copied-through", "", `${lastWriteIn(await redis.hgetall(key))}`)] },
+  ],
+  [
+    keys.failover,
+    {
+      whole: async (redis) => (await failoverDocuments(redis)).map(({ kind, id, text }) => documentOf(kind, id, text)),
+    },
+  ],
   [keys.idempotency(""), text((taskId, key) => ({ kind: "idempotency", key, taskId }))],
   [keys.holder(""), text((holder, key) => ({ kind: "holder", key, holder: parsed<KeyHolder>(holder) }))],
   [keys.watchers(""), { paged: watchers }],

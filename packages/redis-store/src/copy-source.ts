@@ -69,12 +69,8 @@ async function survey(redis: Redis): ReturnType<CopySource["survey"]> {
     for (const key of page) if (!readerOf(key) && unknown++ < UNKNOWN_NAMED) named.push(key);
   }
   if (unknown > 0) throw unknownKeys(unknown, named);
-  const [format, tasks, failedOverAt] = await Promise.all([
-    redis.get(`${PREFIX}:format`),
-    redis.zcard(keys.index("tasks")),
-    redis.hget(keys.failover, "at"),
-  ]);
-  return { format: format === null ? undefined : Number(format), tasks, failedOverAt: Number(failedOverAt) };
+  const [format, tasks] = await Promise.all([redis.get(`${PREFIX}:format`), redis.zcard(keys.index("tasks"))]);
+  return { format: format === null ? undefined : Number(format), tasks };
 }
 
 async function heartbeats(redis: Redis): Promise<Heartbeat[]> {

@@ -11,6 +11,7 @@ export const HASHES: Record<ListedKind, string> = {
   "api-key": `${PREFIX}:api-keys`,
   erasure: `${PREFIX}:erasures`,
   pause: `${PREFIX}:pauses`,
+  "lost-history": `${PREFIX}:lost-history`,
   "draft-entry": `${PREFIX}:drafts`,
 };
 

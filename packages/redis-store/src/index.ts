@@ -1,9 +1,10 @@
-import type { Adapter, Log, PresencePort, Signals, WhenAway } from "@rienda/engine/ports";
+import type { Adapter, Companion, Log, PresencePort, Signals, WhenAway } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
 import { connect, isUnavailable, untilConnected } from "./connection.ts";
 import { documentPort } from "./documents.ts";
 import { filePort } from "./files.ts";
 import { Hints } from "./hints.ts";
+import { besidePostgres, historyPort, lastWriteIn, witnessPort } from "./history.ts";
 import { indexKey } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { outboxPort } from "./outbox.ts";
@@ -12,6 +13,7 @@ import { recordPort } from "./records.ts";
 import { type Scripted, withScripts } from "./scripts.ts";
 import { Server } from "./server.ts";
 import { taskPort } from "./tasks.ts";
+import { upgradeFailover } from "./upgrade.ts";
 
 export interface RedisOptions {
   url: string;
@@ -21,6 +23,9 @@ export interface RedisOptions {
 }
 
 const NO_CHANNELS = `Redis's user may not publish, so streams and long polls will not hear of changes. Give it +@pubsub and the channels &${keys.channel("*")}.`;
+
+const MAKE_DURABLE =
+  "Run Redis with appendonly yes, appendfsync always and maxmemory-policy noeviction, and give its user +info and +config|get. Where that cannot be done, as on ElastiCache, Azure and Upstash, keep the record in PostgreSQL: set RIENDA_DATABASE_URL, and this Redis will do as it is.";
 
 function presencePort(redis: Scripted): PresencePort {
   return {
@@ -49,11 +54,23 @@ function signalsOn(redis: Scripted, { url, leaseMs, log }: RedisOptions): Signal
   };
 }
 
-/** Only queues, hints and presence, beside another store. Such a Redis needs no disk. */
-export function redisSignals(options: RedisOptions): { signals: Signals; hasTasksInRedis(): Promise<boolean> } {
+/** Only queues, hints, presence and the witness, beside another store. Such a Redis needs no disk. */
+export function redisCompanion(options: RedisOptions): Companion {
   const redis = withScripts(connect(options.url, options.whenAway, options.log));
-  const hasTasksInRedis = async (): Promise<boolean> => (await redis.exists(indexKey("tasks"))) === 1;
-  return { signals: signalsOn(redis, options), hasTasksInRedis };
+  return {
+    signals: signalsOn(redis, options),
+    witness: witnessPort(redis),
+    async use() {
+      const [witness, writers, hasTasks] = await Promise.all([
+        redis.hgetall(keys.witness),
+        redis.hgetall(keys.writers),
+        redis.exists(indexKey("tasks")),
+      ]);
+      if (witness.database !== undefined)
+        return { as: "witness", database: witness.database, lastWriteAt: lastWriteIn(witness) };
+      return hasTasks ? { as: "store", lastWriteAt: lastWriteIn(writers) } : undefined;
+    },
+  };
 }
 
 /** Everything in one Redis. Commits and jobs share a connection, and so a round trip and a disk flush. */
@@ -63,11 +80,12 @@ export function redisAdapter(options: RedisOptions): Adapter {
   const signals = signalsOn(redis, options);
   return {
     ...signals,
-    tasks: taskPort(redis, server),
+    tasks: taskPort(redis),
     records: recordPort(redis),
     outbox: outboxPort(redis),
     documents: documentPort(redis),
     files: filePort(redis),
+    history: historyPort(redis),
     keepsOrder: true,
     readsAreDurable: true,
     get isConnected() {
@@ -75,9 +93,11 @@ export function redisAdapter(options: RedisOptions): Adapter {
     },
     async open() {
       await signals.open();
-      for (const problem of await server.unsafeSettings()) options.log.warn({}, `UNSAFE REDIS: ${problem}`);
+      if (await redis.exists(keys.witness)) throw besidePostgres();
+      await upgradeFailover(redis);
       if (!(await server.mayPublish())) options.log.warn({}, NO_CHANNELS);
     },
+    undurability: async () => ({ problems: await server.unsafeSettings(), remedy: MAKE_DURABLE }),
     fullness: () => server.fullness(),
   };
 }

@@ -37,7 +37,11 @@ export const keys = {
   holds: (fileId: string): string => `${PREFIX}:holds:${fileId}`,
   reviews: `${PREFIX}:reviews`,
   day: (date: string): string => `${PREFIX}:day:${date}`,
-  /** A hash: the replication id that the last promotion replaced, and when that was noticed. */
+  /** A hash of each writer's `<count> <time>`, followed by ` stopped` once it has. */
+  writers: `${PREFIX}:writers`,
+  /** Only beside PostgreSQL, and so the mark of that. A hash of the `server` and `database`, and of their writers' counts. */
+  witness: `${PREFIX}:witness`,
+  /** Format 2's hash: the replication id that the last promotion `replaced`, and `at` what time that was noticed. */
   failover: `${PREFIX}:failover`,
   /** A group's members, scored by when they drop out. */
   presence: (group: string): string => `${PREFIX}:presence:of:${group}`,

@@ -1,4 +1,6 @@
+import type { Stamp } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
+import { type Counted, HISTORY_SCRIPTS, type HistoryScripts, STAMPS } from "./history-scripts.ts";
 import { QUEUE_SCRIPTS, type QueueScripts } from "./queue-scripts.ts";
 
 /**
@@ -20,9 +22,8 @@ export interface Conditional {
   /** Keys that must still hold these values; `null` if they must not exist. */
   guards: [key: string, text: string | null][];
   ceilings: { key: string; since: number; units: number }[];
-  /** A list that must begin with this value. */
-  first?: [key: string, value: string] | undefined;
   writes: Write[];
+  stamp?: Stamp;
 }
 
 // A limit is a sorted set of entries `<units> <call id>`, and their sum beside it, so that no request adds them all up.
@@ -58,13 +59,15 @@ export function plainWake(watchers: string, due: string): Write {
 
 // Every check comes before the first write, so a mismatch leaves nothing behind. Payloads are opaque here.
 // Redis undoes nothing when a script fails, so a hint that an ACL forbids, or a total that overflows, is passed over.
-const WRITE_IF = `${LIMITS}${WAKE}
+const WRITE_IF = `${LIMITS}${WAKE}${STAMPS}
+local writer = ARGV[4]
+local function taken() return writer == '' and 1 or countWrite(writer) end
+if writer ~= '' and isStale(writer, ARGV[5], ARGV[6]) then return -1 end
 local task = redis.call('HMGET', KEYS[1], 'seq', 'commit', 'head')
-if task[2] == ARGV[1] then return 1 end
+if task[2] == ARGV[1] then return taken() end
 if (task[1] or '0') ~= ARGV[2] or (task[3] or ARGV[3]) ~= ARGV[3] then return 0 end
-if ARGV[4] ~= '' and redis.call('LINDEX', ARGV[4], 0) ~= ARGV[5] then return 0 end
-local at = 7
-for _ = 1, tonumber(ARGV[6]) do
+local at = 8
+for _ = 1, tonumber(ARGV[7]) do
   if (redis.call('GET', ARGV[at]) or '') ~= ARGV[at + 1] then return 0 end
   at = at + 2
 end
@@ -104,7 +107,7 @@ while at <= #ARGV do
   end
   at = last + 1
 end
-return 1`;
+return taken()`;
 
 const NOW = `
 local time = redis.call('TIME')
@@ -113,6 +116,7 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 const SCRIPTS = {
   riendaWriteIf: WRITE_IF,
   ...QUEUE_SCRIPTS,
+  ...HISTORY_SCRIPTS,
   riendaRead: `${NOW}
 local states = {}
 for at, task in ipairs(ARGV) do states[at] = redis.pcall('HGET', task, 'state') or '' end
@@ -134,8 +138,8 @@ return redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. string.format('%.0f', now), '
 };
 
 /** A connection that knows Rienda's Lua. Every time in it is Redis's own. */
-export interface Scripted extends Redis, QueueScripts {
-  riendaWriteIf(key: string, args: (string | number)[]): Promise<number>;
+export interface Scripted extends Redis, QueueScripts, HistoryScripts {
+  riendaWriteIf(key: string, args: (string | number)[]): Promise<Counted | 0 | 1>;
   /** A key that cannot be read fails only its own task. */
   riendaRead(
     catalogVersion: string,
@@ -156,14 +160,15 @@ export function withScripts(redis: Redis): Scripted {
   return redis as Scripted;
 }
 
-/** Returns `false`, having written nothing, if anything that the writes relied on has changed. */
-export async function writeIf(redis: Scripted, conditional: Conditional): Promise<boolean> {
-  const { key, id, seq, head, guards, ceilings, first = ["", ""], writes } = conditional;
-  const args: (string | number)[] = [id, seq, head, ...first, guards.length];
+/** Gives 0, having written nothing, if anything that the writes relied on has changed. With no stamp, 1 is success. */
+export function writeIf(redis: Scripted, conditional: Conditional): Promise<Counted | 0 | 1> {
+  const { key, id, seq, head, guards, ceilings, writes } = conditional;
+  const { writer = "", server = "", count = 0 } = conditional.stamp ?? {};
+  const args: (string | number)[] = [id, seq, head, writer, server, count, guards.length];
   for (const [guarded, text] of guards) args.push(guarded, text ?? "");
   args.push(ceilings.length, ...ceilings.flatMap((ceiling) => [ceiling.key, ceiling.since, ceiling.units]));
   for (const write of writes) args.push(write.length, ...write);
-  return (await redis.riendaWriteIf(key, args)) === 1;
+  return redis.riendaWriteIf(key, args);
 }
 
 /** Plain commands that concern no task's state, all or none. */

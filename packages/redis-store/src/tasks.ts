@@ -4,11 +4,11 @@ import type { TaskEvent } from "@rienda/protocol";
 import type { Redis } from "ioredis";
 import { batched } from "./batched.ts";
 import { CATALOG_VERSION_KEY } from "./documents.ts";
+import { writeCountOf } from "./history.ts";
 import { idOfCursor, indexKey } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { withdrawalWrites } from "./outbox.ts";
 import { type Conditional, plainWake, type Scripted, writeAll, writeIf } from "./scripts.ts";
-import type { Server } from "./server.ts";
 import { deletionWrites, writesOf } from "./writes.ts";
 
 export function journalReader(redis: Redis): TaskPort["journal"] {
@@ -20,7 +20,7 @@ export function journalReader(redis: Redis): TaskPort["journal"] {
   };
 }
 
-export function taskPort(redis: Scripted, server: Server): TaskPort {
+export function taskPort(redis: Scripted): TaskPort {
   async function lineOf({ line }: Inquiry): Promise<Pick<Surroundings, "firstInLine" | "earlier">> {
     const firstInLine = line ? await redis.lindex(keys.line(line.thread), 0) : null;
     if (!line || firstInLine !== line.taskId) return { firstInLine, earlier: [] };
@@ -36,17 +36,14 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
   }
 
   const readText = batched(async (taskIds: readonly string[]) => {
-    // Asked before, so that a failover is dated no later than `now`; and after, in case one came during the read.
-    await server.failedOverAt();
     const [now, catalogVersion, texts] = await redis.riendaRead(CATALOG_VERSION_KEY, taskIds.map(keys.task));
-    const failedOverAt = await server.failedOverAt();
-    return texts.map((text) => (text instanceof Error ? text : { text, now, catalogVersion, failedOverAt }));
+    return texts.map((text) => (text instanceof Error ? text : { text, now, catalogVersion }));
   });
 
   return {
     async read(taskId) {
-      const { text, now, catalogVersion, failedOverAt } = await readText(taskId);
-      return { state: text ? (JSON.parse(text) as TaskState) : undefined, now, catalogVersion, failedOverAt };
+      const { text, now, catalogVersion } = await readText(taskId);
+      return { state: text ? (JSON.parse(text) as TaskState) : undefined, now, catalogVersion };
     },
 
     journal: journalReader(redis),
@@ -65,7 +62,7 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
       return { holders, used: used.map(Number), ...line, front, lengths, idempotentTask };
     },
 
-    commit(commit) {
+    async commit(commit, stamp) {
       const { id, taskId, conditions, idempotency } = commit;
       const guards: Conditional["guards"] = [...conditions.holders].map(([key, holder]) => [
         keys.holder(key),
@@ -74,18 +71,18 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
       if (idempotency && "take" in idempotency) guards.push([keys.idempotency(idempotency.take), idempotency.from]);
       if (conditions.catalogVersion !== undefined) guards.push([CATALOG_VERSION_KEY, conditions.catalogVersion]);
       const ceilings = conditions.ceilings.map(({ bucket, ...rest }) => ({ key: keys.limit(bucket), ...rest }));
-      const { seq, head, firstIn } = conditions;
-      const first: Conditional["first"] = firstIn ? [keys.line(firstIn), taskId] : undefined;
-      return writeIf(redis, {
+      const { seq, head } = conditions;
+      const answer = await writeIf(redis, {
         key: keys.task(taskId),
         id,
         seq,
         head,
         guards,
         ceilings,
-        first,
         writes: writesOf(commit),
+        stamp,
       });
+      return answer === 0 || answer === 1 ? "conflict" : writeCountOf(stamp.writer, answer);
     },
 
     due: (schedule, ageMs, offset, count) => redis.riendaOlderThan(keys[schedule], ageMs, offset, count),
@@ -96,7 +93,7 @@ export function taskPort(redis: Scripted, server: Server): TaskPort {
       const { seq = 0, head = "" } = deletion.state ?? {};
       const checks = { key: keys.task(deletion.taskId), id: mintToken(), seq, head, guards: [], ceilings: [] };
       const withdrawals = await withdrawalWrites(redis, deletion.taskId);
-      return writeIf(redis, { ...checks, writes: [...deletionWrites(deletion), ...withdrawals] });
+      return (await writeIf(redis, { ...checks, writes: [...deletionWrites(deletion), ...withdrawals] })) === 1;
     },
   };
 }

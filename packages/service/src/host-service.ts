@@ -17,6 +17,7 @@ import {
 } from "@rienda/telemetry";
 import { adapterFor } from "./adapter.ts";
 import { startDuty } from "./duty.ts";
+import { keepHistory } from "./keep-history.ts";
 import { type CommonSettings, commonSettingsSchema, readSettings } from "./settings.ts";
 
 export interface ServiceContext {
@@ -73,6 +74,8 @@ export interface HostedService {
   /** Resolves once it takes work. */
   start(): Promise<void>;
   requestReload(): void;
+  /** Resolves if it turns out to be on another store than the other services. It can then commit nothing. */
+  refusal: Promise<RiendaError>;
   /** Drains it, and resolves by the shutdown deadline whatever happens. */
   stop(): Promise<void>;
 }
@@ -105,16 +108,22 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
   const leaseMs = settings.RIENDA_LEASE_MS;
   const handOffs = parts && new HandOffs({ clock: SYSTEM_CLOCK, leaseMs, log });
   const stores: Store[] = [];
+  const refused = Promise.withResolvers<RiendaError>();
   async function storeFor(whenAway: WhenAway): Promise<Store> {
     const bare = host.adapter ?? resources.use(await adapterFor(settings, whenAway, log));
     const store = new Store({
-      ...{ adapter: handOffs ? handOffs.through(bare) : heedingHandOffs(bare), leaseMs, whenAway, log },
+      adapter: handOffs ? handOffs.through(bare) : heedingHandOffs(bare),
+      leaseMs,
+      whenAway,
+      log,
+      ignoresSilence: settings.RIENDA_PRIVATE_STORE,
       onCommit({ transitions }) {
         logTransitions(log, transitions);
         telemetry.record(transitions);
       },
     });
     stores.push(store);
+    resources.use(keepHistory(store, log, refused.resolve));
     return store;
   }
   const store = await storeFor(whenAway);
@@ -139,7 +148,7 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
       isReady,
       storeFor,
     });
-    await Promise.all(stores.map((one) => one.open()));
+    await Promise.all(stores.map((one) => one.open({ assumeDurable: settings.RIENDA_ASSUME_DURABLE })));
     await sayAlive();
     await service.start();
     const replica = mintToken();
@@ -164,7 +173,7 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
     await Promise.race([telemetry[Symbol.asyncDispose](), deadline]);
   }
 
-  return { settings, store, isReady, start, requestReload, stop };
+  return { settings, store, isReady, start, requestReload, refusal: refused.promise, stop };
 }
 
 /** Reloads run one at a time, and any number of requests during one lead to one more. */

@@ -19,7 +19,9 @@ export async function runService(definition: ServiceDefinition, project: string)
 
   // Node writes its compile cache only at a clean exit, and it is after a crash that a quick start matters.
   const started = service.start().then(flushCompileCache);
-  await Promise.race([started.then(() => stopping.promise), stopping.promise]);
+  const ending = await Promise.race([started.then(() => service.refusal), stopping.promise]);
+  // It does not drain, since it holds jobs that belong to the other services.
+  if (ending !== "stop") throw ending;
   await service.stop();
   process.exit(0);
 }

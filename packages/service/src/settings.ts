@@ -28,6 +28,9 @@ const REDIS_URL_FORM = "must be set to a URL such as redis://:password@127.0.0.1
 export const commonSettingsSchema = z.object({
   REDIS_URL: z.string(REDIS_URL_FORM),
   RIENDA_DATABASE_URL: z.string().optional(),
+  RIENDA_ASSUME_DURABLE: switchSchema.default(false),
+  /** Set by `rienda dev` when the store is one that it runs itself. */
+  RIENDA_PRIVATE_STORE: switchSchema.default(false),
   HOST: z.string().default("127.0.0.1"),
   RIENDA_HEALTH_PORT: portSchema.optional(),
   RIENDA_LEASE_MS: wholeNumber(100).default(10_000),

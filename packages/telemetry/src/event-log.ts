@@ -26,7 +26,6 @@ const LEVELS: Partial<Record<EventType, "info" | "warn">> = {
   "call.stalled": "warn",
   "effect.in_doubt": "warn",
   "effect.conflict": "warn",
-  "effect.recovered": "warn",
 };
 
 // Names and outcomes only. Inputs, arguments, replies and results stay in the journal.

@@ -1,3 +1,5 @@
+import { cpSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { freePort } from "@rienda/runner/free-port";
 import { Redis } from "ioredis";
 import { ensureRedis } from "../../../infra/toolchain/index.mjs";
@@ -54,6 +56,18 @@ export class TestRedis implements AsyncDisposable {
     await this.kill();
     this.#server = new Child(await ensureRedis(), this.#args, { cwd: this.#folder.path });
     await this.#server.prints(/ready to accept connections/i);
+  }
+
+  /** Copies its append-only files as the manual says. The result puts them back, and starts it on them. */
+  backUp(): () => Promise<void> {
+    const [live, copy] = ["appendonlydir", "backup"].map((name) => join(this.#folder.path, name)) as [string, string];
+    cpSync(live, copy, { recursive: true });
+    return async () => {
+      await this.kill();
+      rmSync(live, { recursive: true });
+      renameSync(copy, live);
+      await this.restart();
+    };
   }
 
   jobsWaitingIn(queue: string): Promise<number> {

@@ -59,7 +59,10 @@ export class Rig implements AsyncDisposable {
     this.stored = postgres ? storedInPostgres(postgres.client) : storedInRedis(redis.client);
     this.#options = options;
     this.model = model;
-    const urls = { REDIS_URL: redis.url, ...(postgres && { RIENDA_DATABASE_URL: postgres.url }) };
+    const urls = {
+      REDIS_URL: redis.url,
+      ...(postgres && { RIENDA_DATABASE_URL: postgres.url, RIENDA_ASSUME_DURABLE: "true" }),
+    };
     this.env = { ...urls, RIENDA_ADMIN_KEY: ADMIN_KEY, ...model.env, ...options.env };
   }
 

@@ -49,6 +49,8 @@ export interface Applicant {
   isSchedule?: boolean;
   /** Whoever ran a trigger by hand. The task's owner is the trigger. */
   runBy?: string | undefined;
+  /** The time that a schedule is fired for. */
+  dueAt?: number | undefined;
 }
 
 /** A client that starts over uploads its files again, which gives them new ids and must still count as a repeat. */
@@ -139,6 +141,7 @@ export function admitTask(
       budget,
       expectCalls: agent.expectCalls,
       ...(applicant.runBy && { steeredBy: [applicant.runBy] }),
+      ...(applicant.dueAt && { since: applicant.dueAt }),
       ...versionsOf(team),
       files: await filesOf(),
     };

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual as same } from "node:util";
-import type { Transition } from "@rienda/core";
 import type { Gate, Json, TaskEvent, Vote } from "@rienda/protocol";
 import type { Lookup, Start } from "../outside.ts";
 import { type Rule, ruleFor } from "../scenario.ts";
@@ -23,16 +22,8 @@ interface Round {
  * that it runs on. It counts the votes from the journal and from what each voter saw, and shares no code with the core.
  */
 export function authority({ scenario, witness, outside, sightings, reached }: System): Oracle {
-  /** A vote names an approval by id and revision, which a failover can give to other arguments or facts. */
-  function isAcrossFailover(seenAt: number, note: string | null): boolean {
-    const isVote = ({ event }: Transition): boolean => event.type === "approval.decided" && event.data.note === note;
-    const wasCast = (changes: Transition[]): boolean => changes.some(isVote);
-    return witness.failovers.some(({ at, changes }) => at >= seenAt && !wasCast(changes));
-  }
-
   function sawIt({ note }: Vote, { args, facts }: Start): boolean {
-    const seen = sightings.get(note ?? "");
-    return seen !== undefined && (same(seen, { args, facts, at: seen.at }) || isAcrossFailover(seen.at, note));
+    return same(sightings.get(note ?? ""), { args, facts });
   }
 
   function authorises({ decision, gate }: Rule, start: Start, journal: TaskEvent[]): boolean {

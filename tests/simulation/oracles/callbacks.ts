@@ -20,11 +20,7 @@ export function callbacks({ witness, reached }: System): Oracle {
         const heard = witness
           .journal(taskId)
           .filter(({ type, data }) => type === event.type && data.callbackId === callbackId);
-        // Tries of an idempotent effect share a URL, and one that a failover hid from the journal may use it too.
-        const hidden = witness
-          .journal(taskId)
-          .filter(({ type, data }) => type === "effect.recovered" && data.callback?.id === callbackId);
-        must(heard.length <= 1 + hidden.length, `The callback of ${toolCallId} was heard twice.`);
+        must(heard.length === 1, `The callback of ${toolCallId} was heard twice.`);
         const status = before.effects.find((one) => one.toolCallId === toolCallId)?.status;
         reached.add(`a callback finds ${status ?? "a read"}, ${findCall(before, toolCallId)?.phase ?? before.status}`);
       }

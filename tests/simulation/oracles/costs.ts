@@ -30,12 +30,7 @@ export function costs(system: System): Oracle {
         for (const change of paid) countedAt.set(change, system.now);
       const mark = (limitIn() * 8) / 10;
       const crossings = before < mark && spentBefore(Number.POSITIVE_INFINITY) >= mark ? 1 : 0;
-      // A sum that was read before a failover can hold spending that the store has lost, so it crosses early or never.
-      const mayBeOff = warnings <= 1 && witness.hasFailedOverSince(state.createdAt);
-      must(
-        warnings === crossings || mayBeOff,
-        `${taskId} gave ${warnings} warnings for ${crossings} crossings of a quota.`,
-      );
+      must(warnings === crossings, `${taskId} gave ${warnings} warnings for ${crossings} crossings of a quota.`);
     },
     onPrompt({ taskId, takenAt }) {
       if (witness.hasFailedOverSince(takenAt)) return;

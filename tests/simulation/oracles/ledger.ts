@@ -1,5 +1,5 @@
 import type { Effect } from "@rienda/core";
-import { callOf, type Run } from "../outside.ts";
+import type { Run } from "../outside.ts";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
 
@@ -8,14 +8,14 @@ export function saysItHappened({ status, conflicts }: Effect): boolean {
 }
 
 /**
- * The ledger agrees with the outside world, unless a person spoke too soon. A failover can take a run out of it, but
- * not one whose worker heard the result after the last failover and lived, as long as its task exists.
+ * The ledger agrees with the outside world, unless a person spoke too soon. A run whose claim a failover lost must be
+ * in it too, once its call has been put in doubt for that loss.
  */
 export function ledger({ adapter, witness, outside, reached }: System): Oracle {
-  function mustBeRecorded(run: Run): boolean {
-    const wasReported = run.heardAt !== undefined && run.visit.isOver && !witness.hasFailedOverSince(run.heardAt);
-    if (wasReported && run.claim?.isLost) reached.add("a result whose claim was lost");
-    return wasReported || (run.clearedBy === null && !run.claim?.isLost);
+  function mustBeRecorded({ clearedBy, claim, toolCallId, at }: Run, effects: Effect[]): boolean {
+    const wasLookedFor = effects.some((one) => one.toolCallId === toolCallId && (one.clearedOfLossAt ?? 0) > at);
+    if (claim?.isLost && wasLookedFor) reached.add("a lost run is found");
+    return clearedBy === null && (!claim?.isLost || wasLookedFor);
   }
   return {
     onCommit(_commit, changes) {
@@ -27,13 +27,15 @@ export function ledger({ adapter, witness, outside, reached }: System): Oracle {
         const { effects } = await adapter.records.ofTask(taskId);
         const landed = outside.runs.filter((run) => run.taskId === taskId && run.landsAt !== null);
         const ofTools = effects.filter(({ tool }) => !tool.endsWith(".freeKey"));
-        const recorded = new Set(ofTools.filter(saysItHappened).map(({ toolCallId }) => callOf(toolCallId)));
+        const recorded = new Set(ofTools.filter(saysItHappened).map(({ toolCallId }) => toolCallId));
         for (const id of recorded)
           must(
-            landed.some(({ toolCallId }) => toolCallId === id),
+            outside.runsOf(id).some(({ landsAt }) => landsAt !== null),
             `${id} is done, but never happened.`,
           );
-        for (const run of landed.filter(({ tool }) => tool.effect !== "read").filter(mustBeRecorded))
+        for (const run of landed
+          .filter(({ tool }) => tool.effect !== "read")
+          .filter((one) => mustBeRecorded(one, effects)))
           must(recorded.has(run.toolCallId), `${run.toolCallId} happened, but the ledger does not say so.`);
       }
     },

@@ -8,7 +8,6 @@ import type { Args } from "../scenario.ts";
 export interface Sighting {
   args: Args;
   facts: Json;
-  at: number;
 }
 
 interface Prompted {

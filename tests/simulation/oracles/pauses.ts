@@ -22,8 +22,9 @@ export function pauses({ witness, reached }: System): Oracle {
         if (type === "call.paused" && after.undoes) reached.add("a paused undo");
         // To free a key runs nothing.
         if (type !== "effect.claimed" || data.tool.endsWith(".freeKey")) continue;
+        must(!witness.isLossUnnoticed, `${data.toolCallId} was claimed after a loss of history, before its pause.`);
         for (const pause of witness.controls.pauses.values())
-          must(!stops(pause, data.tool, after), `${data.toolCallId} was claimed during ${pause.reason}.`);
+          must(!stops(pause, data.tool, after), `${data.toolCallId} was claimed during ${pause.id}.`);
       }
     },
     atRest() {

@@ -47,8 +47,6 @@ export function places({ witness, reached }: System): Oracle {
           (before.children !== undefined && !before.quotaLines),
       );
       const queuedAt = Date.parse(entry?.event.at ?? "");
-      // The place that it saw may have been made by a commit that is now lost.
-      if (witness.hasFailedOverSince(queuedAt)) return;
       const quotas = witness.controls.quotas.filter(({ running }) => running !== undefined);
       countsIn.set(
         beginning,

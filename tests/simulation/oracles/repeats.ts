@@ -5,16 +5,11 @@ import { must, type Oracle } from "./oracle.ts";
 
 /**
  * Neither a call nor a key is started twice, in any task, unless its tool is safe to repeat or someone has said that the
- * first run did not happen. Of this, a failover that loses either claim leaves only the call of a tool with `reconcile`.
+ * first run did not happen. A key that the store has lost with its claim can no longer stop another call.
  */
-export function repeats({ outside, witness, reached }: System): Oracle {
+export function repeats({ outside, reached }: System): Oracle {
   function hasLapsed({ tool, claim }: Run, start: Start): boolean {
     return tool.keyTtlMs !== null && claim !== undefined && start.at >= firstClaimOf(claim.event.data) + tool.keyTtlMs;
-  }
-  /** A client that repeats a submission which the store has lost gets another task. Only here can it have the same id. */
-  function wasSubmittedAnew({ taskId, at, claim }: Run): boolean {
-    const task = witness.tasks.get(taskId);
-    return claim?.isLost === true && task !== undefined && !task.parentId && task.createdAt > at;
   }
   function firstClaimOf({ toolCallId }: { toolCallId: string }): number {
     const claims = outside.runs.flatMap((run) => (run.toolCallId === toolCallId && run.claim) || []);
@@ -26,11 +21,8 @@ export function repeats({ outside, witness, reached }: System): Oracle {
       if (tool.effect === "read" || tool.effect === "idempotent") return;
       for (const run of outside.runs) {
         if (run.clearedBy !== null || run.tool !== tool) continue;
-        const isForgotten = run.claim?.isLost || start.claim?.isLost;
-        if (run.toolCallId === toolCallId && !wasSubmittedAnew(run)) {
-          must(isForgotten === true && !tool.reconcilable, `${toolCallId} was started twice.`);
-          reached.add("a repeat that only reconcile could have stopped");
-        } else if (tool.keyed && run.args.order === args.order && !isForgotten) {
+        must(run.toolCallId !== toolCallId, `${toolCallId} was started twice.`);
+        if (tool.keyed && run.args.order === args.order && !run.claim?.isLost && !start.claim?.isLost) {
           const isFreed = outside.requests
             .entries()
             .some(([taskId, { of }]) => of === run.toolCallId && outside.mayRelease(taskId, start.at));

@@ -27,10 +27,7 @@ export function undos({ adapter, witness, outside, reached }: System): Oracle {
       if (!request) return;
       must(followsItsEffect(start, request.of), `${request.effectId} was undone, but never happened.`);
       for (const run of undosOf(request.effectId))
-        must(
-          run.clearedBy !== null || !!run.claim?.isLost || !!start.claim?.isLost,
-          `${request.effectId} was undone twice.`,
-        );
+        must(run.clearedBy !== null, `${request.effectId} was undone twice.`);
       reached.add("an undo runs");
     },
     onCommit({ taskId, state }, changes) {

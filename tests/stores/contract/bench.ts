@@ -2,7 +2,6 @@ import {
   type Command,
   callId,
   decide,
-  type Effect,
   FORMAT,
   type KeyHolder,
   mintTaskId,
@@ -13,7 +12,7 @@ import {
   type WebhookDelivery,
 } from "@rienda/core";
 import { commitOf } from "@rienda/engine/commit";
-import type { Adapter, Collection, Commit, Deletion, Listed, Scan } from "@rienda/engine/ports";
+import type { Adapter, Collection, Commit, Deletion, Listed, Scan, Stamp } from "@rienda/engine/ports";
 import type { Intent, JsonObject, TaskSpec } from "@rienda/protocol";
 import { expect, type TestAPI } from "vitest";
 import {
@@ -38,8 +37,8 @@ export const HOUR_MS = 3_600_000;
 /** A race is run this often, since any one round may happen to go in turn. */
 export const ROUNDS = 20;
 
-function commitFor(before: TaskState | undefined, command: Command, now: number, ledgerEntry?: Effect): Commit {
-  const { state: after, events } = decide(before, command, { now, holders: new Map(), ledgerEntry });
+function commitFor(before: TaskState | undefined, command: Command, now: number): Commit {
+  const { state: after, events } = decide(before, command, { now, holders: new Map() });
   const holders = { before: new Map(), after: new Map() };
   const change = { before, after, now, holders, tallies: new Map(), transitions: transitions(before, events) };
   return commitOf({ ...change, allowances: [], catalogVersion: "" }, LEASE_MS);
@@ -51,8 +50,8 @@ export function creation(spec: Partial<TaskSpec> = {}, now = Date.now()): Commit
 }
 
 /** The engine's commit of a command, to follow that one. */
-export function following({ state }: Commit, command: Command, now = Date.now(), ledgerEntry?: Effect): Commit {
-  return commitFor(state, command, now, ledgerEntry);
+export function following({ state }: Commit, command: Command, now = Date.now()): Commit {
+  return commitFor(state, command, now);
 }
 
 export function cancellation(latest: Commit, by = "shop", now = Date.now()): Commit {
@@ -79,16 +78,33 @@ export function relyingOn(commit: Commit, conditions: Partial<Commit["conditions
   return { ...commit, conditions: { ...commit.conditions, ...conditions } };
 }
 
+const stamps = new WeakMap<Adapter, Stamp>();
+
+/** Gives an adapter a writer of its own, as a process has once it has checked the store. */
+export async function opened(adapter: Adapter): Promise<Stamp> {
+  await adapter.open();
+  const stamp = { writer: mintToken(), server: (await adapter.history.survey()).server, count: 0 };
+  stamps.set(adapter, stamp);
+  return stamp;
+}
+
+/** Whether the commit is taken. Any refusal must be a conflict. */
+export async function isTaken(adapter: Adapter, commit: Commit): Promise<boolean> {
+  const answer = await adapter.tasks.commit(commit, stamps.get(adapter) ?? (await opened(adapter)));
+  expect(answer).not.toBe("stale stamp");
+  return answer !== "conflict";
+}
+
 /** Stores commits in turn, none of which may be refused, and returns the last. */
-export async function land({ tasks }: Adapter, ...commits: [...Commit[], Commit]): Promise<Commit> {
-  for (const commit of commits) expect(await tasks.commit(commit)).toBe(true);
+export async function land(adapter: Adapter, ...commits: [...Commit[], Commit]): Promise<Commit> {
+  for (const commit of commits) expect(await isTaken(adapter, commit)).toBe(true);
   return commits.at(-1) as Commit;
 }
 
 /** Sends two commits at once, one through each adapter. Which leaves first changes with the round. */
 export async function race({ one, other }: Pair, round: number, a: Commit, b: Commit): Promise<boolean[]> {
-  if (round % 2 === 0) return Promise.all([one.tasks.commit(a), other.tasks.commit(b)]);
-  return (await Promise.all([one.tasks.commit(b), other.tasks.commit(a)])).reverse();
+  if (round % 2 === 0) return Promise.all([isTaken(one, a), isTaken(other, b)]);
+  return (await Promise.all([isTaken(one, b), isTaken(other, a)])).reverse();
 }
 
 /** A step whose model asks for these calls. */

@@ -6,6 +6,8 @@ import {
   mintTaskId,
   threadOf,
 } from "@rienda/core";
+import { History } from "@rienda/engine/history/history";
+import { Writer } from "@rienda/engine/history/writer";
 import type { Adapter, Commit, Listed } from "@rienda/engine/ports";
 import { listStoredSpellings } from "@rienda/engine/store/spellings";
 import { expect } from "vitest";
@@ -19,7 +21,9 @@ import {
   eventless,
   HOUR_MS,
   holder,
+  isTaken,
   land,
+  QUIET,
   relyingOn,
   scanAll,
   share,
@@ -61,7 +65,7 @@ async function everything(adapter: Adapter, taskId: string): Promise<object> {
 export function commits(test: ContractTest): void {
   test("a task that does not exist has no state and no journal, and a read gives the store's time", async ({ one }) => {
     const { now, ...rest } = await one.tasks.read(mintTaskId());
-    expect(rest).toEqual({ state: undefined, catalogVersion: "", failedOverAt: 0 });
+    expect(rest).toEqual({ state: undefined, catalogVersion: "" });
     expect(Number.isInteger(now) && Math.abs(now - Date.now()) < HOUR_MS / 4).toBe(true);
     expect(await one.tasks.journal(mintTaskId(), 0)).toEqual({ events: [], bytes: 0 });
     expect([one.isConnected, await one.fullness(), one.isUnavailable(new Error("A bug."))]).toEqual([
@@ -107,7 +111,7 @@ export function commits(test: ContractTest): void {
     expect((await one.tasks.read(created.taskId)).state).toEqual(created.state);
     expect(await dueNow(one)).toEqual([created.taskId]);
     await land(one, cancellation(created));
-    expect(await one.tasks.commit(eventless(created))).toBe(false);
+    expect(await isTaken(one, eventless(created))).toBe(false);
   });
 
   const since = Date.now() - HOUR_MS / 2;
@@ -156,7 +160,7 @@ export function commits(test: ContractTest): void {
       const before = await everything(other, created.taskId);
 
       const refused = { ...spoil(writingEverything(created)), hints: [{ channel: "news", message: "refused" }] };
-      expect(await one.tasks.commit(refused)).toBe(false);
+      expect(await isTaken(one, refused)).toBe(false);
       expect(await everything(other, created.taskId)).toEqual(before);
 
       await land(one, { ...writingEverything(created), hints: [{ channel: "news", message: "stored" }] });
@@ -166,7 +170,7 @@ export function commits(test: ContractTest): void {
 
   test("a task that does not exist takes no commit but its first", async ({ one }) => {
     const created = creation();
-    expect(await one.tasks.commit(cancellation(created))).toBe(false);
+    expect(await isTaken(one, cancellation(created))).toBe(false);
     expect((await one.tasks.read(created.taskId)).state).toBeUndefined();
   });
 
@@ -190,10 +194,10 @@ export function commits(test: ContractTest): void {
     const created = await land(one, creation({ threadId: "chat" }));
     const commit = await land(one, relyingOn(writingEverything(created), { holders: new Map([["key", null]]) }));
     const before = await everything(one, created.taskId);
-    expect(await other.tasks.commit(commit)).toBe(true);
-    expect(await other.tasks.commit({ ...commit, id: "another" })).toBe(false);
+    expect(await isTaken(other, commit)).toBe(true);
+    expect(await isTaken(other, { ...commit, id: "another" })).toBe(false);
     // Once the task has moved on, either answer will do: a conflict only means deciding again.
-    await other.tasks.commit(created);
+    await isTaken(other, created);
     expect(await everything(one, created.taskId)).toEqual(before);
   });
 
@@ -265,7 +269,11 @@ export function commits(test: ContractTest): void {
     const holders = new Map(held.slice(1).map(({ id, tool, key }) => [ledgerKey(tool, key), holder(id)]));
     await land(one, ...commits, { ...cancellation(commits.at(-1) as Commit), records, holders });
 
-    await Promise.all([one, other].map(listStoredSpellings));
+    await Promise.all(
+      [one, other].map((adapter) =>
+        listStoredSpellings(adapter, new Writer(adapter, new History({ adapter, leaseMs: 1000, log: QUIET }))),
+      ),
+    );
     const respelled = held.map(({ tool, key }) => ({ tool, key: `${key.toLowerCase()} ` }));
     const found = await one.tasks.look({ keys: respelled.flatMap(keysOfSpellings) });
     expect(respelled.map((keyed) => holdersOfOtherSpellings(found.holders, keyed, Date.now()))).toEqual([
@@ -279,7 +287,7 @@ export function commits(test: ContractTest): void {
     await land(one, { ...creation(), shares: [share("call_a", 2e15), share("call_b", 2e15 - 1), share("call_c", 2)] });
     expect(await usedOf(one)).toBe(4e15 + 1);
     const under = (units: number) => relyingOn(creation(), { ceilings: [{ bucket: "bucket", since, units }] });
-    expect([await one.tasks.commit(under(4e15)), await one.tasks.commit(under(4e15 + 1))]).toEqual([false, true]);
+    expect([await isTaken(one, under(4e15)), await isTaken(one, under(4e15 + 1))]).toEqual([false, true]);
   });
 
   test("an idempotency key passes from task to task, and only the one that has it can free it", async ({ one }) => {

@@ -9,6 +9,7 @@ import {
   eventless,
   HOUR_MS,
   holder,
+  isTaken,
   land,
   lineOf,
   ROUNDS,
@@ -122,10 +123,10 @@ export function races(test: ContractTest): void {
     const relying = (): Commit => relyingOn(creation(), { catalogVersion: `before ${round}` });
     const [claim, late] = [relying(), relying()];
     const [hasLanded, { state }] = await Promise.all([
-      pair.one.tasks.commit(claim),
+      isTaken(pair.one, claim),
       version(`after ${round}`).then(() => pair.other.tasks.read(claim.taskId)),
     ]);
-    expect([state !== undefined, await pair.one.tasks.commit(late)]).toEqual([hasLanded, false]);
+    expect([state !== undefined, await isTaken(pair.one, late)]).toEqual([hasLanded, false]);
   });
 
   inRounds("a task that starts to wait for a pause as it ends is refused or woken", async (pair, round) => {
@@ -133,7 +134,7 @@ export function races(test: ContractTest): void {
     await pair.other.documents.write([version("on")]);
     const waiting = { ...relyingOn(creation(), { catalogVersion: `on ${round}` }), watch: [`p${round}`], dueAt: null };
     const [hasLanded] = await Promise.all([
-      pair.one.tasks.commit(waiting),
+      isTaken(pair.one, waiting),
       pair.other.documents.write([{ kind: "pause", id: "p", text: null, wakes: `p${round}` }, version("off")]),
     ]);
     expect((await dueNow(pair.one)).includes(waiting.taskId)).toBe(hasLanded);
@@ -172,7 +173,7 @@ export function races(test: ContractTest): void {
     const records = { approvals: [], questions: [], effects: [] };
     const cancelled = cancellation(created);
     const [isChanged, isDeleted] = await Promise.all([
-      one.tasks.commit(cancelled),
+      isTaken(one, cancelled),
       deleteTask(other, created, { records }),
     ]);
     expect(isDeleted).toBe(!isChanged);

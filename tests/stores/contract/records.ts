@@ -9,7 +9,6 @@ import {
   creation,
   deleteTask,
   delivery,
-  following,
   idsOf,
   judging,
   land,
@@ -75,29 +74,6 @@ export function records(test: ContractTest): void {
       expect(await scanAll(one, collection)).toEqual([after]);
       expect(await scanAll(one, collection, { where: [["status", is]] })).toEqual([after]);
     }
-  });
-
-  test("an effect that had left its task's state is counted anew when a lost try reopens it", async ({ one }) => {
-    const created = creation();
-    const asked = asking(created, [{}]);
-    const claimed = judging(asked);
-    const [effect] = claimed.state.effects;
-    if (!effect) throw new Error("The call was allowed.");
-    const outcome = { kind: "threw", message: "No.", harmless: true, retryable: false } as const;
-    const failed = following(claimed, {
-      type: "reportEffect",
-      effectId: effect.id,
-      token: "try",
-      outcome,
-      durationMs: 1,
-    });
-    await land(one, created, asked, claimed, failed);
-    const claim = { ...effect, terms: { ...effect.terms, token: "lost" } };
-    const lost = { type: "reportLostClaim", claim, outcome: { kind: "exited", message: "Gone." } } as const;
-    await land(one, following(failed, lost, Date.now(), written("effects", [failed])[0]));
-    expect([await one.records.count("effects", "failed"), await one.records.count("effects", "in_doubt")]).toEqual([
-      0, 1,
-    ]);
   });
 
   test("a task is listed with its latest state, even if no facet has changed", async ({ one }) => {

@@ -33,9 +33,9 @@ const awaitedBy = async (taskId: string) => (await desk.stateOf(taskId)).awaited
 /** The next commit is held up on its way to the store while this happens. */
 function beforeNextCommit(happening: () => Promise<unknown>): void {
   const { commit } = desk.adapter.tasks;
-  vi.spyOn(desk.adapter.tasks, "commit").mockImplementationOnce(async (held) => {
+  vi.spyOn(desk.adapter.tasks, "commit").mockImplementationOnce(async (...sent) => {
     await happening();
-    return commit(held);
+    return commit(...sent);
   });
 }
 
@@ -114,34 +114,14 @@ test("an effect whose task stands in a line is put in doubt, not left to hold it
   expect(await desk.stateOf(holder)).toMatchObject({ status: "queued", effects: [{ status: "in_doubt" }] });
 });
 
-/** Fails over, just after the next list has been read, to a replica that stops following now. */
-function failOverAfterNextList(): void {
+test("a switch that a failover takes back is not remembered", async () => {
+  const taskId = await desk.submit();
   const replica = desk.adapter.replicate();
-  const { all } = desk.adapter.documents;
-  vi.spyOn(desk.adapter.documents, "all").mockImplementationOnce(async (kind) => {
-    const found = await all(kind);
-    desk.now++;
-    desk.adapter.failOverTo(replica);
-    return found;
-  });
-}
-
-test("a pause that a failover takes back while it is being read holds no call", async () => {
-  const taskId = await submit();
-  const before = await desk.store.tasks.read(taskId);
-  desk.useAnotherProcess();
-  failOverAfterNextList();
-  await desk.store.controls.pause({ reason: "Lost.", by: "ana", tool: null, agent: null, owner: null });
-  await desk.store.tasks.execute(taskId, { type: "tick" }, before);
-  await attempt(taskId, "judge");
-  expect((await desk.stateOf(taskId)).effects).toMatchObject([{ status: "running" }]);
-});
-
-test("a switch that a failover takes back is not remembered under the version that it restores", async () => {
-  const before = await desk.store.tasks.read(await desk.submit());
-  const replica = desk.adapter.replicate();
-  const isEnabled = async () => (await desk.store.catalog.tools(before?.catalogVersion)).tools.get("pay")?.enabled;
   await desk.store.catalog.setSwitches("pay", { enabled: false });
+  const isEnabled = async () => {
+    const { catalogVersion } = await desk.store.tasks.execute(taskId, { type: "tick" });
+    return (await desk.store.catalog.tools(catalogVersion)).tools.get("pay")?.enabled;
+  };
   expect(await isEnabled()).toBe(false);
   desk.adapter.failOverTo(replica);
   expect(await isEnabled()).toBe(true);

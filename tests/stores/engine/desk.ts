@@ -3,7 +3,7 @@ import { Halts, handleCall, handlePark, handleReconcile, Store } from "@rienda/e
 import type { Clock, ModelPort, Reconciliation, ServedTool } from "@rienda/engine/ports";
 import { handleTurn, Situations } from "@rienda/engine/turn";
 import { memoryAdapter } from "@rienda/memory-store";
-import { EVERY_POOL, type Json, type RunOutcome, type ToolListing, versioned } from "@rienda/protocol";
+import { EVERY_POOL, type Json, type RunOutcome, type TaskSpec, type ToolListing, versioned } from "@rienda/protocol";
 import { layFiles } from "@rienda/runner";
 import { LEASE_MS, START, TIMEOUT_MS, taskSpec, vote } from "../../../packages/core/test/builders.ts";
 
@@ -33,6 +33,7 @@ export class Desk {
 
   /** What the tool does, and what it has been asked to do. With no `reconcile`, it has none. */
   pay = async (): Promise<RunOutcome> => ({ kind: "returned", value: "paid" });
+  effect: ToolListing["effect"] = "irreversible";
   reconcile: (() => Reconciliation["outcome"]) | undefined;
   readonly asked: ("pay" | "reconcile")[] = [];
   /** What the model was shown. It asks for `pay`, and answers once it has a result. */
@@ -51,15 +52,15 @@ export class Desk {
     this.store = this.#connect();
   }
 
-  async submit(): Promise<string> {
+  async submit(more: Partial<TaskSpec> = {}): Promise<string> {
     await this.store.catalog.saveAgent(AGENT);
     await this.store.catalog.publish(EVERY_POOL, { tools: [listing("pay")], errors: [], sources: {} });
     const agent = { name: AGENT.name, version: AGENT.version };
-    return (await this.store.tasks.create({ ...taskSpec(""), id: mintTaskId(), agent })).state.id;
+    return (await this.store.tasks.create({ ...taskSpec(""), id: mintTaskId(), agent, ...more })).state.id;
   }
 
-  async parked(): Promise<string> {
-    const taskId = await this.submit();
+  async parked(more: Partial<TaskSpec> = {}): Promise<string> {
+    const taskId = await this.submit(more);
     await this.work(taskId);
     return taskId;
   }
@@ -73,6 +74,24 @@ export class Desk {
   async decide(taskId: string, decision: "approve" | "reject", note: string | null = null): Promise<void> {
     const approvalId = (await this.stateOf(taskId)).calls[0]?.approval?.id ?? "";
     await this.store.tasks.execute(taskId, { type: "vote", approvalId, vote: vote("ana", { decision, note }) });
+  }
+
+  /** Lets something happen, and then fails over to a replica that has missed it. */
+  async losing<Result>(happening: () => Promise<Result>): Promise<Result> {
+    const replica = this.adapter.replicate();
+    const result = await happening();
+    this.now++;
+    this.adapter.failOverTo(replica);
+    return result;
+  }
+
+  /** Ends Rienda's pause, once it has noticed the loss, and wakes the tasks as the sweeper would. */
+  async endPause(nothingLost = false): Promise<void> {
+    const { writer, controls, history, tasks } = this.store;
+    await writer.beat();
+    for (const { id } of await controls.pauses()) await history.endPause(id, { by: "olga", nothingLost });
+    for (const id of await this.adapter.tasks.due("due", 0, 0, 100)) await tasks.execute(id, { type: "tick" });
+    this.now++;
   }
 
   /** Has the orchestrator cache the conversation, as it does for a turn that is under way. */
@@ -162,7 +181,11 @@ export class Desk {
       [Symbol.dispose]: () => {},
     };
     return {
-      ...{ listing: listing("pay"), keyTtlMs: null, isReconcilable: this.reconcile !== undefined },
+      ...{
+        listing: { ...listing("pay"), effect: this.effect },
+        keyTtlMs: null,
+        isReconcilable: this.reconcile !== undefined,
+      },
       ...{ isBusy: false, isSwampedFor: () => false, open: async () => ({ ...session, undo: session.execute }) },
     };
   }

@@ -79,7 +79,7 @@ export async function copy({
   show({ ...report, seconds: Math.round((performance.now() - startedAt) / 100) / 10 }, options, describe);
 }
 
-function describe({ counts, damaged, beforeFailover, seconds }: CopyReport & { seconds: number }): string[] {
+function describe({ counts, damaged, seconds }: CopyReport & { seconds: number }): string[] {
   const rows = Object.entries(LABELS).flatMap(([name, label]) => {
     const count = counts[name as keyof typeof LABELS];
     return count ? [[label, count.toLocaleString("en-US")]] : [];
@@ -91,10 +91,6 @@ function describe({ counts, damaged, beforeFailover, seconds }: CopyReport & { s
     ...indented(fields(Object.fromEntries(rows), 100)),
     `All of it was read back and compared${damaged.length === 0 ? ", and every journal's hash chain holds" : ""}. Redis was not changed.`,
     ...warning(damaged, "These journals were already damaged, so their receipts will not verify:"),
-    ...warning(
-      beforeFailover,
-      "These tasks began before Redis last failed over. Before you approve a call of one, check that it has not already run:",
-    ),
     "From now on, start every service with RIENDA_DATABASE_URL.",
   ];
 }

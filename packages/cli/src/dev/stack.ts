@@ -58,6 +58,7 @@ export class Stack implements AsyncDisposable {
     const { REDIS_URL, RIENDA_DATABASE_URL = "" } = readEnvironment(project, process.env);
     // Fixed even when empty, so that an edit of .env cannot change the store under running tasks.
     this.#fixed.RIENDA_DATABASE_URL = RIENDA_DATABASE_URL;
+    this.#fixed.RIENDA_PRIVATE_STORE = String(place === "postgres" || (place === "redis" && !REDIS_URL));
     if (place === "postgres") await this.#serve(await privatePostgres(project), "RIENDA_DATABASE_URL").ready;
     if (copy) {
       await using source = REDIS_URL ? undefined : this.#serve(await privateRedis(project, "store"), "REDIS_URL");

@@ -20,6 +20,7 @@ import {
 import { findCall } from "../task/state.ts";
 import { needsOf } from "../verdict.ts";
 import type { Decider } from "./decider.ts";
+import { lossDuring } from "./lost-history.ts";
 import { refuseSteerer } from "./steering.ts";
 
 /**
@@ -28,8 +29,11 @@ import { refuseSteerer } from "./steering.ts";
  */
 export function ask(decider: Decider, { id: toolCallId, approval }: Call, judgement: Judgement): void {
   const changes = approval ? changesSince(approval, judgement) : {};
-  if (approval?.status !== "pending" || approval.contract !== judgement.contract) {
-    decider.cancelApproval(toolCallId, "The tool's contract changed.");
+  // An edit that the store has lost may have had this one's revision, and someone may be about to approve that one.
+  const isFromBeforeLoss = approval !== null && approval.createdAt < decider.controls.historyLostAt;
+  if (approval?.status !== "pending" || approval.contract !== judgement.contract || isFromBeforeLoss) {
+    const reason = isFromBeforeLoss ? "It was edited after the store lost history." : "The tool's contract changed.";
+    decider.cancelApproval(toolCallId, reason);
     decider.emit("call.gated", { toolCallId, ...(Object.keys(changes).length > 0 && { needsVote: true }) });
     return;
   }
@@ -62,7 +66,12 @@ export function park(decider: Decider, command: CommandOf<"park">): void {
   const needs = needsOf(judgement.verdict);
   const changes = approval ? changesSince(approval, judgement) : {};
   decider.emit("approval.requested", {
-    ...{ approvalId: approvalId(toolCallId, earlierApprovals.length + (approval ? 2 : 1)), toolCallId, tool, reason },
+    ...{
+      approvalId: approvalId(toolCallId, earlierApprovals.length + (approval ? 2 : 1), lossDuring(decider)),
+      toolCallId,
+      tool,
+      reason,
+    },
     ...{ ...summaryOf(needs), expiresAfterMs: shortestExpiry(needs), escalate: gate?.escalate ?? null, needs },
     ...changes,
   });

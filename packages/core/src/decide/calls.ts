@@ -12,7 +12,7 @@ import { observedOfRead, openCallback } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
 import { blockerOf, duplicateOf, holderInTheWay, similarEffects } from "./keys.ts";
 import { holdIfPaused } from "./pauses.ts";
-import { giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
+import { doubtIfHistoryLost, giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
 
 export const REJECTED_BEFORE: Failure = failure(
   "rejected",
@@ -105,16 +105,10 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
     decider.cancelApproval(toolCallId, "The edited arguments need no approval.");
     if (effect !== "read" && holdIfPaused(decider, call)) return;
     if (charges.length > 0) decider.emit("limit.reserved", { toolCallId, charges });
+    const claim = { effectId: effectId(toolCallId), toolCallId, tool, key, approvedBy, ...command.terms };
+    if (effect !== "read" && doubtIfHistoryLost(decider, claim)) return;
     openCallback(decider, call, command);
-    if (effect === "read") return;
-    decider.emit("effect.claimed", {
-      effectId: effectId(toolCallId),
-      toolCallId,
-      tool,
-      key,
-      approvedBy,
-      ...command.terms,
-    });
+    if (effect !== "read") decider.emit("effect.claimed", claim);
   } else {
     ask(decider, call, judgement);
   }

@@ -10,7 +10,9 @@ import type { Decider } from "./decider.ts";
 import { applyDeadlines } from "./effects.ts";
 import { blockerOf, duplicateOf, holderInTheWay } from "./keys.ts";
 import { fail } from "./lifecycle.ts";
+import { warnOfLoss } from "./lost-history.ts";
 import { wakeIfUnpaused } from "./pauses.ts";
+import { renewDoubts } from "./retries.ts";
 
 const DIRECT_ACCOUNT = { evidence: ["The output is the tool's own result."], limitations: ["No agent took part."] };
 
@@ -19,6 +21,8 @@ const DIRECT_ACCOUNT = { evidence: ["The output is the tool's own result."], lim
  * vote that comes after its deadline must find the approval expired.
  */
 export function passTime(decider: Decider): void {
+  warnOfLoss(decider);
+  renewDoubts(decider);
   applyDeadlines(decider);
   applyCallbackDeadlines(decider);
   applyApprovalTimers(decider);

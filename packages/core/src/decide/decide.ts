@@ -11,10 +11,9 @@ import { renewLeads, reportToParent, startChildren } from "./children.ts";
 import { followUp, passTime } from "./consequences.ts";
 import { Decider, type World } from "./decider.ts";
 import { reportCheck, resolve } from "./doubts.ts";
-import { reclaim } from "./effects.ts";
+import { reclaim, reportEffect } from "./effects.ts";
 import { freeUndoneKey } from "./freeing.ts";
 import { cancel, create, heedFamily, resume, skip } from "./lifecycle.ts";
-import { reportLostClaim, reportTry } from "./lost-claims.ts";
 import { receiveMessage } from "./messages.ts";
 import { answer } from "./questions.ts";
 import { takePlaces } from "./quotas.ts";
@@ -38,14 +37,7 @@ export interface Decided {
  * Commands that report work already done. Timers are applied after these and before all others, so that a deadline can
  * stop new work but never throws away a result that has arrived.
  */
-const RESULTS = new Set<Command["type"]>([
-  "completeStep",
-  "failModel",
-  "compact",
-  "reportRead",
-  "reportEffect",
-  "reportLostClaim",
-]);
+const RESULTS = new Set<Command["type"]>(["completeStep", "failModel", "compact", "reportRead", "reportEffect"]);
 
 /** The only way in which a task changes. Pure: no I/O, no clock, no randomness. */
 export function decide(state: TaskState | undefined, command: Command, world: World): Decided {
@@ -55,7 +47,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   // Both come first, so that a child which has been stopped claims nothing, and a result which is in beats a deadline.
   if (state) heedFamily(decider);
   if (!isUntimed && !RESULTS.has(command.type)) passTime(decider);
-  const refusal = carryOut(decider, command, world) ?? undefined;
+  const refusal = carryOut(decider, command) ?? undefined;
   if (!state) heedFamily(decider);
   if (world.earlier && state?.isInLine && decider.state.isInLine) {
     decider.emit("task.dequeued", { earlier: world.earlier });
@@ -74,7 +66,7 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: only a person's command can be refused; the others return nothing
-function carryOut(decider: Decider, command: Command, world: World): Refusal | void {
+function carryOut(decider: Decider, command: Command): Refusal | void {
   switch (command.type) {
     case "create":
       return create(decider, command);
@@ -123,9 +115,7 @@ function carryOut(decider: Decider, command: Command, world: World): Refusal | v
     case "reclaim":
       return reclaim(decider, command);
     case "reportEffect":
-      return reportTry(decider, command);
-    case "reportLostClaim":
-      return reportLostClaim(decider, command, world.ledgerEntry);
+      return reportEffect(decider, command);
     case "reportCheck":
       return reportCheck(decider, command);
     case "resolve":

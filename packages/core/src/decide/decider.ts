@@ -10,7 +10,6 @@ import {
 } from "@rienda/protocol";
 import { type Controls, NO_CONTROLS } from "../controls.ts";
 import type { CallIn, CallPhase } from "../task/call.ts";
-import type { Effect } from "../task/effect.ts";
 import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
 import { evolveHolders, type Holders, holderOf, isSetAside, type KeyHolder, ledgerKey } from "../task/ledger.ts";
@@ -36,8 +35,6 @@ export interface World {
   takenAt?: number | undefined;
   /** Those of the task's claimants that are known to be gone. */
   lostWorkers?: readonly string[] | undefined;
-  /** For the report of a lost claim: the ledger's entry of that id as of this very state, which it may have left. */
-  ledgerEntry?: Effect | undefined;
 }
 
 /** Collects the events of one command. Each is folded in at once, so that later rules see what earlier ones did. */

@@ -4,12 +4,13 @@ import { type Effect, idsOf, proofOf } from "../task/effect.ts";
 import { hasOtherOpenTry } from "../task/evolve-effect.ts";
 import { effectOfCall, findCall, findEffect } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
+import { MAY_HAVE_RUN, unclearedLoss } from "./lost-history.ts";
 import { holdIfPaused } from "./pauses.ts";
 import { doubt, mayRetry, retryOrDoubt, retryOrGiveUp } from "./retries.ts";
 
 type Report = Pick<CommandOf<"reportEffect">, "token" | "outcome"> & { durationMs?: number };
 
-export const LATE_RESULT = "late result";
+const LATE_RESULT = "late result";
 
 /**
  * Claims another try of an idempotent effect, under the verdict of the first. A tool whose contract has changed may no
@@ -19,6 +20,10 @@ export function reclaim(decider: Decider, command: CommandOf<"reclaim">): void {
   const call = decider.owedCall(command, "ready");
   const effect = effectOfCall(decider.state, command.toolCallId);
   if (!call || effect?.status !== "running" || holdIfPaused(decider, call)) return;
+  if (unclearedLoss(decider, effect)) {
+    doubt(decider, effect, MAY_HAVE_RUN);
+    return;
+  }
   if (effect.contract !== command.contract || Boolean(effect.callback) !== Boolean(command.hasCallback)) {
     doubt(decider, effect, "The tool's contract changed between two tries, and an earlier try gave no result.");
     return;
@@ -45,7 +50,7 @@ export function applyDeadlines(decider: Decider): void {
  * What one try proves, if anything. A tool may throw after it has acted, so only its ToolError counts as proof that
  * nothing happened. A time-out or an exit never does.
  */
-export function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefined {
+function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefined {
   switch (outcome.kind) {
     case "returned":
       // A tool with a callback has only started its work.
@@ -108,7 +113,7 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
 }
 
 /** Notes that a try is over. One that timed out is not: its tool may still be running, and may report again. */
-export function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): void {
+function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): void {
   if (outcome.kind === "timed_out") return;
   // Only an idempotent effect has a next try, whose error must not be taken to speak for this one too.
   const mayHaveActed = outcome.kind === "threw" && effect.class === "idempotent" && !proofIn(outcome, effect);

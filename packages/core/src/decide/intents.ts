@@ -3,6 +3,7 @@ import { failure } from "@rienda/protocol";
 import { questionId } from "../ids.ts";
 import { unreserved } from "../task/children.ts";
 import type { Decider } from "./decider.ts";
+import { lossDuring } from "./lost-history.ts";
 
 /**
  * Opens a call for an intent. One beyond the budget of tool calls is kept in the backlog, not dropped: providers refuse
@@ -30,7 +31,11 @@ export function request(decider: Decider, intent: Intent): void {
   });
   if (route.to === "nowhere") decider.observe(toolCallId, route.failure);
   if (route.to === "person")
-    decider.emit("question.asked", { questionId: questionId(toolCallId), toolCallId, question: route.question });
+    decider.emit("question.asked", {
+      questionId: questionId(toolCallId, lossDuring(decider)),
+      toolCallId,
+      question: route.question,
+    });
   if (route.to !== "rienda") return;
   if (route.change) decider.emit(route.change.type, route.change.data);
   decider.observe(toolCallId, route.observed);

@@ -1,9 +1,10 @@
-import { backOffMs, type Failure, failure, type RetryCause } from "@rienda/protocol";
+import { backOffMs, type EventData, type Failure, failure, type RetryCause } from "@rienda/protocol";
 import type { Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import { type Effect, idsOf, runsUntil } from "../task/effect.ts";
 import { effectOfCall, findCall, isFinal, isHeldBack } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
+import { MAY_HAVE_RUN, unclearedLoss } from "./lost-history.ts";
 
 // A call may be retried only if no try of it can have changed the world, or if its tool says that a repeat is harmless.
 // Wherever neither is certain, its effect is put in doubt instead.
@@ -60,7 +61,7 @@ export function retryOrDoubt(
   } else {
     // A worker that is only cut off lets its tool have all of its time, so the wait for quiet starts when that is up.
     const end = cause === "loss" && effect.deadline !== null ? runsUntil(effect.deadline) : 0;
-    decider.emit("effect.in_doubt", { ...idsOf(effect), reason, ...(end > decider.now && { runsUntil: end }) });
+    doubt(decider, effect, reason, end > decider.now ? end : undefined);
   }
 }
 
@@ -77,10 +78,41 @@ export function mayRetry(decider: Decider, effect: Effect, cause: RetryCause): b
 
 /**
  * Nobody knows whether the effect happened. Its call and its key wait until a late result, `reconcile` or a person
- * says.
+ * says. `until` is the end of its try's time-out, if that is still to come.
  */
-export function doubt(decider: Decider, effect: Effect, reason: string): void {
-  decider.emit("effect.in_doubt", { ...idsOf(effect), reason });
+export function doubt(decider: Decider, effect: Effect, reason: string, until?: number): void {
+  const lostAt = unclearedLoss(decider, effect);
+  if (lostAt === undefined) {
+    decider.emit("effect.in_doubt", { ...idsOf(effect), reason, ...(until !== undefined && { runsUntil: until }) });
+    return;
+  }
+  // A try that the store has lost may have been claimed up to the moment when the loss was noticed.
+  const callbackMs = effect.callback?.forMs ?? findCall(decider.state, effect.toolCallId)?.judgement?.callbackMs ?? 0;
+  const ofLostTry = lostAt + effect.terms.timeoutMs + callbackMs;
+  const ofOwnTry = until ?? (effect.unreported.length > 0 ? decider.now : 0);
+  const whole = reason.includes(MAY_HAVE_RUN) ? reason : `${reason} ${MAY_HAVE_RUN}`;
+  decider.emit("effect.in_doubt", {
+    ...idsOf(effect),
+    reason: whole,
+    runsUntil: Math.max(ofLostTry, ofOwnTry),
+    lostAt,
+  });
+}
+
+/** Puts the effect in doubt in place of this claim, if the store may have lost an earlier one. Says whether it did. */
+export function doubtIfHistoryLost(decider: Decider, claim: EventData["effect.claimed"]): boolean {
+  if (!unclearedLoss(decider, effectOfCall(decider.state, claim.toolCallId))) return false;
+  decider.emit("effect.suspected", claim);
+  doubt(decider, effectOfCall(decider.state, claim.toolCallId) as Effect, MAY_HAVE_RUN);
+  return true;
+}
+
+/** Whoever looked into a doubt before a loss of history cannot have known of a later try that was lost with it. */
+export function renewDoubts(decider: Decider): void {
+  for (const effect of decider.state.effects) {
+    if (effect.doubt && (unclearedLoss(decider, effect) ?? 0) > (effect.doubt.lostAt ?? 0))
+      doubt(decider, effect, effect.doubt.reason);
+  }
 }
 
 /** The runner went before any claim was made, so the tool has changed nothing. */

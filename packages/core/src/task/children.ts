@@ -12,7 +12,7 @@ import type {
 import { addedUsage, roundMoney } from "../budget.ts";
 import { spanIdOf } from "../trace.ts";
 import type { Child, TaskState } from "./state.ts";
-import { activeMs, usageOf } from "./state.ts";
+import { activeMs, beganAt, usageOf } from "./state.ts";
 
 // A parent and its child never write to each other's journal. They share two keys, which each reads as a condition of
 // its commits and watches: the parent holds the child's `lead`, and the child holds its `report`.
@@ -69,7 +69,7 @@ export function childSpecOf(parent: TaskState, child: Child, input: Json): TaskS
   const { owner, metadata, seed, memoryScope, team, trace, rejected } = parent;
   const { id, agent, budget, expectCalls, descendants } = child;
   const ancestors = [...(parent.heritage?.ancestors ?? []), parent.id];
-  const since = parent.heritage?.since ?? parent.createdAt;
+  const since = beganAt(parent);
   return {
     ...{ id, agent, owner, input, metadata, seed, threadId: null, memoryScope, idempotency: null, budget, expectCalls },
     ...{ parentId: parent.id, heritage: { ancestors, since, descendants, rejected }, ...(team && { team }) },

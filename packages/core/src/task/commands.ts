@@ -16,7 +16,6 @@ import type {
   TaskSpec,
   Vote,
 } from "@rienda/protocol";
-import type { Effect } from "./effect.ts";
 
 export type Ending = { answer: Answer } | { error: Notice };
 
@@ -68,8 +67,6 @@ interface CommandData {
   /** Another try of an idempotent effect, under the verdict of the first. */
   reclaim: ForCall & { contract: string; hasCallback?: boolean; terms: ClaimTerms };
   reportEffect: { effectId: string; token: string; outcome: RunOutcome; durationMs: number };
-  /** A try ran under a claim that the store no longer has. `claim` is the effect as its worker claimed it. */
-  reportLostClaim: { claim: Effect; outcome: RunOutcome };
   reportCheck: {
     effectId: string;
     seq: number;

@@ -9,6 +9,8 @@ export interface Doubt {
   checks: number;
   /** The `reconcile` that is owed. */
   check: OwedWork | null;
+  /** The loss of history that may hide a try of it. */
+  lostAt?: number;
 }
 
 export interface Effect extends EffectEntry {
@@ -23,6 +25,8 @@ export interface Effect extends EffectEntry {
   /** Someone said that it did not happen while it could still be running. Its next try and its key wait until then. */
   keyHeldUntil?: number | null;
   doubt: Doubt | null;
+  /** The latest loss of history after which someone found out whether it had happened. */
+  clearedOfLossAt?: number;
   /** Of its latest try. The work may go on outside `until` then, whatever has become of the tool. */
   callback?: OpenCallback & { until: number };
   /** While it waits for that callback: what its tool returned, and the `reconcile` that is owed. */
@@ -33,33 +37,23 @@ export interface Effect extends EffectEntry {
 
 /**
  * Names the try that a resolution is about. A count of tries can come round again after a failover, but a claim's random
- * token cannot. The count is there for a try whose claim was lost, which can join a doubt without changing its token.
+ * token cannot. A loss of history may hide another try, so it gives the doubt a new name.
  */
-export function doubtIdOf({ terms, tries }: Pick<Effect, "terms" | "tries">): string {
-  return `dbt_${digest(["doubt", terms.token, tries]).slice(0, 20)}`;
+export function doubtIdOf({ terms, doubt }: Pick<Effect, "terms" | "doubt">): string {
+  return `dbt_${digest(["doubt", terms.token, doubt?.lostAt ?? 0]).slice(0, 20)}`;
 }
 
 /** Whether it may stay open for hours, so that a call which waits for it must spend no time budget. */
 export function isLongWait({ doubt, awaiting, callback }: Effect): boolean {
-  return awaiting !== undefined || (doubt !== null && (doubt.needsPerson || callback !== undefined));
+  return (
+    awaiting !== undefined ||
+    (doubt !== null && (doubt.needsPerson || doubt.lostAt !== undefined || callback !== undefined))
+  );
 }
 
 /** The `reconcile` that is owed to it, for a doubt or in place of a callback. */
 export function checkOf({ doubt, awaiting }: Effect): OwedWork | null {
   return (doubt ?? awaiting)?.check ?? null;
-}
-
-export function entryOf(effect: Effect): EffectEntry {
-  const { tool, args, effectiveArgs, facts, key, charges, contract, pool, status, approvedBy, result } = effect;
-  const { createdAt, settledAt, tries, terms, resolution, conflicts, needs, undoes } = effect;
-  return {
-    ...{ tool, args, facts, key, class: effect.class, contract, pool, status, approvedBy, result },
-    ...{ createdAt, settledAt, tries, terms, resolution, conflicts },
-    ...(effectiveArgs !== undefined && { effectiveArgs }),
-    ...(charges && { charges }),
-    ...(needs && { needs }),
-    ...(undoes && { undoes }),
-  };
 }
 
 /** Lets a worker's own report of a time-out, which says more, arrive before the deadline does. */

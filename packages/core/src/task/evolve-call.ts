@@ -142,9 +142,6 @@ function applyToApproval(state: TaskState, event: ApprovalEvent): TaskState {
 
 function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
   const next = withEffectAfter(state, event);
-  if (event.type === "effect.recovered") {
-    return { ...next, lostClaims: [...new Set([...(state.lostClaims ?? []), event.data.terms.token])] };
-  }
   const holdsCall = event.type === "effect.claimed" || event.type === "effect.in_doubt";
   return holdsCall ? enter(next, event.data.toolCallId, { phase: "claimed" }) : next;
 }

@@ -1,9 +1,10 @@
 import type { EventOf, EventType, Json, Outcome, TaskEvent } from "@rienda/protocol";
 import { needsOf } from "../verdict.ts";
 import { readAs } from "./approval.ts";
-import { type Doubt, type Effect, proofOf, REPORT_GRACE_MS } from "./effect.ts";
+import { type Doubt, type Effect, REPORT_GRACE_MS } from "./effect.ts";
 import { evolveCallback, heard, isCallbackEvent, notAwaiting, withCallback } from "./evolve-callback.ts";
 import { effectOfCall, findCall, findEffect, type TaskState } from "./state.ts";
+import { recoveredInFormat2 } from "./upgrade.ts";
 
 export type EffectEvent = EventOf<Extract<EventType, `effect.${string}`>>;
 
@@ -24,7 +25,8 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
   const at = Date.parse(event.at);
   const effect = findEffect(state, event.data.effectId);
   if (event.type === "effect.claimed") return claimed(state, effect, event);
-  if (event.type === "effect.recovered") return recovered(effect, event);
+  if (event.type === "effect.suspected") return suspected(state, effect, event);
+  if (event.type === "effect.recovered") return recoveredInFormat2(effect, event);
   if (!effect)
     throw new Error(`Event ${event.seq} (${event.type}) is about ${event.data.effectId}, which is not open.`);
 
@@ -37,7 +39,8 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
       // After a guess, or a "no", the callback may yet prove otherwise, and so the effect must still be there to hear it.
       const isSure = outcome === "happened" && effect.status === "running";
       const resolved = isSure ? heard(effect, effect.callback?.id) : effect;
-      return { ...closed(resolved, event.data, at), resolution, ...(keyHeldUntil && { keyHeldUntil }) };
+      const cleared = effect.doubt?.lostAt && { clearedOfLossAt: effect.doubt.lostAt };
+      return { ...closed(resolved, event.data, at), resolution, ...cleared, ...(keyHeldUntil && { keyHeldUntil }) };
     }
     case "effect.released":
       return { ...effect, deadline: null };
@@ -52,14 +55,20 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
     }
     case "effect.in_doubt": {
       const { timeoutMs, leaseMs, reconcilable } = effect.terms;
+      const { lostAt } = event.data;
       const doubt: Doubt = {
         reason: event.data.reason,
         quietAt: Math.max((event.data.runsUntil ?? at) + timeoutMs + leaseMs, effect.callback?.until ?? 0),
         needsPerson: !reconcilable,
         checks: 0,
         check: reconcilable ? { seq: event.seq, notBefore: at } : null,
+        ...(lostAt && { lostAt }),
       };
-      return { ...notAwaiting(effect), status: "in_doubt", deadline: null, doubt };
+      // A lost try counts as one whose worker never reports, so no other try's end can speak for it.
+      const unreported = lostAt
+        ? [...effect.unreported, { token: `lost ${lostAt}`, assumed: null }]
+        : effect.unreported;
+      return { ...notAwaiting(effect), status: "in_doubt", deadline: null, unreported, doubt };
     }
     case "effect.checked": {
       const { answer, nextInMs } = event.data;
@@ -78,7 +87,11 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
   }
 }
 
-function claimed(state: TaskState, earlier: Effect | undefined, event: EventOf<"effect.claimed">): Effect {
+function claimed(
+  state: TaskState,
+  earlier: Effect | undefined,
+  event: EventOf<"effect.claimed" | "effect.suspected">,
+): Effect {
   const at = Date.parse(event.at);
   const { effectId, toolCallId, tool, key, approvedBy, ...terms } = event.data;
   const call = findCall(state, toolCallId);
@@ -106,37 +119,20 @@ function claimed(state: TaskState, earlier: Effect | undefined, event: EventOf<"
     terms,
     deadline: at + terms.timeoutMs + REPORT_GRACE_MS,
     unreported: [...(earlier?.unreported ?? []), { token: terms.token, assumed: null }],
-    ...withCallback(earlier, call.callback, at + terms.timeoutMs),
+    ...withCallback(earlier, event.type === "effect.claimed" ? call.callback : undefined, at + terms.timeoutMs),
     ...(earlier?.hasLostTry && { hasLostTry: true }),
     ...(earlier?.keyHeldUntil && { keyHeldUntil: earlier.keyHeldUntil }),
+    ...(earlier?.clearedOfLossAt && { clearedOfLossAt: earlier.clearedOfLossAt }),
     doubt: null,
     resolution: earlier?.resolution ?? null,
     conflicts: earlier?.conflicts ?? [],
   };
 }
 
-function recovered(known: Effect | undefined, event: EventOf<"effect.recovered">): Effect {
-  const at = Date.parse(event.at);
-  const { effectId: id, toolCallId, terms, how, outcome, result, entry, callback } = event.data;
-  const before = known ?? (entry && { ...entry, id, toolCallId, deadline: null, unreported: [], doubt: null });
-  if (!before) throw new Error(`Event ${event.seq} recovers ${id}, which has no entry.`);
-  const isCounted = before.unreported.some(({ token }) => token === terms.token);
-  const effect = { ...reported(before, terms.token), tries: before.tries + Number(!isCounted) };
-  if (outcome === "happened") return { ...effect, conflicts: [...effect.conflicts, { outcome, result, at }] };
-
-  const hasHappened = effect.status === "done" || (effect.status === "failed" && proofOf(effect) !== undefined);
-  const mayBeRunning = how === "timed_out";
-  const open = mayBeRunning ? [{ token: terms.token, assumed: hasHappened ? ("happened" as const) : null }] : [];
-  const next = { ...effect, unreported: [...effect.unreported, ...open], ...withCallback(effect, callback, at) };
-  if (hasHappened) return next;
-  const quietAt = Math.max(mayBeRunning ? at + terms.timeoutMs + terms.leaseMs : 0, next.callback?.until ?? 0);
-  return {
-    ...next,
-    ...(!mayBeRunning && { hasLostTry: true }),
-    // "It failed" was said without knowing of this try, so the entry is open again, and this try is its latest.
-    ...(effect.status === "failed" && { status: "running", terms, result: null, settledAt: null }),
-    doubt: effect.doubt && { ...effect.doubt, quietAt: Math.max(effect.doubt.quietAt, quietAt) },
-  };
+/** An entry for a try that the store may have lost. Nothing runs under it, and its doubt follows at once. */
+function suspected(state: TaskState, earlier: Effect | undefined, event: EventOf<"effect.suspected">): Effect {
+  const { tries = 0, unreported = [] } = earlier ?? {};
+  return { ...claimed(state, earlier, event), tries, unreported, deadline: null };
 }
 
 function hasUnsettledTry({ unreported }: Effect): boolean {

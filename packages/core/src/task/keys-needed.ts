@@ -24,15 +24,12 @@ export function keysNeeded(state: TaskState | undefined, commands: readonly Comm
       for (const keyed of [command.frees, keyFreeingOf({ id, tool })]) add(keyed.tool, keyed.key);
     }
     if (command.type === "judge" && state) add(findCall(state, command.toolCallId)?.tool, command.judgement.key);
-    if (command.type === "reportLostClaim") add(command.claim.tool, command.claim.key);
   }
   return keys;
 }
 
 function reliesOnMarks({ effects }: TaskState, commands: readonly Command[]): boolean {
   const isMarked = (command: Command): boolean =>
-    command.type === "judge"
-      ? needsMark(command.judgement.effect, command.judgement.key)
-      : command.type === "reportLostClaim";
+    command.type === "judge" && needsMark(command.judgement.effect, command.judgement.key);
   return effects.some((effect) => needsMark(effect.class, effect.key)) || commands.some(isMarked);
 }

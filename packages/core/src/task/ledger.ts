@@ -1,5 +1,5 @@
 import { digest, type Json } from "@rienda/protocol";
-import { QUOTAS_CHANGED } from "../controls.ts";
+import { HISTORY_LOST, QUOTAS_CHANGED } from "../controls.ts";
 import type { Call } from "./call.ts";
 import { leadsOf, reportKey } from "./children.ts";
 import { type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
@@ -38,13 +38,20 @@ export const TOOLS_LOADED = "tools";
 export function watchedKeys(state: TaskState | undefined): Set<string> {
   if (!state) return new Set();
   const reports = state.children?.map(({ id }) => reportKey(id)) ?? [];
-  if (isFinal(state)) return new Set(reports);
+  const ofDoubts = state.effects.some(({ doubt }) => doubt) ? [HISTORY_LOST] : [];
+  if (isFinal(state)) return new Set([...reports, ...ofDoubts]);
   const ofCalls = state.calls.flatMap((call) => {
     // A pause is watched under its id.
     if (call.phase === "paused") return call.pause.id;
     return call.phase === "stalled" ? TOOLS_LOADED : (watchedKey(call) ?? []);
   });
-  return new Set([...ofCalls, ...reports, ...leadsOf(state), ...(state.awaitedPlace ? [QUOTAS_CHANGED] : [])]);
+  return new Set([
+    ...ofCalls,
+    ...ofDoubts,
+    ...reports,
+    ...leadsOf(state),
+    ...(state.awaitedPlace ? [QUOTAS_CHANGED] : []),
+  ]);
 }
 
 export function holderOf(holders: Holders, key: string, now: number): KeyHolder | null {

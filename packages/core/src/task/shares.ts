@@ -36,8 +36,7 @@ export function sharesOf({ event, after, effect }: Transition): Share[] {
     return shares("reserve", [{ ...event.data, amount: event.data.costUsd }], `${after.id}_${event.seq}`);
   if (!effect?.charges || !("outcome" in event.data)) return [];
   const isProven = effect.conflicts.some(({ outcome }) => outcome === "happened");
-  if (effect.status === "failed" && !isProven && event.type !== "effect.recovered")
-    return shares("release", effect.charges, effect.toolCallId);
-  // A late result can show that a share which was given back, or lost in a failover, was used after all.
+  if (effect.status === "failed" && !isProven) return shares("release", effect.charges, effect.toolCallId);
+  // A late result can show that a share which was given back was used after all.
   return event.type === "effect.settled" ? [] : shares("reserve", effect.charges, effect.toolCallId);
 }

@@ -20,7 +20,7 @@ import type { Effect } from "./effect.ts";
 import { isLongWait } from "./effect.ts";
 
 /** The version of everything stored. Raising it needs a migration and a new fixture. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** The orchestrator's next move. */
 export interface Turn extends OwedWork {
@@ -90,8 +90,6 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   backlog: Intent[];
   /** Effects that are open, belong to an open call, or may still get a late result. */
   effects: Effect[];
-  /** The tokens of claims that a failover took back and their workers reported, so that each is recorded once. */
-  lostClaims?: string[];
   /** Fingerprints of the arguments and keys that a person refused. */
   rejected: string[];
   /** A `Mark` of about 20 bytes for each of its effects that has no key, and for those of its children that have ended. */
@@ -178,4 +176,9 @@ export function waitsOf(state: TaskState): Wait[] {
   if (state.awaitedPlace) waits.push({ type: "quota", id: state.awaitedPlace.quota });
   if (state.isInLine && state.threadId !== null && !isFinal(state)) waits.push({ type: "thread", id: state.threadId });
   return [...new Map(waits.map((wait) => [wait.id, wait])).values()];
+}
+
+/** Since when the store can have held a record of this task's work, under this task or one that it has lost. */
+export function beganAt({ createdAt, since, heritage, undoes }: TaskState): number {
+  return Math.min(createdAt, since ?? createdAt, heritage?.since ?? createdAt, undoes?.doneAt ?? createdAt);
 }

@@ -40,9 +40,25 @@ export function undoingOf(
   effect: Effect & Pick<Undoing, "agent">,
   request: Pick<Undoing, "note" | "releaseKey">,
 ): Undoing {
-  const { id: effectId, tool, agent, key, effectiveArgs, facts, result, needs = [] } = effect;
+  const {
+    id: effectId,
+    tool,
+    agent,
+    key,
+    effectiveArgs,
+    facts,
+    result,
+    needs = [],
+    createdAt,
+    resolution,
+    clearedOfLossAt,
+  } = effect;
+  // An effect that was found only after a loss of history had been done before it.
+  const doneAt =
+    clearedOfLossAt && resolution?.outcome === "happened" ? Math.min(createdAt, clearedOfLossAt - 1) : createdAt;
   return {
     ...{ effectId, tool, agent, key, facts, result, needs, ...request },
+    doneAt,
     ...(effectiveArgs !== undefined && { effectiveArgs }),
   };
 }

@@ -1,12 +1,14 @@
-import type { Need, TaskEvent } from "@rienda/protocol";
+import type { EventOf, Need, TaskEvent } from "@rienda/protocol";
 import { lookupTimesIn } from "../facts.ts";
+import { type Effect, proofOf } from "./effect.ts";
+import { withCallback } from "./evolve-callback.ts";
 import { escalated } from "./needs.ts";
 
 /** Format 1 did not record when a lookup began. */
 const LONGEST_LOOKUP_MS = 60_000;
 
 /**
- * A whole journal as today's rules would have written it. This is the only code that knows older formats.
+ * A whole journal as today's rules would have written it. This file is the only one that knows older formats.
  * Nothing stored is rewritten, because each event's hash covers it as it was; states and records are folded again.
  */
 export function upgradeJournal(events: readonly TaskEvent[]): readonly TaskEvent[] {
@@ -44,4 +46,33 @@ export function upgradeJournal(events: readonly TaskEvent[]): readonly TaskEvent
         return event;
     }
   });
+}
+
+/** Format 2 let a worker record a try whose claim a failover had taken back. Its journals still have to fold. */
+export function recoveredInFormat2(known: Effect | undefined, event: EventOf<"effect.recovered">): Effect {
+  const at = Date.parse(event.at);
+  const { effectId: id, toolCallId, terms, how, outcome, result, entry, callback } = event.data;
+  const before = known ?? (entry && { ...entry, id, toolCallId, deadline: null, unreported: [], doubt: null });
+  if (!before) throw new Error(`Event ${event.seq} recovers ${id}, which has no entry.`);
+  const unreported = before.unreported.filter(({ token }) => token !== terms.token);
+  const effect = {
+    ...before,
+    unreported,
+    tries: before.tries + Number(unreported.length === before.unreported.length),
+  };
+  if (outcome === "happened") return { ...effect, conflicts: [...effect.conflicts, { outcome, result, at }] };
+
+  const hasHappened = effect.status === "done" || (effect.status === "failed" && proofOf(effect) !== undefined);
+  const mayBeRunning = how === "timed_out";
+  const open = mayBeRunning ? [{ token: terms.token, assumed: hasHappened ? ("happened" as const) : null }] : [];
+  const next = { ...effect, unreported: [...effect.unreported, ...open], ...withCallback(effect, callback, at) };
+  if (hasHappened) return next;
+  const quietAt = Math.max(mayBeRunning ? at + terms.timeoutMs + terms.leaseMs : 0, next.callback?.until ?? 0);
+  return {
+    ...next,
+    ...(!mayBeRunning && { hasLostTry: true }),
+    // "It failed" was said without knowing of this try, so the entry is open again, and this try is its latest.
+    ...(effect.status === "failed" && { status: "running", terms, result: null, settledAt: null }),
+    doubt: effect.doubt && { ...effect.doubt, quietAt: Math.max(effect.doubt.quietAt, quietAt) },
+  };
 }

@@ -22,7 +22,7 @@ export async function runIfClaimed(attempt: Try, claimed: Snapshot | undefined):
   if (!claimed || !effect?.unreported.some((open) => open.token === token)) return;
   const { context, masked } = await callbackOf(worker, effect.callback);
   const startedAt = worker.store.clock.elapsed();
-  const ran = (await ruleOutLostRun(attempt, claimed, effect)) ?? (await run(attempt, claimed, effect, context));
+  const ran = await run(attempt, claimed, effect, context);
   // A runner that timed out is killed only once it is let go of, and that must not wait for the store.
   session.release();
   const tell = (outcome: RunOutcome): Promise<void> => report(attempt, claimed, effect, masked(outcome), startedAt);
@@ -49,35 +49,6 @@ async function run(
   );
 }
 
-/**
- * A store that failed over while this task was open may have forgotten an earlier claim of this very call, so a tool
- * that can tell is asked first. Returns what to report instead of running it, unless it surely has not run.
- */
-async function ruleOutLostRun(
-  { worker: { store }, session }: Try,
-  claimed: Snapshot,
-  effect: Effect,
-): Promise<Run | undefined> {
-  const { state } = claimed;
-  const { reconcilable, timeoutMs, leaseMs } = effect.terms;
-  if (!reconcilable || effect.class === "idempotent") return undefined;
-  // The claim may have been decided on a read from before the failover, and have landed after it.
-  const { failedOverAt, now } = await untilAnswered(store, () => store.adapter.tasks.read(state.id));
-  // An answer of `reconcile` to an older doubt does not count: it may have come while a lost try was still running.
-  const { at = 0, by } = effect.resolution ?? {};
-  const hasPersonChecked = at > failedOverAt && by !== "reconcile";
-  // A child that the failover lost whole is created again, so it is as old as the top of its tree.
-  if ((state.heritage?.since ?? state.createdAt) >= failedOverAt || hasPersonChecked) return undefined;
-  const { outcome, result } = await session.reconcile(effect.args, contextOfRun(state, effect));
-  if (outcome === "happened") return { outcome: { kind: "returned", value: result } };
-  // A lost try had its own time-out, and its runner is kept for up to one more. Work with a callback goes on after that.
-  if (outcome === "did_not_happen" && now >= failedOverAt + 2 * timeoutMs + leaseMs + (effect.callback?.forMs ?? 0))
-    return undefined;
-  // As after a time-out, the tool may still be running, and the effect is in doubt until it no longer can be.
-  const message = "The store failed over while this task was open, and may have forgotten that this call ran.";
-  return { outcome: { kind: "timed_out", message } };
-}
-
 /** 6. Commits how the try ended. The core settles the effect, or puts it in doubt, and gives the call its observation. */
 async function report(
   { worker: { store }, token }: Try,
@@ -95,8 +66,6 @@ async function report(
 
   // It was not taken. That is in order if it had been before, but not if the store has lost the claim itself.
   if (await untilAnswered(store, () => tasks.isInJournal(claimed.state))) return;
-  const lost = { type: "reportLostClaim" as const, claim: effect, outcome };
-  if (await untilAnswered(store, () => tasks.execute(taskId, lost))) return;
   const fields = { taskId, effectId: effect.id, tool: effect.tool, outcome: outcome.kind };
-  log.error(fields, "An effect ran for a task that the store has lost. Check it in the outside system.");
+  log.error(fields, "A tool ran under a claim that the store has lost. Check it in the outside system.");
 }

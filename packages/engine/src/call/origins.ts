@@ -9,8 +9,8 @@ const CACHED_JOURNAL_BYTES = 8 * 1024 * 1024;
 interface Entry {
   sources: Sources;
   bytes: number;
-  /** What was read before a failover may be gone from the journal. */
-  failedOverAt: number;
+  /** What was read in an earlier era may be gone from the journal. */
+  era: number;
 }
 
 /** Tells where a call's values came from. Each call reads only the events since the last, so a task's cost stays linear. */
@@ -26,9 +26,9 @@ export class OriginFinder {
     this.#tasks = tasks;
   }
 
-  async of({ state, failedOverAt }: Snapshot, call: Call, args: Json): Promise<Origins> {
+  async of({ state, era }: Snapshot, call: Call, args: Json): Promise<Origins> {
     const cached = this.#entries.get(state.id);
-    const entry = cached?.failedOverAt === failedOverAt ? cached : { sources: new Sources(), bytes: 0, failedOverAt };
+    const entry = cached?.era === era ? cached : { sources: new Sources(), bytes: 0, era };
     this.#entries.set(state.id, entry);
     const { sources } = entry;
     if (sources.seq < state.seq) {

@@ -40,7 +40,7 @@ export interface CopySource {
   readonly tasks: Pick<TaskPort, "journal">;
   readonly records: RecordPort;
   /** Throws if it holds anything that would not become an entry. With no `format`, no service has ever used it. */
-  survey(): Promise<{ format: number | undefined; tasks: number; failedOverAt: number }>;
+  survey(): Promise<{ format: number | undefined; tasks: number }>;
   heartbeats(): Promise<Heartbeat[]>;
   /** Everything, in no particular order, and in whatever format it was stored. A page has only a few tasks. */
   pages(): AsyncIterable<Entry[]>;

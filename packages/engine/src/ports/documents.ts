@@ -1,11 +1,22 @@
 /** The kinds of which `all` can be read. */
-export const LISTED_KINDS = ["publication", "source", "switch", "api-key", "erasure", "draft-entry", "pause"] as const;
+export const LISTED_KINDS = [
+  "publication",
+  "source",
+  "switch",
+  "api-key",
+  "erasure",
+  "draft-entry",
+  "pause",
+  "lost-history",
+] as const;
 export type ListedKind = (typeof LISTED_KINDS)[number];
 
 /** A `slack-message` has its approval's id, and is deleted with that approval's task. A kind with one document has the id "". */
 export type DocumentKind =
   | ListedKind
   | "format"
+  | "history"
+  | "copied-through"
   | "catalog-version"
   | "quotas"
   | "agent"

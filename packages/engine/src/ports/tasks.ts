@@ -1,5 +1,6 @@
 import type { EffectRecord, Holders, KeyHolder, Share, TaskState } from "@rienda/core";
 import type { TaskEvent } from "@rienda/protocol";
+import type { STALE_STAMP, Stamp, WriteCount } from "./history.ts";
 import type { Notification } from "./outbox.ts";
 import type { RecordChange, TaskRecords } from "./records.ts";
 
@@ -10,8 +11,6 @@ export interface StoredTask {
   now: number;
   /** The `catalog-version` document, read along with the task to save a round trip. */
   catalogVersion: string;
-  /** When the store last took over from another, and may have lost that one's newest commits. 0 if it never has. */
-  failedOverAt: number;
 }
 
 /** What a decision needs to know of other tasks. */
@@ -49,8 +48,6 @@ interface Conditions {
   holders: Holders;
   /** Limits that must not have grown past these sums. */
   ceilings: { bucket: string; since: number; units: number }[];
-  /** A thread in whose line the task must be first. Only a store that can lose commits has to check it. */
-  firstIn?: string;
   /** The `catalog-version` document, if the commit relies on the pauses or the quotas. */
   catalogVersion?: string;
 }
@@ -114,8 +111,8 @@ export interface TaskPort {
   /** The events after `afterSeq`, oldest first, and their stored size. */
   journal(taskId: string, afterSeq: number, count?: number): Promise<{ events: TaskEvent[]; bytes: number }>;
   look(inquiry: Inquiry): Promise<Surroundings>;
-  /** Resolves once the commit is durable; with `false`, having written nothing, if a condition no longer holds. */
-  commit(commit: Commit): Promise<boolean>;
+  /** Resolves once the commit is durable. It writes nothing if its stamp is stale, or a condition no longer holds. */
+  commit(commit: Commit, stamp: Stamp): Promise<WriteCount | "conflict" | typeof STALE_STAMP>;
   /** Tasks whose `dueAt`, or `finishedAt`, is at least `ageMs` ago, earliest first. */
   due(schedule: "due" | "finished", ageMs: number, offset: number, count: number): Promise<string[]>;
   /** Makes every task that watches the key due at once. */

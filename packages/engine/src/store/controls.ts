@@ -1,17 +1,29 @@
 import { FORMAT, type Controls as InForce, mintId, QUOTAS_CHANGED } from "@rienda/core";
 import { compileQuotas, type QuotaSubject } from "@rienda/core/quotas";
 import { canonicalJson, iso, type Pause, type Quota } from "@rienda/protocol";
+import { readLosses } from "../history/losses.ts";
+import { historyLostAt } from "../history/signs.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
-import type { DocumentPort } from "../ports/documents.ts";
+import type { DocumentChange, DocumentPort } from "../ports/documents.ts";
 import { newCatalogVersion } from "./catalog.ts";
 import { decode } from "./format.ts";
 import { VersionedCopy } from "./versioned-copy.ts";
 
 interface Stored {
   pauses: Pause[];
+  historyLostAt: number;
   quotas: Quota[];
   allowancesOf: ReturnType<typeof compileQuotas>;
+}
+
+export function pauseChanges(pause: Pause): DocumentChange[] {
+  return [{ kind: "pause", id: pause.id, text: JSON.stringify({ format: FORMAT, pause }) }, newCatalogVersion()];
+}
+
+/** Its tasks are woken by the same write, so that no crash can leave them waiting for a pause that is over. */
+export function unpauseChanges(id: string): DocumentChange[] {
+  return [{ kind: "pause", id, text: null, wakes: id }, newCatalogVersion()];
 }
 
 /**
@@ -31,8 +43,8 @@ export class Controls {
 
   /** `version` is the one that they are of, which need not be the one that was asked for. */
   async of(subject: QuotaSubject, now: number, catalogVersion?: string): Promise<InForce & { version: string }> {
-    const { pauses, allowancesOf, version } = await this.#copy.at(catalogVersion);
-    return { pauses, allowances: allowancesOf(subject, now), version };
+    const { pauses, historyLostAt, allowancesOf, version } = await this.#copy.at(catalogVersion);
+    return { pauses, historyLostAt, allowances: allowancesOf(subject, now), version };
   }
 
   /** Oldest first. */
@@ -47,14 +59,12 @@ export class Controls {
   /** Once this has resolved, no claim that it matches can be committed. */
   async pause(given: Omit<Pause, "id" | "createdAt">, id = mintId("pause")): Promise<Pause> {
     const pause = { id, ...given, createdAt: iso(this.#clock.now()) };
-    const text = JSON.stringify({ format: FORMAT, pause });
-    await this.#documents.write([{ kind: "pause", id, text }, newCatalogVersion()]);
+    await this.#documents.write(pauseChanges(pause));
     return pause;
   }
 
-  /** Its tasks are woken by the same write, so that no crash can leave them waiting for a pause that is over. */
   unpause(id: string): Promise<void> {
-    return this.#documents.write([{ kind: "pause", id, text: null, wakes: id }, newCatalogVersion()]);
+    return this.#documents.write(unpauseChanges(id));
   }
 
   /** Replicas replace each other's, so the project that was loaded last decides. */
@@ -65,10 +75,14 @@ export class Controls {
   }
 
   async #read(): Promise<Stored> {
-    const [paused, text] = await Promise.all([this.#documents.all("pause"), this.#documents.get("quotas", "")]);
+    const [paused, text, losses] = await Promise.all([
+      this.#documents.all("pause"),
+      this.#documents.get("quotas", ""),
+      readLosses(this.#documents),
+    ]);
     const pauses = [...paused.values()].map((stored) => decode<{ pause: Pause }>(stored, "A pause").pause);
     const quotas = text === undefined ? [] : decode<{ quotas: Quota[] }>(text, "The quotas").quotas;
-    pauses.sort((a, b) => (a.id < b.id ? -1 : 1));
-    return { pauses, quotas, allowancesOf: compileQuotas(quotas) };
+    pauses.sort((a, b) => a.createdAt.localeCompare(b.createdAt) || (a.id < b.id ? -1 : 1));
+    return { pauses, historyLostAt: historyLostAt(losses), quotas, allowancesOf: compileQuotas(quotas) };
   }
 }

@@ -44,9 +44,13 @@ export async function currentEffect(records: RecordPort, effect: EffectRecord): 
   return { ...effect, metadata: (await records.get("tasks", effect.taskId))?.metadata ?? {} };
 }
 
-/** Marks the store with this release's format, so that no older one starts on it, and refuses the mark of a newer one. */
-export async function checkFormat(documents: DocumentPort): Promise<void> {
+/** The format that the store is marked with, or 0. Throws if it is that of a newer release. */
+export async function checkFormat(documents: DocumentPort): Promise<number> {
   const format = Number((await documents.get("format", "")) ?? 0);
-  refuseNewer({ format }, "The data in this store");
-  if (format < FORMAT) await documents.write([{ kind: "format", id: "", text: String(FORMAT) }]);
+  return refuseNewer({ format }, "The data in this store").format;
+}
+
+/** Marks the store with this release's format, so that no older release starts on it. */
+export async function markFormat(documents: DocumentPort, found: number): Promise<void> {
+  if (found < FORMAT) await documents.write([{ kind: "format", id: "", text: String(FORMAT) }]);
 }

@@ -8,6 +8,7 @@ import {
   type TaskState,
   withSpellingListed,
 } from "@rienda/core";
+import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { Commit } from "../ports/tasks.ts";
 
@@ -18,25 +19,25 @@ const EFFECTS_AT_ONCE = 100;
  * Formats 1 and 2 kept each key only under a hash of its exact spelling. This lists the spellings that the ledger still
  * has, so that a similar key finds them. It can be run again, and by several services at once.
  */
-export async function listStoredSpellings({ records, tasks }: Pick<Adapter, "records" | "tasks">): Promise<void> {
+export async function listStoredSpellings({ records, tasks }: Adapter, writer: Writer): Promise<void> {
   let after: string | undefined;
   do {
     const page = await records.scan("effects", { where: [], order: "oldest", after, count: EFFECTS_AT_ONCE });
     const keyed = page.records.flatMap(({ tool, key }) =>
       key !== null && key !== plainSpelling(key) ? { tool, key } : [],
     );
-    if (keyed.length > 0) await list(tasks, keyed);
+    if (keyed.length > 0) await list(tasks, writer, keyed);
     after = page.next ?? undefined;
   } while (after);
 }
 
-async function list(tasks: Adapter["tasks"], keyed: KeyedTool[]): Promise<void> {
+async function list(tasks: Adapter["tasks"], writer: Writer, keyed: KeyedTool[]): Promise<void> {
   for (;;) {
-    const taskId = mintTaskId();
+    const [taskId, { era }] = [mintTaskId(), writer];
     const { now } = await tasks.read(taskId);
     const { holders } = await tasks.look({ keys: [...new Set(keyed.flatMap(keysOfSpellings))] });
     const listed = keyed.reduce((sofar, one) => withSpellingListed(sofar, one, now), holders);
-    if (listed === holders || (await tasks.commit(commitOfKeys(taskId, holders, listed)))) return;
+    if (listed === holders || (await writer.commit(commitOfKeys(taskId, holders, listed), era))) return;
   }
 }
 

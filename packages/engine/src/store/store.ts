@@ -1,5 +1,8 @@
+import { RiendaError } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
 import { OriginFinder } from "../call/origins.ts";
+import { History, type HistoryOptions } from "../history/history.ts";
+import { Writer } from "../history/writer.ts";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import { type Clock, SYSTEM_CLOCK } from "../ports/clock.ts";
 import { Tasks, type TasksOptions } from "../tasks.ts";
@@ -11,7 +14,7 @@ import { Drafts } from "./drafts.ts";
 import { Erasures } from "./erasures.ts";
 import { Figures } from "./figures.ts";
 import { Files } from "./files.ts";
-import { checkFormat } from "./format.ts";
+import { checkFormat, markFormat } from "./format.ts";
 import { GatewayWaits } from "./gateway-waits.ts";
 import { LiveText } from "./live-text.ts";
 import { People } from "./people.ts";
@@ -20,6 +23,7 @@ import { Records } from "./records.ts";
 import { RollCall } from "./roll-call.ts";
 import { Schedules } from "./schedules.ts";
 import { Sessions } from "./sessions.ts";
+import { listStoredSpellings } from "./spellings.ts";
 import { Trials } from "./trials.ts";
 
 /** One process's view of everything that Rienda keeps, over whichever adapter keeps it. */
@@ -28,6 +32,8 @@ export class Store {
   readonly clock: Clock;
   readonly leaseMs: number;
   readonly log: Log;
+  readonly history: History;
+  readonly writer: Writer;
   readonly tasks: Tasks;
   readonly records: Records;
   readonly catalog: Catalog;
@@ -49,8 +55,10 @@ export class Store {
   readonly rollCall: RollCall;
   #isChecked = false;
 
-  constructor(given: Omit<TasksOptions, "clock"> & { clock?: Clock }) {
-    const options = { clock: SYSTEM_CLOCK, ...given };
+  constructor(given: Omit<TasksOptions, "clock"> & HistoryOptions & { clock?: Clock }) {
+    this.history = new History(given);
+    this.writer = new Writer(given.adapter, this.history);
+    const options = { clock: SYSTEM_CLOCK, ...given, adapter: withCountedDocuments(given.adapter, this.writer) };
     const { adapter, clock, leaseMs } = options;
     this.adapter = adapter;
     this.clock = clock;
@@ -60,8 +68,8 @@ export class Store {
     this.controls = new Controls(adapter, clock);
     this.quotaUse = new QuotaUse(adapter, this.controls);
     this.records = new Records(adapter);
-    const { rollCall, controls, quotaUse, records } = this;
-    this.tasks = new Tasks(options, { rollCall, controls, quotaUse, records });
+    const { writer, rollCall, controls, quotaUse } = this;
+    this.tasks = new Tasks(options, { writer, rollCall, controls, quotaUse });
     this.origins = new OriginFinder(this.tasks);
     this.catalog = new Catalog(adapter);
     this.drafts = new Drafts(adapter.documents);
@@ -78,17 +86,49 @@ export class Store {
     this.gatewayWaits = new GatewayWaits(adapter, this.tasks);
   }
 
+  get isOpen(): boolean {
+    return this.#isChecked;
+  }
+
   get isReady(): boolean {
     return this.#isChecked && this.adapter.isConnected;
   }
 
-  /** Waits for the store, however long it takes, and checks it. Throws if its data is from a newer release. */
-  async open(): Promise<void> {
+  /**
+   * Waits for the store, however long it takes, and checks it. Throws if its data is from a newer release, or if it
+   * could forget a claim in a crash and nobody vouches for it.
+   */
+  async open({ assumeDurable = false } = {}): Promise<void> {
     if (this.#isChecked) return;
     await untilAnswered(this, async () => {
       await this.adapter.open();
-      await checkFormat(this.adapter.documents);
+      await this.#checkDurability(assumeDurable);
+      const format = await checkFormat(this.adapter.documents);
+      await this.writer.beat();
+      if (format > 0 && format < 3) await listStoredSpellings(this.adapter, this.writer);
+      await markFormat(this.adapter.documents, format);
     });
     this.#isChecked = true;
   }
+
+  async #checkDurability(isAssumed: boolean): Promise<void> {
+    const { problems, remedy } = await this.adapter.undurability();
+    if (problems.length === 0) return;
+    if (isAssumed) return this.log.warn({ problems }, "The store counts as durable only by RIENDA_ASSUME_DURABLE.");
+    throw new RiendaError(
+      "store_not_durable",
+      `The store could forget a claim, and an effect would then run twice. ${problems.join(" ")}`,
+      `${remedy} If you know that this store keeps every write that it acknowledges, set RIENDA_ASSUME_DURABLE=true.`,
+    );
+  }
+}
+
+function withCountedDocuments(adapter: Adapter, writer: Writer): Adapter {
+  const documents: Adapter["documents"] = {
+    get: (kind, id) => adapter.documents.get(kind, id),
+    all: (kind) => adapter.documents.all(kind),
+    write: (changes) => writer.writeDocuments(changes),
+  };
+  // Not a copy, because an adapter has getters.
+  return Object.create(adapter, { documents: { value: documents } }) as Adapter;
 }

@@ -1,5 +1,4 @@
 import type { Adapter } from "../ports/adapter.ts";
-import type { StoredTask } from "../ports/tasks.ts";
 
 type Versioned<Value> = Value & { version: string };
 
@@ -16,21 +15,17 @@ export class VersionedCopy<Value extends object> {
 
   /** A snapshot's `catalogVersion` saves asking the store. If that is out of date, the result may be of another. */
   async at(knownVersion?: string): Promise<Versioned<Value>> {
-    const version = knownVersion ?? (await this.#adapter.documents.get("catalog-version", "")) ?? "";
-    if (this.#copy?.version === version) return this.#copy;
-    for (let before = await this.#standing(); ; ) {
-      if (this.#copy?.version === before.catalogVersion) return this.#copy;
+    for (let version = knownVersion ?? (await this.#version()); ; ) {
+      if (this.#copy?.version === version) return this.#copy;
+      const before = await this.#version();
+      if (this.#copy?.version === before) return this.#copy;
       const value = await this.#read();
-      const after = await this.#standing();
-      // A failover can bring an earlier version back, so the same version twice does not show that nothing changed.
-      if (after.catalogVersion === before.catalogVersion && after.failedOverAt === before.failedOverAt)
-        this.#copy = { ...value, version: after.catalogVersion };
-      before = after;
+      version = await this.#version();
+      if (version === before) this.#copy = { ...value, version };
     }
   }
 
-  /** Both come with the read of any task, even of none. */
-  #standing(): Promise<Pick<StoredTask, "catalogVersion" | "failedOverAt">> {
-    return this.#adapter.tasks.read("");
+  async #version(): Promise<string> {
+    return (await this.#adapter.documents.get("catalog-version", "")) ?? "";
   }
 }

@@ -5,9 +5,10 @@ import { FUNCTIONS } from "./functions.ts";
 import { KEPT_SHARES } from "./kept-shares.ts";
 import { SCAN } from "./scan.ts";
 import { LEDGER_VIEW, TABLES } from "./tables.ts";
+import { WRITERS } from "./writers.ts";
 
 /** Version n is the first n of these. One that has been released is never changed. */
-const MIGRATIONS = [TABLES + LEDGER_VIEW + FUNCTIONS + SCAN, FILES, KEPT_SHARES];
+const MIGRATIONS = [TABLES + LEDGER_VIEW + FUNCTIONS + SCAN, FILES, KEPT_SHARES, WRITERS];
 
 const OLDEST_SERVER = 140_000;
 const INSUFFICIENT_PRIVILEGE = "42501";

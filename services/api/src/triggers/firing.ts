@@ -29,13 +29,13 @@ export function fire(
   trigger: Trigger,
   occasion: Json,
   input: Json,
-  { traceparent, runBy }: Partial<Pick<Applicant, "traceparent" | "runBy">> = {},
+  { traceparent, ...how }: Partial<Pick<Applicant, "traceparent" | "runBy" | "dueAt">> = {},
 ): Promise<Admitted> {
   const { name, agent, metadata, budget } = trigger;
   // Whoever writes rienda.yaml also writes the agent, and so may raise its budget.
   const caller = { ...FIRST_ADMIN, name: ownerOf(trigger) };
   const idempotency = { key: digest(["trigger", name, occasion]), request: "" };
-  const applicant = { api, caller, idempotency, traceparent, runBy, isSchedule: trigger.schedule !== undefined };
+  const applicant = { api, caller, idempotency, traceparent, ...how, isSchedule: trigger.schedule !== undefined };
   return admitTask(applicant, { agent, input, metadata, budget, memoryScope: memoryScopeOf(trigger, input) });
 }
 

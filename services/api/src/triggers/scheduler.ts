@@ -60,7 +60,7 @@ async function catchUp(api: Api, trigger: Trigger, schedule: Schedule): Promise<
   const earlier = overlap === "skip" ? await tasksOf(api, trigger, TASKS_CHECKED) : [];
   const unfinished = await schedules.agreeOn(name, time, earlier.find((task) => !isFinal(task))?.id ?? null);
   if (unfinished) await tasks.execute(unfinished, { type: "skip", trigger: name, time: iso(time) });
-  else await fire(api, trigger, time, scheduledInput(trigger, time));
+  else await fire(api, trigger, time, scheduledInput(trigger, time), { dueAt: time });
   await schedules.markDone(name, times, time);
   return now;
 }

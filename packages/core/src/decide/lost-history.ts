@@ -1,0 +1,28 @@
+import type { Effect } from "../task/effect.ts";
+import { beganAt, isFinal } from "../task/state.ts";
+import type { Decider } from "./decider.ts";
+
+// A store that has lost history no longer shows all that an older task has done. Any call of such a task may have run
+// already, so its effect is put in doubt before it is claimed, and runs only once someone says that it did not happen.
+
+export const MAY_HAVE_RUN = "The store lost history while this task was open, so this call may have run already.";
+
+/** The time of the latest loss of history, if the task began before it. */
+export function lossDuring({ state, controls: { historyLostAt } }: Decider): number | undefined {
+  return beganAt(state) < historyLostAt ? historyLostAt : undefined;
+}
+
+/** The same, unless someone has since found that this call's effect did not happen. */
+export function unclearedLoss(decider: Decider, effect: Effect | undefined): number | undefined {
+  const lostAt = lossDuring(decider);
+  return lostAt !== undefined && lostAt > (effect?.clearedOfLossAt ?? 0) ? lostAt : undefined;
+}
+
+/** A call that is now rejected or denied gets no doubt, but it too may have run. This waits for the pause's verdict on the loss. */
+export function warnOfLoss(decider: Decider): void {
+  const { state, controls } = decider;
+  if (isFinal(state) || state.createdAt >= controls.historyLostAt) return;
+  if (controls.pauses.some(({ lostHistory }) => lostHistory)) return;
+  const message = "The store lost history while this task was open, so it may have done more than its journal shows.";
+  decider.warn({ code: "history_lost", message });
+}
