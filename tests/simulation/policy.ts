@@ -21,7 +21,9 @@ function undoRulesOf({ name, undo }: Tool): Rule[] {
 function limitsOf({ name, limit }: Tool): Limit[] {
   if (!limit) return [];
   const gate = limit.decision === "ask" ? { ...DEFAULT_GATE, approvers: ["finance"] } : undefined;
-  return [{ ...limit, label: "limit", identity: name, lineage: `lineage of ${name}`, tool: [name], sum: amountIn, gate }];
+  return [
+    { ...limit, label: "limit", identity: name, lineage: `lineage of ${name}`, tool: [name], sum: amountIn, gate },
+  ];
 }
 
 /** The scenario's rules and limits, as a policy file would give them after this many deploys. */
