@@ -1,7 +1,8 @@
 import type { EventView } from "@rienda/protocol";
 import type { EffectView, TaskView } from "@rienda/protocol/api";
 import type { Caller } from "./caller.ts";
-import type { TaskRecord } from "./evidence.ts";
+import type { Journal, TaskRecord } from "./evidence.ts";
+import { type Loss, lossDuring } from "./losses.ts";
 import { type Args, isUndo, nameOf } from "./orders.ts";
 import { IRREVERSIBLE, type ToolName } from "./project.ts";
 import type { UndoRecord } from "./undoer.ts";
@@ -12,6 +13,7 @@ export interface Audit {
   tasks: TaskRecord[];
   undos: UndoRecord[];
   openEffects: string[];
+  journals: Map<string, Journal>;
   lapsedAt: Map<string, number>;
   ledger: Map<string, number>;
   /** How the journals say that doubts ended, such as `reconcile: happened`. */
@@ -19,43 +21,76 @@ export interface Audit {
 }
 
 /** Reads every acknowledged task afresh after the last fault, so that one forgotten after it ended is missed too. */
-export async function audit(api: Caller, acknowledged: TaskRecord[], asked: UndoRecord[]): Promise<Audit> {
+export async function audit(
+  api: Caller,
+  acknowledged: TaskRecord[],
+  asked: UndoRecord[],
+  losses: Loss[],
+): Promise<Audit> {
   const statuses = new Map<string, string>();
   for await (const { id, status } of api.all<TaskView>("/v1/tasks")) statuses.set(id, status);
   const statusOf = (id: string): string => statuses.get(id) ?? "missing";
   const undos = asked.map((undo) => ({ ...undo, tasks: new Map(undo.tasks.keys().map((id) => [id, statusOf(id)])) }));
-  const found: Audit = { tasks: [], undos, openEffects: [], lapsedAt: new Map(), ledger: new Map(), resolutions: [] };
+  const found: Audit = {
+    tasks: [],
+    undos,
+    openEffects: [],
+    journals: new Map(),
+    lapsedAt: new Map(),
+    ledger: new Map(),
+    resolutions: [],
+  };
 
-  const troubled: EffectView[] = [];
   for await (const effect of api.all<EffectView>("/v1/effects")) {
-    const { id, tool, status, tries, resolution, undoneBy } = effect;
+    const { id, tool, status, undoneBy } = effect;
     const { ref, amount } = effect.args as Args;
     if (status === "running" || status === "in_doubt") found.openEffects.push(id);
-    if (resolution || tries > 1) troubled.push(effect);
     if (status === "done" && undoneBy === null && IRREVERSIBLE.includes(tool as ToolName))
       found.ledger.set(ref, (found.ledger.get(ref) ?? 0) + amount);
   }
 
-  await inLanes(troubled, async ({ id, taskId, tool, args }) => {
-    const name = nameOf(tool, args as Args);
-    for (const { type, data, at } of await api.list<EventView>(`/v1/tasks/${taskId}/events?after=0`)) {
-      if (!("effectId" in data) || data.effectId !== id) continue;
-      if (type === "effect.resolved")
-        found.resolutions.push(`${data.by}: ${data.outcome}${isUndo(tool) ? " (an undo)" : ""}`);
-      const isLapse = type === "effect.in_doubt" || type === "effect.released";
-      if (isLapse && !found.lapsedAt.has(name)) found.lapsedAt.set(name, Date.parse(at));
-    }
+  await inLanes([...statuses.keys()], async (taskId) => {
+    found.journals.set(taskId, readJournal(await api.list(`/v1/tasks/${taskId}/events?after=0`), found));
   });
 
   await inLanes(acknowledged, async (task) => {
     const status = statusOf(task.id);
-    // What counts for a call through the gateway is what its client was told.
-    if (status === "missing" || task.call !== undefined) return found.tasks.push({ ...task, status });
+    // What counts for a call through the gateway is what its client was told, unless a loss may have overturned it.
+    // A loss cannot overturn a receipt, only an answer that the call had not run.
+    const mayBeOverturned = lossDuring(task.submitted, losses) && !("receipt" in Object(task.observations[0]));
+    if (status === "missing" || (task.call !== undefined && !mayBeOverturned))
+      return found.tasks.push({ ...task, status });
     const report = await api.get<{ result: { trace: { observation: unknown }[] } }>(`/v1/tasks/${task.id}/report`);
     const observations = report.body.result.trace.map(({ observation }) => observation);
     return found.tasks.push({ ...task, status, observations });
   });
   return found;
+}
+
+/** Also adds the journal's lapsed claims and resolutions to those that have been found. */
+function readJournal(events: EventView[], { lapsedAt, resolutions }: Audit): Journal {
+  const journal: Journal = { claims: [], duplicates: [] };
+  const calls = new Map<string, { name: string; notes: Set<string> }>();
+  for (const { type, data, at } of events) {
+    if (type === "call.requested") {
+      const name = nameOf(data.tool, data.args as Args);
+      calls.set(data.toolCallId, { name, notes: new Set(isUndo(data.tool) ? [" (an undo)"] : []) });
+    }
+    const call = "toolCallId" in data && calls.get(data.toolCallId);
+    if (!call) continue;
+    const { name, notes } = call;
+    if (type === "effect.claimed") journal.claims.push({ name, at: Date.parse(at), didNotHappen: false });
+    if (type === "call.observed" && Object(data.observation).duplicate) journal.duplicates.push(name);
+    if (type === "effect.suspected") notes.add(" after a loss");
+    const claim = journal.claims.findLast((claim) => claim.name === name);
+    if (type === "effect.resolved") {
+      resolutions.push(`${data.by}: ${data.outcome}${[...notes].join("")}`);
+      if (claim && data.outcome === "did_not_happen") claim.didNotHappen = true;
+    }
+    const isLapse = claim && (type === "effect.in_doubt" || type === "effect.released");
+    if (isLapse && !lapsedAt.has(name)) lapsedAt.set(name, Date.parse(at));
+  }
+  return journal;
 }
 
 async function inLanes<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {

@@ -9,6 +9,7 @@ export interface BankEntry {
   at: number;
   tool: ToolName;
   args: Args;
+  taskId: string;
   idempotencyKey: string;
   approvedBy: string;
   worker: string;

@@ -8,14 +8,20 @@ const here = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 // Longer than a run's own limits, so that a failure shows its summary.
 const TIMEOUT_MS = 420_000;
 
-test("under every kind of fault, nothing is repeated, unauthorised, lost or stuck", {
+test("under faults and a loss of history, nothing is repeated, unauthorised, lost or stuck", {
   timeout: TIMEOUT_MS,
 }, async () => {
-  const { code, output, figure } = await chaos("--shape mixed --seed 1 --effects 200 --faults 6 --concurrency 12");
+  // Restores take too long for this run. They are in tests/deploy/failover.check.ts.
+  const kinds = "kill,freeze,cut,queues,redis,lag";
+  const { code, output, figure } = await chaos(
+    `--shape mixed --seed 1 --effects 200 --faults 6 --concurrency 12 --kinds ${kinds}`,
+  );
   expect(code, output).toBe(0);
   expect(figure("effects")).toBeGreaterThanOrEqual(200);
   expect(figure("scheduled times fired")).toBeGreaterThan(0);
   expect(figure("faults")).toBeGreaterThanOrEqual(6);
+  expect(figure("pauses by Rienda")).toBeGreaterThan(0);
+  expect(figure("claims lost, of tasks still known")).toBeGreaterThan(0);
   expect(figure("doubts resolved")).toBeGreaterThan(0);
 });
 

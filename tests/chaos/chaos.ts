@@ -3,19 +3,20 @@ import { audit, auditSchedule } from "./audit.ts";
 import { Caller } from "./caller.ts";
 import { type Cluster, type Shape, serviceErrors, startCluster } from "./cluster.ts";
 import type { Evidence } from "./evidence.ts";
-import { Dealer, type FaultKind, type StoreName, schedule } from "./faults.ts";
+import { Dealer, type FaultKind, schedule } from "./faults.ts";
 import { judge, type Ruling } from "./judge.ts";
 import { Office } from "./office.ts";
 import { threadOf } from "./orders.ts";
 import { Pauser } from "./pauser.ts";
-import type { StandbyMode } from "./replicated.ts";
-import { teller } from "./teller.ts";
+import type { StandbyMode } from "./replicated-postgres.ts";
+import { Resumer } from "./resumer.ts";
+import { teller, type WrongHistory } from "./teller.ts";
 import { Undoer } from "./undoer.ts";
 
 export interface Settings {
   seed: number;
   shape: Shape;
-  store: StoreName;
+  store: "redis" | "postgres";
   /** On PostgreSQL. */
   standby: StandbyMode;
   /** The run goes on until both of these have been reached, with every kind of fault among them. */
@@ -45,7 +46,11 @@ export interface Outcome extends Ruling {
   pauses: (string | null)[];
   /** Whether each was to release its key. */
   undos: boolean[];
-  postgres: { failovers: number; interruptedWaits: number } | undefined;
+  failovers: number;
+  /** On PostgreSQL: the commits whose wait for the standby was cut short. */
+  interruptedWaits: number | undefined;
+  /** The signs that Rienda named in each pause of its own. */
+  ownPauses: string[];
   resolutions: string[];
   /** What went wrong besides the judge's findings. */
   errors: string[];
@@ -75,22 +80,34 @@ export async function runChaos(settings: Settings, onProgress: (line: string) =>
     env,
     settings.store === "postgres" ? settings.standby : undefined,
   );
-  const wrongHistories = new Set<string>();
-  const tell = teller(seed, (story) => wrongHistories.add(story));
+  const wrongHistories: WrongHistory[] = [];
+  const tell = teller(seed, (history) => wrongHistories.push(history));
   cluster.rig.model.otherwise = (seen, gone) => (seen.tools.length > 0 ? tell(seen, gone) : { text: "Done." });
 
   const startedAt = performance.now();
-  const { office, dealer, pauses, undos, errors } = await storm(cluster, settings, onProgress);
+  const { office, dealer, pauses, ownPauses, undos, errors } = await storm(cluster, settings, onProgress);
   const seconds = Math.round((performance.now() - startedAt) / 1000);
 
   onProgress(`auditing ${office.tasks.length} tasks`);
   const auditor = new Caller(cluster, AbortSignal.timeout(auditLimitMs(settings)));
-  const { resolutions, ...found } = await audit(auditor, office.tasks, undos);
+  const { losses, strays } = cluster;
+  const { resolutions, ...found } = await audit(auditor, office.tasks, undos, losses);
   const entries = await cluster.bank.entries();
   const { times, ...ofSchedule } = await auditSchedule(auditor);
   const { approvedAt, forgottenDecisions } = office;
   return {
-    ...judge({ seed, entries, approvedAt, forgottenDecisions: [...forgottenDecisions], pauses, ...found }),
+    ...judge({
+      seed,
+      entries,
+      approvedAt,
+      forgottenDecisions,
+      wrongHistories,
+      pauses,
+      losses,
+      ownPauses,
+      strays,
+      ...found,
+    }),
     seconds,
     tasks: office.tasks.length,
     requests: entries.length,
@@ -101,15 +118,11 @@ export async function runChaos(settings: Settings, onProgress: (line: string) =>
     faults: dealer.dealt,
     pauses: pauses.map(({ tool }) => tool),
     undos: undos.map(({ releaseKey }) => releaseKey),
-    postgres: cluster.postgres,
+    failovers: (cluster.postgres ?? cluster.redis).failovers,
+    interruptedWaits: cluster.postgres?.interruptedWaits,
+    ownPauses: ownPauses.map(({ signs }) => signs.join(", ")),
     resolutions,
-    errors: [
-      ...errors,
-      ...ofSchedule.errors,
-      ...wrongHistories,
-      ...serviceErrors(cluster),
-      ...cluster.rig.model.refusals,
-    ],
+    errors: [...errors, ...ofSchedule.errors, ...serviceErrors(cluster), ...cluster.rig.model.refusals],
   };
 }
 
@@ -118,7 +131,7 @@ async function storm(
   cluster: Cluster,
   settings: Settings,
   onProgress: (line: string) => void,
-): Promise<{ office: Office; dealer: Dealer; errors: string[] } & Pick<Evidence, "pauses" | "undos">> {
+): Promise<{ office: Office; dealer: Dealer; errors: string[] } & Pick<Evidence, "pauses" | "ownPauses" | "undos">> {
   const { seed, kinds, leaseMs, limitSeconds } = settings;
   const [calm, end] = [new AbortController(), new AbortController()];
   const errors: string[] = [];
@@ -135,17 +148,20 @@ async function storm(
   };
 
   const api = new Caller(cluster, end.signal);
+  const { losses } = cluster;
   // Without claims there is nothing to pause, and no ledger to undo from.
-  const [pauser, undoer] = settings.withoutClaim ? [] : [new Pauser(seed, api), new Undoer(seed, api)];
+  const [pauser, undoer] = settings.withoutClaim ? [] : [new Pauser(seed, api, losses), new Undoer(seed, api, losses)];
   const office = new Office(seed, api, cluster.bank, undoer);
-  const dealer = new Dealer(cluster, settings, calm.signal);
+  const resumer = new Resumer(seed, api);
+  const dealer = new Dealer(cluster, settings, resumer, calm.signal);
   const faults = schedule(seed, kinds);
   let [effects, drawn] = [0, 0];
   using _limit = setTimeout(giveUp, limitSeconds * 1000, `The run passed its limit of ${limitSeconds} s.`);
   using _progress = setInterval(() => onProgress(`${effects} effects, ${dealer.dealt.length} faults`), PROGRESS_MS);
 
   const attending = repeat(1, end.signal, () => office.attend(giveUp));
-  const tidying = pauser && repeat(1, end.signal, () => pauser.endStrays());
+  const tidying = pauser && repeat(1, end.signal, () => pauser.endLeftovers());
+  const resuming = repeat(1, end.signal, () => resumer.endPauses());
   const ordering = repeat(settings.concurrency, calm.signal, () => office.runOrder());
   const counting = repeat(1, calm.signal, async () => {
     effects = await cluster.bank.effects();
@@ -164,9 +180,17 @@ async function storm(
 
   using _settling = setTimeout(giveUp, SETTLING_MS + 10 * leaseMs, "Tasks did not end after the last fault healed.");
   await ordering;
+  await undoer?.askAgainForLost().catch(giveUp);
   await office.untilNothingIsOpen().catch(giveUp);
   await Promise.all(cluster.members.map(({ replica }) => replica.untilReady())).catch(giveUp);
   end.abort();
-  await Promise.all([attending, tidying, counting]);
-  return { office, dealer, errors, pauses: pauser?.pauses ?? [], undos: undoer?.undos ?? [] };
+  await Promise.all([attending, tidying, resuming, counting]);
+  return {
+    office,
+    dealer,
+    errors,
+    pauses: pauser?.pauses ?? [],
+    ownPauses: resumer.pauses,
+    undos: undoer?.undos ?? [],
+  };
 }

@@ -1,25 +1,28 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ServiceName } from "@rienda/testing/local-service";
+import { LONGEST_FREEZE_LEASES } from "./blow.ts";
 import { type Cluster, type Member, running } from "./cluster.ts";
 import { Dice } from "./dice.ts";
 import { IRREVERSIBLE } from "./project.ts";
+import type { Resumer } from "./resumer.ts";
 import { STORE_FAULTS } from "./store-faults.ts";
 
-/** The kinds of fault that each store is dealt. */
+const ON_ANY_STORE = ["kill", "freeze", "cut", "queues", "rollback", "restore"] as const;
+
+/** The kinds of fault that Redis is dealt, and PostgreSQL with each kind of standby. */
 export const FAULT_KINDS = {
-  redis: ["kill", "freeze", "redis", "cut", "queues"],
-  postgres: ["kill", "freeze", "wipe", "cut", "queues", "failover", "standby", "cancel", "terminate", "restart"],
+  redis: [...ON_ANY_STORE, "redis", "lag"],
+  synchronous: [...ON_ANY_STORE, "wipe", "stray", "failover", "standby", "cancel", "terminate", "restart"],
+  asynchronous: [...ON_ANY_STORE, "wipe", "stray", "failover", "lag"],
 } as const;
-export type StoreName = keyof typeof FAULT_KINDS;
-export type FaultKind = (typeof FAULT_KINDS)[StoreName][number];
+export type FaultKind = (typeof FAULT_KINDS)[keyof typeof FAULT_KINDS][number];
 
 export interface Fault {
   kind: FaultKind;
   /** For the kinds that strike one replica. */
   service: ServiceName;
   dice: Dice;
-  /** Undos are few, so a signal to a tool worker would seldom meet one by chance. */
-  aimsAtUndo: boolean;
+  round: number;
 }
 
 /** A process, and which of its services a fault is aimed at. */
@@ -42,7 +45,7 @@ export function* schedule(seed: number, kinds: readonly FaultKind[]): Generator<
       // Later rounds are staggered, so that one round strikes several services.
       const turn = round === 0 ? 0 : round + kinds.indexOf(kind);
       const service = TARGETS[turn % TARGETS.length] as ServiceName;
-      yield { kind, service, dice: new Dice(seed, `${kind} ${round}`), aimsAtUndo: round % 5 === 2 };
+      yield { kind, service, dice: new Dice(seed, `${kind} ${round}`), round };
     }
   }
 }
@@ -53,36 +56,54 @@ export class Dealer {
   readonly #cluster: Cluster;
   readonly #leaseMs: number;
   readonly #makesClaims: boolean;
+  readonly #resumer: Resumer;
   readonly #stop: AbortSignal;
   readonly #busy = new Map<string, Promise<unknown>>();
 
   constructor(
     cluster: Cluster,
     { leaseMs, withoutClaim }: { leaseMs: number; withoutClaim: boolean },
+    resumer: Resumer,
     stop: AbortSignal,
   ) {
     this.#cluster = cluster;
     this.#leaseMs = leaseMs;
     this.#makesClaims = !withoutClaim;
+    this.#resumer = resumer;
     this.#stop = stop;
   }
 
   async deal(fault: Fault): Promise<void> {
-    const [target, strike] = this.#plan(fault);
-    const struck = Promise.resolve(this.#busy.get(target)).then(() => !this.#stop.aborted && strike());
-    this.#busy.set(target, struck);
+    const [targets, strike] = this.#plan(fault);
+    const earlier = targets.map((target) => this.#busy.get(target));
+    const struck = Promise.all(earlier).then(() => !this.#stop.aborted && strike());
+    for (const target of targets) this.#busy.set(target, struck);
     if (await struck) this.dealt.push(fault.kind);
   }
 
-  #plan({ kind, service, dice, aimsAtUndo }: Fault): [target: string, strike: () => Promise<boolean>] {
-    const member = { ...(dice.shuffled(running(service, this.#cluster.members))[0] as Member), service };
-    const onlyUndos = aimsAtUndo && this.#makesClaims;
-    if (kind === "kill") return [member.name, () => this.#kill(member, onlyUndos)];
-    if (kind === "freeze") return [member.name, () => this.#freeze(member, onlyUndos, dice)];
-    if (kind === "cut") return [member.name, () => this.#cut(member, dice)];
-    const { server, strike } = STORE_FAULTS[kind];
-    const blow = { cluster: this.#cluster, dice, leaseMs: this.#leaseMs, stop: this.#stop };
-    return [server, () => strike(blow).then(() => true)];
+  #plan({ kind, service, dice, round }: Fault): [targets: string[], strike: () => Promise<boolean>] {
+    const { members, postgres } = this.#cluster;
+    const member = { ...(dice.shuffled(running(service, members))[0] as Member), service };
+    // Undos are few, so a signal to a tool worker would seldom meet one by chance.
+    const onlyUndos = round % 5 === 2 && this.#makesClaims;
+    if (kind === "kill") return [[member.name], () => this.#kill(member, onlyUndos)];
+    if (kind === "freeze") return [[member.name], () => this.#freeze(member, onlyUndos, dice)];
+    if (kind === "cut") return [[member.name], () => this.#cut(member, dice)];
+    const { target, strike } = STORE_FAULTS[kind];
+    const targets = {
+      redis: ["redis"],
+      store: [postgres ? "postgres" : "redis"],
+      everything: ["redis", "postgres", ...members.map(({ name }) => name)],
+    };
+    const blow = {
+      cluster: this.#cluster,
+      dice,
+      round,
+      leaseMs: this.#leaseMs,
+      resumer: this.#resumer,
+      stop: this.#stop,
+    };
+    return [targets[target], () => strike(blow).then(() => true)];
   }
 
   async #kill(member: Victim, onlyUndos: boolean): Promise<boolean> {
@@ -94,7 +115,7 @@ export class Dealer {
   /** The longest freezes outlast a claim's deadline and its quiet time, so the thawed worker finds it resolved. */
   async #freeze(member: Victim, onlyUndos: boolean, dice: Dice): Promise<boolean> {
     if (!(await this.#signalMidCall(member, "SIGSTOP", onlyUndos))) return false;
-    await delay((this.#leaseMs * dice.between(15, 40)) / 10);
+    await delay((this.#leaseMs * dice.between(15, 10 * LONGEST_FREEZE_LEASES)) / 10);
     member.replica.child.signal("SIGCONT");
     return true;
   }

@@ -1,21 +1,27 @@
 import type { BankEntry } from "./bank.ts";
 import type { Evidence, Violations } from "./evidence.ts";
+import { knowableEntries, lossOfClaim } from "./judge-losses.ts";
+import { lossDuring } from "./losses.ts";
 import { nameOf } from "./orders.ts";
 import { TOOLS, toolOf } from "./project.ts";
 import type { UndoRecord } from "./undoer.ts";
 
 /** What reached the bank during a pause, though it had not been claimed before. */
-export function startsInPauses({ entries, pauses, lapsedAt }: Evidence): string[] {
+export function startsInPauses(evidence: Evidence): string[] {
+  const { entries, pauses, lapsedAt, losses } = evidence;
   const changes = entries.filter(({ tool }) => TOOLS[tool].effect !== "read");
-  return pauses.flatMap(({ id, tool, from, until, running }) =>
-    changes.flatMap((entry) => {
+  return pauses.flatMap(({ id, tool, askedAt, from, until: endedAt, running }) => {
+    // A pause that a loss took is not on from then.
+    const until = Math.min(endedAt, lossDuring({ from: askedAt, until: from }, losses)?.at ?? Infinity);
+    return changes.flatMap((entry) => {
       if (entry.at <= from || entry.at >= until || (tool ?? toolOf(entry)) !== toolOf(entry)) return [];
       const name = nameOf(toolOf(entry), entry.args);
-      // A claim that had lapsed is no longer `running`, yet its frozen worker may wake and send it.
-      const wasClaimed = running.includes(name) || (lapsedAt.get(name) ?? Number.POSITIVE_INFINITY) <= from;
-      return wasClaimed ? [] : `the call ${toolOf(entry)} ${name} started ${entry.at - from} ms into ${id}`;
-    }),
-  );
+      // A claim that had lapsed, or been lost, is no longer `running`, yet its frozen worker may wake and send it.
+      const wasGone = Math.min(lapsedAt.get(name) ?? Infinity, lossOfClaim(entry, evidence)?.at ?? Infinity) <= from;
+      if (running.includes(name) || wasGone) return [];
+      return `the call ${toolOf(entry)} ${name} started ${entry.at - from} ms into ${id}`;
+    });
+  });
 }
 
 /** What the bank has paid out for each call and not taken back. */
@@ -28,8 +34,9 @@ export function balancesOf(entries: BankEntry[]): Map<string, number> {
   return balances;
 }
 
-export function imbalancesIn({ entries, ledger }: Evidence): string[] {
-  const bank = balancesOf(entries);
+export function imbalancesIn(evidence: Evidence): string[] {
+  const { ledger } = evidence;
+  const bank = balancesOf(knowableEntries(evidence));
   return [...new Set([...bank.keys(), ...ledger.keys()])].flatMap((ref) => {
     const [paid, recorded] = [bank.get(ref) ?? 0, ledger.get(ref) ?? 0];
     return paid === recorded ? [] : `the bank has ${paid} for ${ref}, and the ledger ${recorded}`;
@@ -39,7 +46,8 @@ export function imbalancesIn({ entries, ledger }: Evidence): string[] {
 type OfUndos = Pick<Violations, "repeated" | "unauthorised" | "lost" | "stuck" | "misreported">;
 
 /** Holds the bank's reversals against the undos that were asked for. */
-export function judgeUndos({ entries, undos, approvedAt }: Evidence): OfUndos {
+export function judgeUndos(evidence: Evidence): OfUndos {
+  const { entries, undos, approvedAt, losses } = evidence;
   const found: OfUndos = { repeated: [], unauthorised: [], lost: [], stuck: [], misreported: [] };
   const add = (violation: keyof OfUndos, story: string): unknown => found[violation].push(story);
   const asked = new Set(undos.map(({ ref }) => ref));
@@ -59,17 +67,21 @@ export function judgeUndos({ entries, undos, approvedAt }: Evidence): OfUndos {
       add("unauthorised", `the undo of ${args.ref} ran in the name of ${approvedBy}`);
   }
 
+  const knowable = new Set(knowableEntries(evidence).map(({ args }) => args.ref));
   for (const undo of undos) {
     const { ref, tasks } = undo;
+    const loss = lossDuring(undo.asked, losses);
     for (const [id, status] of tasks) {
+      if (status === "missing" && loss) continue;
       if (status === "missing" || status === "cancelled") add("lost", `${id} is ${status}`);
       else if (status !== "succeeded" && status !== "failed") add("stuck", `${id} is ${status}`);
     }
     const successes = [...tasks.values()].filter((status) => status === "succeeded").length;
     if (successes > 1) add("repeated", `the undo of ${ref} was given ${successes} tasks`);
-    if (successes > 0 !== reversed.has(ref))
+    // An undo cannot be asked for again once the ledger has lost its effect.
+    if (successes > 0 !== reversed.has(ref) && (knowable.has(ref) || !loss))
       add("misreported", `the undo of ${ref} ended as ${[...tasks.values()]}, which the bank contradicts`);
-    if (keptItsKey(undo)) add("misreported", `the undo of ${ref} was to release its key, and did not`);
+    if (keptItsKey(undo) && !loss) add("misreported", `the undo of ${ref} was to release its key, and did not`);
   }
   return found;
 }

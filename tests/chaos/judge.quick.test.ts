@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import type { BankEntry } from "./bank.ts";
-import type { Evidence } from "./evidence.ts";
+import type { Evidence, Journal } from "./evidence.ts";
 import { judge } from "./judge.ts";
 import { balancesOf } from "./judge-controls.ts";
-import { type Fate, type PlannedCall, stepsOf, threadOf } from "./orders.ts";
+import type { Loss } from "./losses.ts";
+import { type Fate, nameOf, type PlannedCall, stepsOf, threadOf } from "./orders.ts";
 import type { PauseRecord } from "./pauser.ts";
-import type { ToolName } from "./project.ts";
+import { type ToolName, toolOf } from "./project.ts";
 import type { UndoRecord } from "./undoer.ts";
 
 const seed = 1;
@@ -17,7 +18,17 @@ function find(tool: ToolName, fate: Fate): PlannedCall {
 
 function entry({ tool, args, fate }: PlannedCall, change: Partial<BankEntry> = {}): BankEntry {
   const approvedBy = fate === "allowed" ? "policy" : "admin";
-  return { number: 0, at: 100, tool, args, idempotencyKey: args.ref, approvedBy, worker: "w", ...change };
+  return {
+    number: 0,
+    at: 100,
+    tool,
+    args,
+    taskId: "task_1",
+    idempotencyKey: args.ref,
+    approvedBy,
+    worker: "w",
+    ...change,
+  };
 }
 
 const wire = find("wire", "allowed");
@@ -32,10 +43,15 @@ const twins = Map.groupBy(refunds, ({ args }) => args.invoice)
 const order = planned.findIndex((calls) => calls.every(({ tool, fate }) => fate === "allowed" && tool !== "balance"));
 const booked = (planned[order] ?? []).map((call) => entry(call));
 const receipts = booked.map(({ args }) => ({ receipt: args.ref }));
-const task = (status: string, observations: unknown[] = []) => [{ order, id: "task_1", status, observations }];
+const NOW = { from: 99, until: 100 };
+const task = (status: string, observations: unknown[] = [], submitted = NOW) => [
+  { order, id: "task_1", status, observations, submitted },
+];
 const firstSaw = (observation: unknown) => task("succeeded", receipts.with(0, observation as never));
 
-const viaGateway = (status: string, seen: object) => [{ order, call: 1, id: "task_1", status, observations: [seen] }];
+const viaGateway = (status: string, seen: object) => [
+  { order, call: 1, id: "task_1", status, observations: [seen], submitted: NOW },
+];
 const inTurn = planned
   .map((_, at) =>
     threadOf(at).flatMap(
@@ -46,7 +62,7 @@ const inTurn = planned
   ?.map((call) => entry(call));
 
 const during = (change: Partial<PauseRecord> = {}) => [
-  { id: "pause_1", tool: null, from: 99, until: 101, running: [], ...change },
+  { id: "pause_1", tool: null, askedAt: 98, from: 99, until: 101, running: [], ...change },
 ];
 
 const reversal = (call: PlannedCall, change: Partial<BankEntry> = {}) =>
@@ -57,12 +73,43 @@ function undone(call: PlannedCall, change: Partial<UndoRecord> = {}, ...later: B
   const { ref } = call.args;
   return {
     entries: [entry(call), reversal(call), ...later],
-    undos: [{ ref, releaseKey: false, tasks: ended("succeeded"), ...change }],
+    undos: [{ ref, taskId: "task_1", asked: NOW, releaseKey: false, tasks: ended("succeeded"), ...change }],
     approvedAt: new Map([[`undo of ${ref}`, 99]]),
   };
 }
 const [first, twin] = twins as [PlannedCall, PlannedCall];
 const PAUSED = "started in a pause";
+
+/** The journals of tasks that claimed each of these requests just before they sent it. */
+function journalsOf(entries: BankEntry[], duplicates: string[] = []): Map<string, Journal> {
+  const journals = new Map<string, Journal>([["task_1", { claims: [], duplicates }]]);
+  for (const [taskId, own] of Map.groupBy(entries, ({ taskId }) => taskId)) {
+    const claims = own.map((one) => ({ name: nameOf(toolOf(one), one.args), at: one.at - 1, didNotHappen: false }));
+    journals.set(taskId, { claims, duplicates });
+  }
+  return journals;
+}
+
+/** What was written from 90 to 200 is gone, and Rienda's pause was ended at 300. */
+const loss: Loss = { wholeUntil: 80, cutAt: 90, at: 200, quietAt: 250 };
+const ownPause = { id: "pause_1", signs: ["promoted"], from: 210, until: 300 };
+const [BEFORE, AFTER] = [
+  { from: 60, until: 70 },
+  { from: 400, until: 410 },
+];
+/** The store knows `task_1` and the tasks of `kept`, and has the claims of `kept` alone. */
+function afterLoss(lost: BankEntry[] = [], kept: BankEntry[] = [], ledger = [...lost, ...kept]): Partial<Evidence> {
+  const entries = [...lost, ...kept].sort((a, b) => a.at - b.at);
+  return { losses: [loss], ownPauses: [ownPause], entries, journals: journalsOf(kept), ledger: balancesOf(ledger) };
+}
+const ofLostTask = entry(wire, { taskId: "task_gone" });
+const anew = (call: PlannedCall) => entry(call, { at: 400, taskId: "task_2" });
+const undoneInLoss = (...later: BankEntry[]): Partial<Evidence> => ({
+  ...undone(wire, { tasks: ended("missing", "succeeded") }),
+  ...afterLoss([reversal(wire, { taskId: "task_gone" })], [entry(wire, { at: 50 }), ...later]),
+});
+const CLAIMED = "claimed after a loss";
+const REFUSED = { code: 1, output: "Set RIENDA_DATABASE_URL." };
 
 const cases: [rule: string, evidence: Partial<Evidence>, violation?: string][] = [
   ["a task that agrees with the bank", { entries: booked, tasks: task("succeeded", receipts) }],
@@ -92,7 +139,7 @@ const cases: [rule: string, evidence: Partial<Evidence>, violation?: string][] =
   ["other arguments", { entries: [entry(wire, { args: { ...wire.args, amount: 0 } })] }, "unauthorised"],
   ["a task that is gone", { tasks: task("missing") }, "lost"],
   ["a task that failed", { tasks: task("failed") }, "lost"],
-  ["a forgotten decision", { forgottenDecisions: ["apr_1"] }, "lost"],
+  ["a forgotten decision", { forgottenDecisions: [{ id: "apr_1", ...NOW }] }, "lost"],
   ["a task that never ended", { tasks: task("waiting") }, "stuck"],
   ["an effect left open", { openEffects: ["eff_1"] }, "stuck"],
   ["a receipt that the bank never gave", { entries: booked.slice(1), tasks: firstSaw(receipts[0]) }, "misreported"],
@@ -148,12 +195,72 @@ const cases: [rule: string, evidence: Partial<Evidence>, violation?: string][] =
   ],
   ["a payment that the ledger lacks", { entries: [entry(wire)], ledger: new Map() }, "unbalanced"],
   ["an undo that the ledger lacks", { ...undone(wire), ledger: balancesOf([entry(wire)]) }, "unbalanced"],
+  ["a call with no claim", { entries: [entry(wire)], journals: journalsOf([]) }, "unauthorised"],
+  ["a task that was not shown an earlier one", { wrongHistories: [{ order: 3, shown: [2] }] }, "out of turn"],
+
+  ["a loss, and its pause", afterLoss()],
+  ["a loss with no pause", { losses: [loss] }, "wrongly paused"],
+  ["a pause with no loss, as after a failover to a synchronous standby", { ownPauses: [ownPause] }, "wrongly paused"],
+  ["two pauses for one loss", { losses: [loss], ownPauses: [ownPause, { ...ownPause, from: 400 }] }, "wrongly paused"],
+  ["one pause for two losses", { losses: [{ ...loss, at: 150 }, loss], ownPauses: [ownPause] }, "wrongly paused"],
+  ["a failover that lost nothing, with no pause", { losses: [{ ...loss, mayBeNothing: true }] }],
+  [
+    "a task lost in a failover with no pause",
+    { losses: [{ ...loss, mayBeNothing: true }], tasks: task("missing") },
+    "lost",
+  ],
+  ["a claim from before a loss", afterLoss([], [entry(wire, { at: 85 })])],
+  ["a claim after a loss, before its pause", afterLoss([], [entry(wire, { at: 205 })]), CLAIMED],
+  ["a claim in a loss's pause", afterLoss([], [entry(wire, { at: 290 })]), CLAIMED],
+  ["a claim once that pause is being ended", afterLoss([], [entry(wire, { at: 301 })])],
+  ["a call whose claim was lost", afterLoss([entry(wire)])],
+  ["a claim that is gone from before a loss", afterLoss([entry(wire, { at: 70 })]), "unauthorised"],
+  ["a call with no claim, long after a loss", afterLoss([entry(wire, { at: 260 })]), "unauthorised"],
+  ["a known task's call, again after a loss", afterLoss([entry(wire)], [entry(wire, { at: 400 })]), "repeated"],
+  ["a known task's call, again in a new task", afterLoss([entry(wire)], [anew(wire)]), "repeated"],
+  ["a known task's payment that the ledger lost", afterLoss([entry(wire)], [], []), "unbalanced"],
+  ["a lost task's payment that the ledger lost", afterLoss([ofLostTask], [], [])],
+  ["a lost task's call, again in a new task", afterLoss([ofLostTask], [anew(wire)], [anew(wire)])],
+  ["a lost task's call, twice before the loss", afterLoss([ofLostTask, ofLostTask], [], []), "repeated"],
+  ["a key that was lost with its claim, used again", afterLoss([entry(first)], [anew(twin)])],
+  ["a key that was kept, used again", afterLoss([], [entry(first, { at: 50 }), anew(twin)]), "repeated"],
+  ["a key used twice in the history that was lost", afterLoss([entry(first), entry(twin)]), "repeated"],
+  [
+    "a call that lost its key to another, and ended as a duplicate",
+    { ...afterLoss([entry(first)], [anew(twin)], [anew(twin)]), journals: journalsOf([anew(twin)], [first.args.ref]) },
+  ],
+  ["a task that was submitted in the lost history", { ...afterLoss(), tasks: task("missing") }],
+  ["a task that is gone from before a loss", { ...afterLoss(), tasks: task("missing", [], BEFORE) }, "lost"],
+  ["a task that is gone from after a loss", { ...afterLoss(), tasks: task("missing", [], AFTER) }, "lost"],
+  ["a task that failed over a loss", { ...afterLoss(), tasks: task("failed") }, "lost"],
+  ["a decision that a loss took", { ...afterLoss(), forgottenDecisions: [{ id: "apr_1", ...NOW }] }],
+  [
+    "a forgotten decision from before a loss",
+    { ...afterLoss(), forgottenDecisions: [{ id: "apr_1", ...BEFORE }] },
+    "lost",
+  ],
+  ["an effect after a loss took its pause", { ...afterLoss([], [anew(wire)]), pauses: during({ until: 500 }) }],
+  ["an effect in a pause that a loss took later", { ...afterLoss([entry(wire)]), pauses: during() }, PAUSED],
+  ["an undo whose task was lost, and that was asked for again", undoneInLoss()],
+  ["an undo whose task was lost, and that ran again", undoneInLoss(reversal(wire, { at: 400 })), "repeated"],
+
+  ["a stray that was refused", { strays: [REFUSED] }],
+  ["a stray that had to be killed", { strays: [{ ...REFUSED, code: "SIGKILL" }] }, "strays let in"],
+  ["a stray that does not say what it lacks", { strays: [{ ...REFUSED, output: "Error" }] }, "strays let in"],
+  ["a call by a stray", { entries: [entry(wire, { worker: "stray" })] }, "strays let in"],
 ];
 
 test.each(cases)("the judge rules on %s", (_rule, evidence, violation) => {
   const nothing = { entries: [], tasks: [], approvedAt: new Map(), forgottenDecisions: [], openEffects: [] };
   const controls = { pauses: [], undos: [], lapsedAt: new Map(), ledger: balancesOf(evidence.entries ?? []) };
-  const { violations } = judge({ seed, ...nothing, ...controls, ...evidence });
+  const history = {
+    journals: journalsOf(evidence.entries ?? []),
+    losses: [],
+    ownPauses: [],
+    wrongHistories: [],
+    strays: [],
+  };
+  const { violations } = judge({ seed, ...nothing, ...controls, ...history, ...evidence });
   const found = Object.entries(violations).flatMap(([name, list]) => list.map(() => name));
   expect(found).toEqual(violation ? [violation] : []);
 });

@@ -2,13 +2,34 @@ import { isDeepStrictEqual } from "node:util";
 import type { BankEntry } from "./bank.ts";
 import type { Evidence, TaskRecord, Violations } from "./evidence.ts";
 import { balancesOf, imbalancesIn, judgeUndos, startsInPauses } from "./judge-controls.ts";
+import {
+  arePartedByLoss,
+  claimsAfterLosses,
+  isOfLostTask,
+  knowableEntries,
+  lossOfClaim,
+  realLosses,
+  straysIn,
+  unclaimedIn,
+  wrongPausesIn,
+} from "./judge-losses.ts";
+import { lossDuring } from "./losses.ts";
 import { callOf, type PlannedCall, stepsOf, threadOf } from "./orders.ts";
 import { TOOLS } from "./project.ts";
 
 export interface Ruling {
   effects: number;
   reversals: number;
+  /** The bank's leaves out the payments of which a loss has left the store no trace. */
   balance: { bank: number; ledger: number };
+  /** What the losses took, all counted from the bank's record. */
+  taken: {
+    /** Claims of calls that ran, in tasks that the store still knows. Each such call must not run again. */
+    claims: number;
+    tasks: number;
+    /** Calls that ran under a key which another call had used, under a claim that was lost. */
+    keys: number;
+  };
   /** How each call ended: `done`, `duplicate`, `rejected`, `denied`, or `given up` with the error's code. */
   endings: string[];
   violations: Violations;
@@ -22,13 +43,24 @@ interface Observation {
 }
 
 /** Holds the bank's record against the orders. Rienda's own ledger is never taken as proof that something ran. */
-export function judge(evidence: Evidence): Ruling {
-  const { seed, tasks, forgottenDecisions, openEffects } = evidence;
+export function judge(given: Evidence): Ruling {
+  const evidence = { ...given, losses: realLosses(given) };
+  const { seed, losses, forgottenDecisions, openEffects } = evidence;
+  const isLostWhole = ({ status, submitted }: TaskRecord) => status === "missing" && lossDuring(submitted, losses);
+  const tasks = evidence.tasks.filter((task) => !isLostWhole(task));
+  const lostOrders = new Set(evidence.tasks.filter(isLostWhole).map(({ order }) => order));
   const entries = evidence.entries.filter(({ reverses }) => reverses === undefined);
   const ofUndos = judgeUndos(evidence);
   const sum = (amounts: ReadonlyMap<string, number>): number => amounts.values().reduce((a, b) => a + b, 0);
   const changes = entries.filter(({ tool }) => TOOLS[tool].effect !== "read");
   const booked = new Map(entries.map((entry) => [entry.args.ref, entry]));
+  const knowable = knowableEntries(evidence);
+  const ran = new Set(knowable.map(({ args }) => args.ref));
+  const { repeats, forgottenKeys } = repeatsIn(evidence);
+  const unrecorded = evidence.entries.filter(
+    (entry) => TOOLS[entry.tool].effect !== "read" && lossOfClaim(entry, evidence),
+  );
+  const ofLostTasks = unrecorded.filter((entry) => isOfLostTask(entry, evidence));
   // A direct call that is refused fails its task, which is an answer like any other.
   const isAnswered = ({ status, call }: TaskRecord): boolean =>
     status === "succeeded" || (status === "failed" && call !== undefined);
@@ -44,23 +76,30 @@ export function judge(evidence: Evidence): Ruling {
       .map((call, index) => {
         const seen = observations[index];
         const story = `${call.fate} ${call.tool} ${call.args.ref} of ${id} observed ${JSON.stringify(seen)}`;
-        return { story, ending: endingOf(call, Object(seen), booked) };
+        return { story, ending: endingOf(call, Object(seen), booked, ran.has(call.args.ref)) };
       }),
   );
   return {
     effects: new Set(changes.map(({ args }) => args.ref)).size,
     reversals: evidence.entries.length - entries.length,
-    balance: { bank: sum(balancesOf(evidence.entries)), ledger: sum(evidence.ledger) },
+    balance: { bank: sum(balancesOf(knowable)), ledger: sum(evidence.ledger) },
+    taken: {
+      claims: unrecorded.length - ofLostTasks.length,
+      tasks: new Set(ofLostTasks.map(({ taskId }) => taskId)).size,
+      keys: forgottenKeys,
+    },
     endings: calls.flatMap(({ ending }) => ending ?? []),
     violations: {
-      repeated: [...repeatsIn(evidence), ...ofUndos.repeated],
+      repeated: [...repeats, ...ofUndos.repeated],
       unauthorised: entries
         .filter((entry) => !isAuthorised(entry, evidence))
         .map(({ tool, args, approvedBy }) => `${tool} ${JSON.stringify(args)} ran in the name of ${approvedBy}`)
-        .concat(ofUndos.unauthorised),
+        .concat(ofUndos.unauthorised, unclaimedIn(evidence)),
       lost: [
         ...withStatus("missing", "failed", "cancelled"),
-        ...forgottenDecisions.map((id) => `${id} was pending again after its decision was acknowledged`),
+        ...forgottenDecisions
+          .filter((decision) => !lossDuring(decision, losses))
+          .map(({ id }) => `${id} was pending again after its decision was acknowledged`),
         ...ofUndos.lost,
       ],
       stuck: [
@@ -72,44 +111,68 @@ export function judge(evidence: Evidence): Ruling {
         .filter(({ ending }) => !ending)
         .map(({ story }) => story)
         .concat(ofUndos.misreported),
-      "out of turn": overtakingIn(changes),
+      "out of turn": [...overtakingIn(changes, new Set(unrecorded)), ...wrongHistoriesIn(evidence, lostOrders)],
       "started in a pause": startsInPauses(evidence),
+      "claimed after a loss": claimsAfterLosses(evidence),
+      "wrongly paused": wrongPausesIn(evidence),
+      "strays let in": straysIn(evidence),
       unbalanced: imbalancesIn(evidence),
     },
   };
 }
 
-function repeatsIn({ entries, undos }: Evidence): string[] {
-  const [refs, invoices, tries] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  const released = new Set(undos.filter(({ releaseKey }) => releaseKey).map(({ ref }) => ref));
-  return entries.flatMap(({ tool, args: { ref, invoice }, idempotencyKey, reverses }) => {
-    const [key, attempt] = [`${tool} ${invoice}`, `${ref} ${idempotencyKey}`];
-    if (reverses !== undefined && released.has(ref)) invoices.delete(key);
-    if (reverses !== undefined || TOOLS[tool].effect === "read") return [];
-    if (TOOLS[tool].effect === "idempotent" && tries.has(attempt)) return [];
-    const repeat = refs.has(ref)
-      ? [`the call ${tool} ${ref} ran again`]
-      : invoices.has(key)
-        ? [`the key ${key} ran again, for ${ref}`]
-        : [];
-    refs.add(ref);
-    invoices.add(key);
-    tries.add(attempt);
-    return repeat;
-  });
+/** A call may run again only in a new task, after a loss has taken the whole of the task that ran it. */
+function repeatsIn(evidence: Evidence): { repeats: string[]; forgottenKeys: number } {
+  const [byRef, byKey] = [new Map<string, BankEntry[]>(), new Map<string, BankEntry[]>()];
+  const released = new Set(evidence.undos.filter(({ releaseKey }) => releaseKey).map(({ ref }) => ref));
+  const found = { repeats: [] as string[], forgottenKeys: 0 };
+  for (const entry of evidence.entries) {
+    const { tool, args, idempotencyKey, reverses } = entry;
+    const [ref, key] = [args.ref, `${tool} ${args.invoice}`];
+    if (reverses !== undefined && released.has(ref)) byKey.delete(key);
+    if (reverses !== undefined || TOOLS[tool].effect === "read") continue;
+    const [ofCall = [], ofKey = []] = [byRef.get(ref), byKey.get(key)];
+    if (TOOLS[tool].effect === "idempotent" && ofCall.some((earlier) => earlier.idempotencyKey === idempotencyKey))
+      continue;
+
+    const isParted = (earlier: BankEntry): boolean => arePartedByLoss(earlier, entry, evidence);
+    const isUnknowable = (earlier: BankEntry): boolean =>
+      earlier.taskId !== entry.taskId &&
+      isParted(earlier) &&
+      [earlier, entry].some((one) => isOfLostTask(one, evidence));
+    const rivals = ofKey.filter((earlier) => earlier.args.ref !== ref);
+    if (!ofCall.every(isUnknowable)) found.repeats.push(`the call ${tool} ${ref} ran again`);
+    else if (!rivals.every(isParted)) found.repeats.push(`the key ${key} ran again, for ${ref}`);
+    else if (rivals.length > 0) found.forgottenKeys++;
+    byRef.set(ref, [...ofCall, entry]);
+    byKey.set(key, [...ofKey, entry]);
+  }
+  return found;
 }
 
-/** Only a call's first booking counts: a frozen worker may send an idempotent one again, long after its task has ended. */
-function overtakingIn(changes: BankEntry[]): string[] {
+/**
+ * Only a call's first booking counts: a frozen worker may send an idempotent one again, long after its task has ended.
+ * A loss sets a thread back, so a booking whose claim was lost takes no turn.
+ */
+function overtakingIn(changes: BankEntry[], unrecorded: ReadonlySet<BankEntry>): string[] {
   const [refs, acting] = [new Set<string>(), new Set<number>()];
-  return changes.flatMap(({ args: { ref } }) => {
-    if (refs.has(ref)) return [];
+  return changes.flatMap((entry) => {
+    const { ref } = entry.args;
+    if (refs.has(ref) || unrecorded.has(entry)) return [];
     const order = Number.parseInt(ref, 10);
     const later = threadOf(order).find((other) => other > order && acting.has(other));
     refs.add(ref);
     acting.add(order);
     return later === undefined ? [] : [`the order ${later} acted before ${ref}, which is ahead of it in its thread`];
   });
+}
+
+function wrongHistoriesIn({ wrongHistories }: Evidence, lostOrders: ReadonlySet<number>): string[] {
+  const stories = wrongHistories.flatMap(({ order, shown }) => {
+    const due = threadOf(order).filter((other) => other < order && (shown.includes(other) || !lostOrders.has(other)));
+    return isDeepStrictEqual(shown, due) ? [] : `order ${order} was shown [${shown}] in place of [${due}]`;
+  });
+  return [...new Set(stories)];
 }
 
 function isAuthorised({ tool, args, approvedBy, at }: BankEntry, { seed, approvedAt }: Evidence): boolean {
@@ -120,11 +183,15 @@ function isAuthorised({ tool, args, approvedBy, at }: BankEntry, { seed, approve
 }
 
 /** `undefined` if the bank's record or the call's fate contradicts the observation. */
-function endingOf(call: PlannedCall, seen: Observation, booked: Map<string, BankEntry>): string | undefined {
+function endingOf(
+  call: PlannedCall,
+  seen: Observation,
+  booked: Map<string, BankEntry>,
+  isKnownToHaveRun: boolean,
+): string | undefined {
   const { tool, args, fate } = call;
-  const hasRun = booked.has(args.ref);
-  if (seen.receipt === args.ref) return hasRun ? "done" : undefined;
-  if (hasRun && TOOLS[tool].effect !== "read") return undefined;
+  if (seen.receipt === args.ref) return booked.has(args.ref) ? "done" : undefined;
+  if (isKnownToHaveRun && TOOLS[tool].effect !== "read") return undefined;
   if (seen.duplicate) {
     const first = booked.get(seen.result?.receipt ?? "");
     return fate !== "denied" && first?.tool === tool && first.args.invoice === args.invoice ? "duplicate" : undefined;

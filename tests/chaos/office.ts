@@ -2,7 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { ApprovalView, EffectView, TaskView } from "@rienda/protocol/api";
 import type { Bank } from "./bank.ts";
 import type { Caller } from "./caller.ts";
-import type { TaskRecord } from "./evidence.ts";
+import type { Evidence, TaskRecord } from "./evidence.ts";
+import type { Span } from "./losses.ts";
 import {
   type Args,
   callOf,
@@ -24,12 +25,12 @@ export class Office {
   readonly tasks: TaskRecord[] = [];
   /** When each call's approval was first sent, by its name. */
   readonly approvedAt = new Map<string, number>();
-  readonly forgottenDecisions = new Set<string>();
+  readonly forgottenDecisions: Evidence["forgottenDecisions"] = [];
   readonly #seed: number;
   readonly #api: Caller;
   readonly #bank: Bank;
   readonly #undoer: Undoer | undefined;
-  readonly #acknowledgedAt = new Map<string, number>();
+  readonly #decisions = new Map<string, Span>();
   readonly #inHand = new Set<string>();
   #orders = 0;
 
@@ -65,9 +66,13 @@ export class Office {
       this.#inHand.add(id);
       work().then(() => this.#inHand.delete(id), onError);
     };
-    const askedAt = performance.now();
+    const askedAt = Date.now();
     for (const approval of await this.#api.list<ApprovalView>("/v1/approvals?status=pending")) {
-      if ((this.#acknowledgedAt.get(approval.id) ?? askedAt) < askedAt) this.forgottenDecisions.add(approval.id);
+      const decided = this.#decisions.get(approval.id);
+      if (decided && decided.until < askedAt) {
+        this.forgottenDecisions.push({ id: approval.id, ...decided });
+        this.#decisions.delete(approval.id);
+      }
       take(approval.id, () => this.#decide(approval));
     }
     for (const effect of await this.#api.list<EffectView>("/v1/effects?status=in_doubt")) {
@@ -80,9 +85,11 @@ export class Office {
   async #submit(order: number, threadId?: string): Promise<TaskRecord> {
     const submission = { agent: "teller", input: inputOf(order), threadId };
     const headers = { "idempotency-key": `order-${order}` };
+    const from = Date.now();
     const { status, body } = await this.#api.post<TaskView>("/v1/tasks", submission, headers);
     if (status !== 202) throw new Error(`Order ${order} was refused: ${JSON.stringify(body)}`);
-    const task: TaskRecord = { order, id: body.id, status: body.status, observations: [] };
+    const submitted = { from, until: Date.now() };
+    const task: TaskRecord = { order, id: body.id, status: body.status, observations: [], submitted };
     this.tasks.push(task);
     return task;
   }
@@ -96,10 +103,19 @@ export class Office {
     const steps = stepsOf(this.#seed, order);
     for (const step of steps) {
       const calling = step.map(async (planned) => {
+        const from = Date.now();
         const { structuredContent, _meta } = await this.#api.callTool(planned.tool, planned.args, planned.args.ref);
         const observations = [structuredContent ?? { error: { code: _meta["rienda/code"] } }];
         const id = _meta["rienda/taskId"] ?? `the task of ${planned.args.ref} (${_meta["rienda/code"]})`;
-        this.tasks.push({ order, call: steps.flat().indexOf(planned), id, status: "answered", observations });
+        const submitted = { from, until: Date.now() };
+        this.tasks.push({
+          order,
+          call: steps.flat().indexOf(planned),
+          id,
+          status: "answered",
+          observations,
+          submitted,
+        });
       });
       await Promise.all(calling);
     }
@@ -110,15 +126,17 @@ export class Office {
     const approves = isUndo(tool) || callOf(this.#seed, name)?.fate === "approved";
     if (approves && !this.approvedAt.has(name)) this.approvedAt.set(name, Date.now());
     const decision = approves ? "approve" : "reject";
+    const from = Date.now();
     const { status } = await this.#api.post(`/v1/approvals/${id}/decision`, { decision });
-    if (status === 200 && !this.#acknowledgedAt.has(id)) this.#acknowledgedAt.set(id, performance.now());
+    if (status === 200 && !this.#decisions.has(id)) this.#decisions.set(id, { from, until: Date.now() });
   }
 
   async #resolve({ id, taskId, tool, args, doubt }: EffectView): Promise<void> {
     if (!isUndo(tool) && TOOLS[tool as ToolName].reconciles) {
       // Stepping in unasked would hide a `reconcile` that never runs.
       const { body } = await this.#api.get<TaskView>(`/v1/tasks/${taskId}`);
-      if (!body.waitingOn.some((wait) => wait.id === id)) return;
+      // A task that a loss has just taken is a 404, and waits on nothing.
+      if (!body.waitingOn?.some((wait) => wait.id === id)) return;
     }
     const finding = await this.#bank.lookUp((args as Args).ref, isUndo(tool));
     await this.#api.post(`/v1/effects/${id}/resolution`, { ...finding, doubtId: doubt?.id });

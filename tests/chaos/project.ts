@@ -51,8 +51,8 @@ function post(path, body, signal) {
   });
 }
 
-function send(terms, { idempotencyKey, approvedBy, callbackUrl, abortSignal }) {
-  return post("/request", { ...terms, idempotencyKey, approvedBy, callbackUrl, worker: process.env.WORKER_NAME }, abortSignal);
+function send(terms, { taskId, idempotencyKey, approvedBy, callbackUrl, abortSignal }) {
+  return post("/request", { ...terms, taskId, idempotencyKey, approvedBy, callbackUrl, worker: process.env.WORKER_NAME }, abortSignal);
 }
 
 export function sender(tool) {

@@ -17,12 +17,13 @@ const USAGE = `Usage: npm run chaos -- [flags]
   --faults N        and until this many faults have been dealt, spread over those; default 100
   --kinds a,b       default: all that the store has
                     redis: ${FAULT_KINDS.redis.join(", ")}
-                    postgres: ${FAULT_KINDS.postgres.join(", ")}
+                    postgres: ${FAULT_KINDS.synchronous.join(", ")}
+                    with --async-standby: ${FAULT_KINDS.asynchronous.join(", ")}
   --concurrency N   tasks in flight; default 64
   --lease-ms N      RIENDA_LEASE_MS; default 2000
   --limit-s N       fail if the tasks have not ended by then; default 1200
   --without-claim   take the claim out, to see the judge report repeats
-  --async-standby   let commits go on without the standby, to see a failover take them back
+  --async-standby   let commits go on without the standby, so that a failover can lose them
   --recovery N      instead, time N recoveries of a dead worker's job with the default lease
 
 Exits with 1 on any violation.`;
@@ -51,14 +52,16 @@ function readFlags(): Settings & { recovery: number | undefined; help: boolean }
   if (store !== "redis" && store !== "postgres") throw new Error("--store must be redis or postgres.");
   if (values["async-standby"] && store === "redis") throw new Error("--async-standby needs --store postgres.");
   if (values.recovery && store === "postgres") throw new Error("--recovery runs on Redis only.");
-  const known: readonly FaultKind[] = FAULT_KINDS[store];
+  const standby = values["async-standby"] ? "asynchronous" : "synchronous";
+  const known: readonly FaultKind[] = FAULT_KINDS[store === "redis" ? store : standby];
   const kinds = (values.kinds?.split(",") ?? known) as FaultKind[];
   const unknown = kinds.find((kind) => !known.includes(kind));
-  if (unknown !== undefined) throw new Error(`"${unknown}" is not a kind of fault on ${store}.`);
+  if (unknown !== undefined)
+    throw new Error(`"${unknown}" is not a kind of fault here. Choose from ${known.join(", ")}.`);
   return {
     shape: shape as Shape,
     store,
-    standby: values["async-standby"] ? "asynchronous" : "synchronous",
+    standby,
     seed: whole("seed", 0, 2 ** 32) ?? randomInt(1_000_000),
     effects: whole("effects", 1, 1_000_000) ?? 10_000,
     faults: whole("faults", 1, 100_000) ?? 100,

@@ -1,32 +1,19 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Cluster } from "./cluster.ts";
-import type { Dice } from "./dice.ts";
-import type { ReplicatedPostgres } from "./replicated.ts";
+import type { Blow, StoreFault } from "./blow.ts";
+import { LOSS_FAULTS, promoteAsynchronousStandby } from "./loss-faults.ts";
+import type { ReplicatedPostgres } from "./replicated-postgres.ts";
+import { startStray } from "./stray.ts";
 
-interface Blow {
-  cluster: Cluster;
-  dice: Dice;
-  leaseMs: number;
-  /** Fires when the faults are called off. */
-  stop: AbortSignal;
-}
-
-interface StoreFault {
-  server: "redis" | "postgres";
-  /** Resolves once the fault has been healed. */
-  strike(blow: Blow): Promise<unknown>;
-}
-
-async function restartRedis({ cluster: { rig }, dice, leaseMs }: Blow): Promise<void> {
-  await rig.redis.kill();
+async function restartRedis({ cluster: { redis }, dice, leaseMs }: Blow): Promise<void> {
+  await redis.kill();
   await delay(dice.between(0, leaseMs * 1.5));
-  await rig.redis.restart();
+  await redis.primary.restart();
 }
 
 /** The services get long enough to act on what the primary alone has, if they are going to. */
 function withStandbyCutOff(then: (postgres: ReplicatedPostgres, forMs: number) => Promise<void>): StoreFault {
   return {
-    server: "postgres",
+    target: "store",
     async strike({ cluster, dice, stop }) {
       const postgres = cluster.postgres as ReplicatedPostgres;
       await postgres.cutOffStandby(stop);
@@ -36,14 +23,22 @@ function withStandbyCutOff(then: (postgres: ReplicatedPostgres, forMs: number) =
 }
 
 export const STORE_FAULTS = {
-  redis: { server: "redis", strike: restartRedis },
-  queues: { server: "redis", strike: ({ cluster }) => cluster.rig.redis.deleteQueues() },
+  ...LOSS_FAULTS,
+  stray: { target: "redis", strike: startStray },
+  redis: { target: "redis", strike: restartRedis },
+  queues: { target: "redis", strike: ({ cluster }) => cluster.redis.primary.deleteQueues() },
   // Beside PostgreSQL, Redis has no disk, so a restart empties it too.
   wipe: {
-    server: "redis",
-    strike: (blow) => (blow.dice.between(0, 1) ? restartRedis(blow) : blow.cluster.rig.redis.client.flushall()),
+    target: "redis",
+    strike: (blow) => (blow.dice.between(0, 1) ? restartRedis(blow) : blow.cluster.redis.primary.client.flushall()),
   },
-  failover: { server: "postgres", strike: async ({ cluster }) => cluster.postgres?.failOver() },
+  failover: {
+    target: "store",
+    async strike(blow) {
+      const postgres = blow.cluster.postgres as ReplicatedPostgres;
+      await (postgres.mode === "synchronous" ? postgres.failOver() : promoteAsynchronousStandby(blow));
+    },
+  },
   standby: withStandbyCutOff(async (postgres, forMs) => {
     await delay(forMs * 2);
     await postgres.reconnectStandby();

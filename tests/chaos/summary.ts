@@ -8,6 +8,10 @@ const FAULT_NAMES: Record<FaultKind, string> = {
   redis: "kill -9 and restart of Redis",
   cut: "commit's reply lost",
   queues: "every queue deleted",
+  lag: "failover to a replica that lags",
+  rollback: "backup restored under the services",
+  restore: "backup restored, services stopped",
+  stray: "stray replica started",
   wipe: "Redis wiped",
   failover: "kill -9 of the primary, failover",
   standby: "standby cut off, then back",
@@ -30,7 +34,7 @@ export function heading({ seed, shape, store, standby, concurrency, leaseMs, wit
 
 export function summary(outcome: Outcome): string {
   const { seconds, tasks, requests, effects, faults, endings, resolutions, violations, errors } = outcome;
-  const { threaded, gateway, postgres, pauses, undos, reversals, balance } = outcome;
+  const { threaded, gateway, interruptedWaits, taken, pauses, undos, reversals, balance } = outcome;
   return [
     row("seconds", seconds),
     row("tasks", tasks),
@@ -44,9 +48,12 @@ export function summary(outcome: Outcome): string {
       "faults",
       faults.map((kind) => FAULT_NAMES[kind]),
     ),
-    ...(postgres
-      ? [row("failovers", postgres.failovers), row("waits for the standby interrupted", postgres.interruptedWaits)]
-      : []),
+    row("failovers", outcome.failovers),
+    ...(interruptedWaits === undefined ? [] : [row("waits for the standby interrupted", interruptedWaits)]),
+    ...tally("pauses by Rienda", outcome.ownPauses),
+    row("claims lost, of tasks still known", taken.claims),
+    row("tasks lost whole, after acting", taken.tasks),
+    row("keys lost, and used again", taken.keys),
     ...tally(
       "pauses",
       pauses.map((tool) => (tool === null ? "of everything" : "of one tool")),
@@ -69,7 +76,7 @@ export function summary(outcome: Outcome): string {
 }
 
 function row(name: string, count: number): string {
-  return `${name.padEnd(40)}${String(count).padStart(9)}`;
+  return `${name.padEnd(52)}${String(count).padStart(9)}`;
 }
 
 function tally(name: string, items: string[]): string[] {

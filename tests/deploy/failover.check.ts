@@ -1,17 +1,26 @@
 import { expect, test } from "vitest";
 import { chaos } from "../chaos/launch.ts";
 
-test("on PostgreSQL, under every kind of fault, nothing is repeated, unauthorised, lost or stuck", async () => {
-  const { code, output, figure } = await chaos("--store postgres --seed 1 --effects 1000 --faults 10 --concurrency 24");
+test("failovers to a synchronous standby lose nothing and pause nothing, and a stray replica is refused", async () => {
+  const kinds = "kill,freeze,wipe,cut,queues,stray,failover,standby,cancel,terminate,restart";
+  const { code, output, figure } = await chaos(
+    `--store postgres --seed 1 --effects 1000 --faults 11 --concurrency 24 --kinds ${kinds}`,
+  );
   expect(code, output).toBe(0);
   expect(figure("failovers")).toBeGreaterThanOrEqual(4);
   expect(figure("waits for the standby interrupted")).toBeGreaterThan(0);
+  expect(figure("pauses by Rienda")).toBe(0);
 });
 
-test("with an asynchronous standby, a failover takes back what was acknowledged and the run fails", async () => {
+test.each([
+  ["failovers to an asynchronous standby", "--store postgres --async-standby --kinds lag,failover"],
+  ["restored backups of PostgreSQL", "--store postgres --kinds restore,rollback"],
+  ["restored backups of Redis", "--kinds restore,rollback"],
+])("after %s, nothing is claimed until the pause ends, and no known task's call runs twice", async (_, flags) => {
   const { code, output, figure } = await chaos(
-    "--store postgres --async-standby --seed 1 --effects 300 --faults 2 --kinds cancel --concurrency 24",
+    `${flags} --shape two --seed 1 --effects 300 --faults 2 --concurrency 24`,
   );
-  expect(figure("repeated") + figure("lost"), output).toBeGreaterThan(0);
-  expect(code).toBe(1);
+  expect(code, output).toBe(0);
+  expect(figure("pauses by Rienda")).toBeGreaterThan(0);
+  expect(figure("claims lost, of tasks still known")).toBeGreaterThan(0);
 });

@@ -1,5 +1,6 @@
 import { chmodSync, cpSync } from "node:fs";
 import { join } from "node:path";
+import type { LossSign } from "@rienda/protocol";
 import { freePort } from "@rienda/runner/free-port";
 import { Child, Folder, type Rig, TestPostgres } from "@rienda/testing";
 import { afterEach, expect, test } from "vitest";
@@ -17,22 +18,26 @@ const PGBOUNCER = {
   system: { brew: ["pgbouncer"], "apt-get": ["pgbouncer"], dnf: ["pgbouncer"], pacman: ["pgbouncer"] },
 };
 
+/** Rienda must accept these servers with nobody vouching for them. */
+const DURABLE = { fsync: "on" };
+
 let resources = new AsyncDisposableStack();
 afterEach(async () => {
   await resources.disposeAsync();
   resources = new AsyncDisposableStack();
 });
 
-async function worksOn(url: string, meanwhile?: (rig: Rig) => Promise<void>) {
-  const rig = await parkAndFinish(resources, { RIENDA_DATABASE_URL: url }, meanwhile);
+async function worksOn(url: string, meanwhile?: (rig: Rig) => Promise<void>, sign?: LossSign) {
+  const rig = await parkAndFinish(resources, { RIENDA_DATABASE_URL: url }, meanwhile, sign);
   expect(await rig.redis.client.keys("{rienda}:task:*")).toEqual([]);
   expect(rig.logs).not.toContain(new URL(url).password);
-  expect(rig.logs).not.toContain('"level":"error"');
+  const errors = rig.logs.split("\n").filter((line) => line.includes('"level":"error"'));
+  expect(errors.filter((line) => !sign || !line.includes("All effects are paused."))).toEqual([]);
   return rig;
 }
 
 test("a transaction pooler with fewer connections than there are services, from the first migration on", async () => {
-  const postgres = resources.use(await TestPostgres.start());
+  const postgres = resources.use(await TestPostgres.start(DURABLE));
   const url = Object.assign(new URL(postgres.url), { port: await freePort() });
   const settings = `[databases]
 * = host=127.0.0.1 port=${postgres.port}
@@ -58,7 +63,7 @@ server_reset_query_always = 1`;
 test("TLS, and only with a certificate that is trusted", async () => {
   const folder = resources.use(new Folder());
   await makeCertificate(folder, "DNS:localhost");
-  const postgres = resources.use(await TestPostgres.start());
+  const postgres = resources.use(await TestPostgres.start(DURABLE));
   for (const [file, name] of Object.entries({ "cert.pem": "server.crt", "key.pem": "server.key" }))
     cpSync(join(folder.path, file), join(postgres.data.path, name));
   chmodSync(join(postgres.data.path, "server.key"), 0o600);
@@ -78,24 +83,31 @@ test("TLS, and only with a certificate that is trusted", async () => {
 });
 
 test("a dump, taken as the manual says while the services run, restores a parked task on an empty server", async () => {
-  const [original, heir] = [resources.use(await TestPostgres.start()), resources.use(await TestPostgres.start())];
-  await worksOn(original.url, async (rig) => {
-    await original.data.run("pg_dump", ["--format=custom", "--schema=rienda", "--file=rienda.dump", original.url]);
-    await Promise.all([original.kill(), ...rig.replicas.map((replica) => replica.kill())]);
-    await original.data.run("pg_restore", [
-      "--no-owner",
-      "--single-transaction",
-      `--dbname=${heir.url}`,
-      "rienda.dump",
-    ]);
-    await rig.redis.client.flushall();
-    rig.env.RIENDA_DATABASE_URL = heir.url;
-    await Promise.all(rig.replicas.map((replica) => replica.restart()));
-  });
+  const [original, heir] = [
+    resources.use(await TestPostgres.start(DURABLE)),
+    resources.use(await TestPostgres.start(DURABLE)),
+  ];
+  await worksOn(
+    original.url,
+    async (rig) => {
+      await original.data.run("pg_dump", ["--format=custom", "--schema=rienda", "--file=rienda.dump", original.url]);
+      await Promise.all([original.kill(), ...rig.replicas.map((replica) => replica.kill())]);
+      await original.data.run("pg_restore", [
+        "--no-owner",
+        "--single-transaction",
+        `--dbname=${heir.url}`,
+        "rienda.dump",
+      ]);
+      await rig.redis.client.flushall();
+      rig.env.RIENDA_DATABASE_URL = heir.url;
+      await Promise.all(rig.replicas.map((replica) => replica.restart()));
+    },
+    "other_database",
+  );
 });
 
 test("a user who may not change the tables runs on those that another has made", async () => {
-  const postgres = resources.use(await TestPostgres.start());
+  const postgres = resources.use(await TestPostgres.start(DURABLE));
   const migrating = Child.rienda(["store", "migrate"], { env: { RIENDA_DATABASE_URL: postgres.url } });
   expect(await migrating.exited, migrating.output).toBe(0);
   await postgres.client.query(`create role app login password 'app-password';

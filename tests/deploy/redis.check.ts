@@ -1,5 +1,6 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
+import type { LossSign } from "@rienda/protocol";
 import { freePort } from "@rienda/runner/free-port";
 import { Child, Folder, type Rig, until } from "@rienda/testing";
 import { Redis } from "ioredis";
@@ -39,8 +40,8 @@ async function server(
   return { port, child, client, folder };
 }
 
-async function worksOn(env: object, meanwhile?: (rig: Rig) => Promise<void>) {
-  const rig = await parkAndFinish(resources, env, meanwhile);
+async function worksOn(env: object, meanwhile?: (rig: Rig) => Promise<void>, sign?: LossSign) {
+  const rig = await parkAndFinish(resources, env, meanwhile, sign);
   expect(await rig.redis.client.dbsize()).toBe(0);
   expect(rig.logs).not.toMatch(/UNSAFE|p@ss|p%40ss/);
   return rig;
@@ -96,6 +97,7 @@ test("Sentinel, through the death of the primary", async () => {
       await until("the replica to catch up", () => replica.client.get("barrier"));
       await primary.child.stop("SIGKILL");
     },
+    "promoted",
   );
 });
 
@@ -114,24 +116,34 @@ test("a cluster, from a node that does not own the keys, and through a change of
   for (const { client } of [other, owner, heir])
     await until("the cluster", async () => (await client.cluster("INFO")).includes("cluster_state:ok"));
 
-  await worksOn({ REDIS_URL: `redis+cluster://${AUTH}127.0.0.1:${other.port}` }, async () => {
-    await owner.client.set("{rienda}:barrier", 1);
-    await until("the replica to catch up", async () => (await owner.client.wait(1, 1000)) === 1);
-    await heir.client.cluster("FAILOVER", "TAKEOVER");
-    await until("the failover", async () => (await owner.client.info("replication")).includes("role:slave"));
-  });
+  await worksOn(
+    { REDIS_URL: `redis+cluster://${AUTH}127.0.0.1:${other.port}` },
+    async () => {
+      await owner.client.set("{rienda}:barrier", 1);
+      await until("the replica to catch up", async () => (await owner.client.wait(1, 1000)) === 1);
+      await heir.client.cluster("FAILOVER", "TAKEOVER");
+      await until("the failover", async () => (await owner.client.info("replication")).includes("role:slave"));
+    },
+    "promoted",
+  );
   expect(await other.client.dbsize()).toBe(0);
 });
 
 test("a backup, taken as the manual says, restores a parked task on an empty server", async () => {
   const original = await server();
-  await worksOn({ REDIS_URL: `redis://${AUTH}127.0.0.1:${original.port}` }, async (rig) => {
-    const folder = resources.use(new Folder());
-    await original.client.config("SET", "auto-aof-rewrite-percentage", 0);
-    expect(await original.client.info("persistence")).toContain("aof_rewrite_in_progress:0");
-    cpSync(join(original.folder.path, "appendonlydir"), join(folder.path, "appendonlydir"), { recursive: true });
-    await original.child.stop("SIGKILL");
-    await server(() => [`port ${original.port}`], { folder });
-    await rig.service("api").untilReady();
-  });
+  await worksOn(
+    { REDIS_URL: `redis://${AUTH}127.0.0.1:${original.port}` },
+    async (rig) => {
+      const folder = resources.use(new Folder());
+      await original.client.config("SET", "auto-aof-rewrite-percentage", 0);
+      expect(await original.client.info("persistence")).toContain("aof_rewrite_in_progress:0");
+      cpSync(join(original.folder.path, "appendonlydir"), join(folder.path, "appendonlydir"), { recursive: true });
+      await Promise.all([original.child.stop("SIGKILL"), ...rig.replicas.map((replica) => replica.stop())]);
+      await server(() => [`port ${original.port}`], { folder });
+      const declaring = Child.rienda(["store", "restored"], { env: rig.env });
+      expect(await declaring.exited, declaring.output).toBe(0);
+      await Promise.all(rig.replicas.map((replica) => replica.restart()));
+    },
+    "declared",
+  );
 });

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { TestPostgres, until } from "@rienda/testing";
+import type { Copy } from "./losses.ts";
 import { TcpProxy } from "./proxy.ts";
 
 export type StandbyMode = "synchronous" | "asynchronous";
@@ -13,13 +14,14 @@ export class ReplicatedPostgres implements AsyncDisposable {
   failovers = 0;
   /** Commits whose wait for the standby was cut short. */
   interruptedWaits = 0;
-  readonly #mode: StandbyMode;
+  readonly mode: StandbyMode;
+  readonly #backups = new Set<TestPostgres>();
   #primary: TestPostgres;
   #standby: TestPostgres | undefined;
   #link: TcpProxy | undefined;
 
   private constructor(mode: StandbyMode, primary: TestPostgres) {
-    this.#mode = mode;
+    this.mode = mode;
     this.#primary = primary;
   }
 
@@ -38,10 +40,53 @@ export class ReplicatedPostgres implements AsyncDisposable {
     return Object.assign(new URL(this.#primary.url), { port }).href;
   }
 
-  /** Resolves once a commit is stored on the primary alone, and waits in vain for a synchronous standby. */
+  kill(): Promise<void> {
+    return this.#primary.kill();
+  }
+
+  /** Resolves with a time, once the standby has all that was committed before it. */
+  async catchUp(): Promise<number> {
+    const [{ client }, now] = [this.#primary, Date.now()];
+    const { rows } = await client.query("select pg_current_wal_flush_lsn() as lsn");
+    await until("the standby to catch up", async () => {
+      return (
+        (await client.query("select from pg_stat_replication where flush_lsn >= $1", [rows[0].lsn])).rowCount !== 0
+      );
+    });
+    return now;
+  }
+
+  /** An asynchronous standby that has caught up, and then lost its link to the primary. */
+  async laggingReplica(): Promise<Copy> {
+    const wholeUntil = await this.catchUp();
+    this.#link?.cut();
+    return { wholeUntil, cutAt: Date.now(), takeOver: () => this.failOver() };
+  }
+
+  /** A copy of the primary's files, as a snapshot of its disk would be. */
+  async backUp(): Promise<Copy> {
+    const wholeUntil = Date.now();
+    const heir = await TestPostgres.start(settingsOf(this.mode), (data) => this.#copyFiles(data));
+    return this.#copyIn(heir, wholeUntil);
+  }
+
+  /** A dump, taken as the manual says and restored on an empty server. */
+  async dump(): Promise<Copy> {
+    const { data, url } = this.#primary;
+    const wholeUntil = Date.now();
+    await data.run("pg_dump", ["--format=custom", "--schema=rienda", "--file=rienda.dump", url]);
+    const heir = await TestPostgres.start(settingsOf(this.mode));
+    const copy = this.#copyIn(heir, wholeUntil);
+    const restoring = ["--no-owner", "--single-transaction", `--dbname=${heir.url}`, "rienda.dump"];
+    // The new server has no standby yet.
+    await data.run("pg_restore", restoring, { PGOPTIONS: "-c synchronous_commit=local" });
+    return copy;
+  }
+
+  /** Resolves once a commit is stored on the primary alone, and waits in vain for the synchronous standby. */
   async cutOffStandby(signal: AbortSignal): Promise<void> {
     this.#link?.cut();
-    while (this.#mode === "synchronous" && !signal.aborted && (await this.#count("")) === 0) await delay(20);
+    while (!signal.aborted && (await this.#count("")) === 0) await delay(20);
   }
 
   async reconnectStandby(): Promise<void> {
@@ -68,19 +113,38 @@ export class ReplicatedPostgres implements AsyncDisposable {
 
   /** The new primary keeps the old one's settings, so if those are synchronous it commits nothing until it has a standby. */
   async failOver(): Promise<void> {
-    const [dead, heir] = [this.#primary, this.#standby as TestPostgres];
-    await dead.kill();
+    const heir = this.#standby as TestPostgres;
+    await this.kill();
     this.#link?.[Symbol.dispose]();
     await heir.client.query("select pg_promote()");
-    [this.#primary, this.#standby] = [heir, undefined];
+    this.#standby = undefined;
     this.failovers++;
-    await this.#addStandby();
-    await dead[Symbol.asyncDispose]();
+    await this.#replacePrimary(heir);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#link?.[Symbol.dispose]();
-    await Promise.all([this.#primary, this.#standby].map((server) => server?.[Symbol.asyncDispose]()));
+    await Promise.all(
+      [this.#primary, this.#standby, ...this.#backups].map((server) => server?.[Symbol.asyncDispose]()),
+    );
+  }
+
+  #copyIn(heir: TestPostgres, wholeUntil: number): Copy {
+    this.#backups.add(heir);
+    return { wholeUntil, cutAt: Date.now(), takeOver: () => this.#replacePrimary(heir) };
+  }
+
+  async #replacePrimary(heir: TestPostgres): Promise<void> {
+    const gone = [this.#primary, this.#standby];
+    this.#link?.[Symbol.dispose]();
+    this.#backups.delete(heir);
+    [this.#primary, this.#standby] = [heir, undefined];
+    await Promise.all([this.#addStandby(), ...gone.map((server) => server?.[Symbol.asyncDispose]())]);
+  }
+
+  async #copyFiles(data: TestPostgres["data"]): Promise<void> {
+    const quickly = ["--checkpoint=fast", "--no-sync", "--no-manifest"];
+    await data.run("pg_basebackup", ["--dbname", this.#primary.url, "--pgdata", data.path, ...quickly]);
   }
 
   async #count(action: string): Promise<number> {
@@ -88,12 +152,10 @@ export class ReplicatedPostgres implements AsyncDisposable {
   }
 
   async #addStandby(): Promise<void> {
-    const { url, port } = this.#primary;
-    this.#link = await TcpProxy.start(port);
+    this.#link = await TcpProxy.start(this.port);
     const primary_conninfo = `${this.urlThrough(this.#link)}?application_name=standby`;
-    this.#standby = await TestPostgres.start({ ...settingsOf(this.#mode), primary_conninfo }, async (data) => {
-      const quickly = ["--checkpoint=fast", "--no-sync", "--no-manifest"];
-      await data.run("pg_basebackup", ["--dbname", url, "--pgdata", data.path, ...quickly]);
+    this.#standby = await TestPostgres.start({ ...settingsOf(this.mode), primary_conninfo }, async (data) => {
+      await this.#copyFiles(data);
       writeFileSync(join(data.path, "standby.signal"), "");
     });
     await this.reconnectStandby();
