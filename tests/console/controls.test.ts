@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { call, calls, examplePath, until } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { leaveInDoubt, propose, startDesk } from "./desk.ts";
+import { leaveInDoubt, pauseAfterSilence, propose, startDesk } from "./desk.ts";
 import { cardOf, expectAccessible, keyFor, open, page, press, rig, sees, useTab } from "./tab.ts";
 
 useTab(() => startDesk({ files: { "rienda.yaml": "quotas: [{ name: each, per: owner, running: 1 }]" } }));
@@ -159,4 +159,20 @@ test("several doubts are settled at once, and only those that were ticked", asyn
   await sees(page, "You settled 2 doubts.");
   const effects = await Promise.all(ids.map((id) => rig.api.get(`/v1/effects/${id}`)));
   expect(effects.map(({ status }) => status)).toEqual(["done", "in_doubt", "done"]);
+});
+
+test("Rienda's own pause says what was seen and what to do, and after a silence can end with nothing in doubt", async () => {
+  const task = await propose(rig, "clerk", "pay", { amount: 31, memo: "Open at the time" });
+  await pauseAfterSilence(rig);
+  await rig.api.decide(task.waitingOn[0].id, "approve");
+  await open("/tasks", await keyFor("otto", ["operator"]));
+  await sees(page, /Rienda paused all effects.*may have lost history.*may be incomplete from/);
+  await page.getByRole("link", { name: "See what to do" }).click();
+  await sees(page, "Compare the ledger with the outside systems.");
+  expect(await page.getByRole("link", { name: task.id }).getAttribute("href")).toBe(`/tasks/${task.id}`);
+  await press(page, "Nothing was lost");
+  await expectAccessible();
+  await press(page, "End it: nothing was lost");
+  await sees(page, "otto ended the pause, saying that nothing was lost");
+  expect((await rig.api.finished(task.id)).status).toBe("succeeded");
 });

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { History } from "@rienda/engine/history/history";
 import type { JsonObject } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
+import { adapterFor } from "@rienda/service/adapter";
+import { commonSettingsSchema, readSettings } from "@rienda/service/settings";
 import { call, calls, examplePath, Rig, type RigOptions } from "@rienda/testing";
 
 function tool(description: string, body: string): string {
@@ -87,6 +90,15 @@ export function proposeLateRefund(rig: Rig): Promise<TaskView> {
     purchaseId: "P-2044",
     reason: "El cliente no ha podido empezar el paquete y pide el reembolso completo.",
   });
+}
+
+/** Puts on the pause that follows a long silence of the store, without the wait. */
+export async function pauseAfterSilence(rig: Rig): Promise<void> {
+  const settings = readSettings(commonSettingsSchema, rig.env);
+  const log = { info() {}, warn() {}, error() {} };
+  using adapter = await adapterFor(settings, "wait", log);
+  await adapter.open();
+  await new History({ adapter, leaseMs: settings.RIENDA_LEASE_MS, log }).check([], ["silence"]);
 }
 
 export async function leaveInDoubt(rig: Rig): Promise<TaskView> {

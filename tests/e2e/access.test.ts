@@ -53,6 +53,7 @@ const ROUTES = {
   "GET /v1/effects/{id}": "auditor operator",
   "POST /v1/effects/{id}/resolution": "operator",
   "POST /v1/effects/resolutions": "operator",
+  "GET /v1/store/losses": "auditor operator",
   "POST /v1/effects/{id}/undo": "operator",
   "DELETE /v1/effects/{id}/key": "",
   "POST /v1/pauses": "operator",

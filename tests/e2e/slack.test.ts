@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { type Rig, serve, until } from "@rienda/testing";
+import { type Rig, runRienda, serve, until } from "@rienda/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REFUND_TOOL } from "./refund-tool.ts";
 import { BASIC_PROJECT, callTool, keyFor, tool, useRig } from "./workbench.ts";
@@ -195,4 +195,11 @@ test("foreign text stays text, and what is too long to show cannot be approved t
     expect(buttonsOf(long).map(({ action_id }) => action_id)).toEqual(["reject"]);
     expect(JSON.stringify(long)).toContain("too long to show");
   }
+});
+
+test("the channel is told when the store may have lost history", async () => {
+  const { stdout } = await runRienda(["store", "restored", "--json"], { cwd: rig.project.path, env: rig.env });
+  const told = await until("the message", () => messages.find(({ text }) => text.startsWith("Rienda paused all")));
+  expect(told).toMatchObject({ channel: "#refunds", text: expect.stringContaining("said that it was restored") });
+  await rig.api.send("DELETE", `/v1/pauses/${JSON.parse(stdout).id}`);
 });

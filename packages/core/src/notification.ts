@@ -20,6 +20,11 @@ export const NOTIFIED_EVENTS = [
   "task.cancelled",
 ] as const satisfies EventType[];
 
+/** The one event that belongs to no task. */
+export const HISTORY_LOST_EVENT = "store.history_lost";
+
+export const WEBHOOK_EVENTS: readonly string[] = [...NOTIFIED_EVENTS, HISTORY_LOST_EVENT];
+
 /** A webhook that can decide gets the decision link with these. */
 export const LINKED_EVENTS: readonly string[] = ["approval.requested", "approval.reminded"];
 
@@ -31,8 +36,8 @@ export interface WebhookDelivery {
   endpoint: string;
   target: string;
   type: string;
-  taskId: string;
-  /** The id of the approval, question, effect or task. */
+  taskId: string | null;
+  /** The id of the approval, question, effect, task or loss of history. */
   subject: string;
   timestamp: string;
   data: Json;

@@ -1,11 +1,11 @@
-import { matchesGlob, NOTIFIED_EVENTS } from "@rienda/core";
+import { matchesGlob, WEBHOOK_EVENTS } from "@rienda/core";
 import { personSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import { namesSchema, urlSchema } from "./fields.ts";
 import { suggestion } from "./nearest.ts";
 
-const eventPattern = z.string().refine((pattern) => NOTIFIED_EVENTS.some((type) => matchesGlob(pattern, type)), {
-  error: ({ input }) => `"${input}" matches no event. ${suggestion(String(input), NOTIFIED_EVENTS)}`,
+const eventPattern = z.string().refine((pattern) => WEBHOOK_EVENTS.some((type) => matchesGlob(pattern, type)), {
+  error: ({ input }) => `"${input}" matches no event. ${suggestion(String(input), WEBHOOK_EVENTS)}`,
 });
 
 export const webhookSchema = z.strictObject({

@@ -168,6 +168,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   trial: "many",
   "given-up": "many",
   erased: "many",
+  announcement: "many",
   trigger: "many",
   "settings-file": "many",
 };

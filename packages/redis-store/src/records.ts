@@ -80,7 +80,7 @@ export function recordPort(redis: Redis): RecordPort {
     erase(collection, records) {
       const writes = records.flatMap((record): Write[] => [
         collection === "effects"
-          ? ["HDEL", keys.task(record.taskId), record.id]
+          ? ["HDEL", keys.task(taskIdOf(record.id) ?? ""), record.id]
           : ["DEL", OWN_KEY[collection]?.(record.id) ?? ""],
         ...("endpoint" in record ? [["ZREM", keys.lane(record.endpoint), record.id]] : []),
         ...reindex(collection, record, undefined),

@@ -1,7 +1,7 @@
 import { scopeMatches, undoToolOf } from "@rienda/core";
-import type { Pause } from "@rienda/protocol";
+import { hasRole, type LostHistory, type Pause } from "@rienda/protocol";
 import type { PauseView } from "@rienda/protocol/api";
-import { FIRST_ADMIN } from "./access/caller.ts";
+import { type Caller, FIRST_ADMIN } from "./access/caller.ts";
 import type { Api } from "./context.ts";
 import { ownerOf } from "./triggers/firing.ts";
 
@@ -12,14 +12,14 @@ const RECENT_TASKS = 200;
  * A misspelt name stops nothing, while its author believes that it does. It is not refused, because it may be meant for
  * what is yet to come. So the warnings are worked out at each read, and one ends when its name appears.
  */
-export async function pauseViews(api: Api, pauses: Pause[]): Promise<PauseView[]> {
+export async function pauseViews(api: Api, caller: Caller, pauses: Pause[]): Promise<PauseView[]> {
   const tools = pauses.some(({ tool }) => tool !== null) ? await toolsWithEffects(api) : [];
   const agents = ["", ...api.project.agents.keys()];
   const triggers = [...api.project.triggers.values()].map(ownerOf);
   const strangers = await matchingNoOwner(api, [...new Set(pauses.flatMap(({ owner }) => owner ?? []))], triggers);
 
   return pauses.map((pause) => {
-    const { tool, agent, owner } = pause;
+    const { tool, agent, owner, lostHistory } = pause;
     const warnings: string[] = [];
     const warn = (pattern: string, kind: string, hint = ""): number =>
       warnings.push(`${pattern} matches no ${kind}, so this pause stops nothing yet.${hint}`);
@@ -33,8 +33,14 @@ export async function pauseViews(api: Api, pauses: Pause[]): Promise<PauseView[]
         matchesOne(ofTrigger, triggers) ? ` For the trigger, pause the owner ${ofTrigger}.` : "",
       );
     }
-    return { ...pause, warnings };
+    return { ...pause, warnings, lostHistory: lostHistory && lossAsSeenBy(caller, lostHistory) };
   });
+}
+
+/** The open tasks are everyone's, so only a key that may list every task is given them. */
+export function lossAsSeenBy<Loss extends LostHistory>(caller: Caller, loss: Loss): Loss {
+  const listsEveryTask = hasRole(caller, "auditor") && caller.agents === null && caller.tools === null;
+  return listsEveryTask ? loss : { ...loss, openTasks: [] };
 }
 
 function matchesOne(pattern: string, names: string[]): boolean {

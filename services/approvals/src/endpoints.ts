@@ -2,6 +2,7 @@ import {
   approvalView,
   DECISION_PATH,
   type DeliveryAttempt,
+  HISTORY_LOST_EVENT,
   LINKED_EVENTS,
   linkDecides,
   linkToken,
@@ -10,7 +11,7 @@ import {
   type WebhookDelivery,
 } from "@rienda/core";
 import { CONCLUDED, type Receiver, type Store } from "@rienda/engine";
-import { callSlack, messageFor, reminderFor, sendWebhook } from "@rienda/notify";
+import { callSlack, escapeText, messageFor, reminderFor, sendWebhook } from "@rienda/notify";
 import type { Receivers, SlackConfig, WebhookConfig } from "@rienda/project";
 import { digest, type JsonObject } from "@rienda/protocol";
 import type { ApprovalView } from "@rienda/protocol/api";
@@ -92,15 +93,21 @@ function slackEndpoint(slack: SlackConfig, { store, timeoutMs }: Sending): Endpo
     const { answer: _answer, ...attempt } = await callSlack(slack, "chat.postMessage", reply, timeoutMs);
     return attempt;
   };
+  const tellOfLoss = async ({ reason }: JsonObject): Promise<DeliveryAttempt> => {
+    const message = { channel: slack.channel, mrkdwn: false, text: escapeText(`Rienda paused all effects. ${reason}`) };
+    const { answer: _answer, ...attempt } = await callSlack(slack, "chat.postMessage", message, timeoutMs);
+    return attempt;
+  };
   return {
     id: idOf("slack"),
     target: "slack",
     // Slack allows about one message a second in a channel.
     concurrency: 1,
-    wants: (type) => type.startsWith("approval."),
+    wants: (type) => type.startsWith("approval.") || type === HISTORY_LOST_EVENT,
     // Only the request posts. Every delivery then shows the approval as it stands, and looks again afterwards,
     // so the message ends up right in whatever order replicas send them.
-    async send({ type, subject }) {
+    async send({ type, subject, data }) {
+      if (type === HISTORY_LOST_EVENT) return tellOfLoss(data as JsonObject);
       if (type === "approval.reminded") return remind(subject);
       let attempt = NOTHING_TO_DO;
       let shown: object | undefined;

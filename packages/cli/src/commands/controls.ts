@@ -1,8 +1,9 @@
 import { counted, RiendaError } from "@rienda/protocol";
 import { NO_REASON, scopeOf } from "@rienda/protocol/controls";
-import type { NewPause, Quota } from "@rienda/sdk";
+import type { NewPause, Pause, Quota } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { type JsonOption, shortTime, show, showPage } from "../terminal/listing.ts";
+import { lossReport } from "../terminal/loss-report.ts";
 import { cliCommand } from "../terminal/panels.ts";
 import { indented, inline, paint, print, table } from "../terminal/text.ts";
 
@@ -21,22 +22,54 @@ export async function pause(given: string | undefined, options: JsonOption & Par
   ]);
 }
 
-export async function unpause(id: string | undefined, options: JsonOption & { all?: boolean }): Promise<void> {
-  const { pauses } = connect();
-  const on = await pauses.all();
-  if (id === undefined && !options.all && on.length > 1)
+interface UnpauseOptions extends JsonOption {
+  all?: boolean;
+  nothingLost?: boolean;
+}
+
+/**
+ * Rienda's own pause ends only when it is named. A restore can take away the pause that an operator put on before it,
+ * and the `unpause` that was meant for that one would then end Rienda's unread.
+ */
+function pausesMeant(on: Pause[], { all, nothingLost }: UnpauseOptions): string[] {
+  const meant = on.filter(({ lostHistory }) => Boolean(lostHistory) === Boolean(nothingLost));
+  if (nothingLost && meant.length === 0)
+    throw new RiendaError("invalid_request", "No pause for lost history is on.", "Leave --nothing-lost out.");
+  if (!all && meant.length > 1)
     throw new RiendaError(
       "invalid_request",
       `${on.length} pauses are on.`,
-      "Name one from `rienda pauses`, or add --all.",
+      `Name one from \`rienda pauses\`${nothingLost ? "" : ", or add --all"}.`,
     );
-  const ended = id === undefined ? on.map((one) => one.id) : [id];
-  for (const each of ended) await pauses.end(each);
+  return meant.map(({ id }) => id);
+}
+
+export async function unpause(id: string | undefined, options: UnpauseOptions): Promise<void> {
+  const { nothingLost } = options;
+  const { pauses } = connect();
+  const on = await pauses.all();
+  const ended = id === undefined ? pausesMeant(on, options) : [id];
+  for (const each of ended) await pauses.end(each, { nothingLost });
   const left = on.filter((one) => !ended.includes(one.id));
+  const leavesDoubts = !nothingLost && on.some((one) => ended.includes(one.id) && one.lostHistory?.openTaskCount);
   show({ ended }, options, () => [
-    ended.length === 0 ? "No pause is on." : inline(`Ended ${ended.join(", ")}. What waited is judged again.`),
-    ...left.map((one) => paint("yellow", inline(`Still paused by ${one.id}: ${scopeOf(one)}.`))),
+    ...(on.length === 0 ? ["No pause is on."] : []),
+    ...(ended.length > 0 ? [inline(`Ended ${ended.join(", ")}. What waited is judged again.`)] : []),
+    ...(nothingLost ? ["That nothing was lost is recorded in your name."] : []),
+    ...(leavesDoubts
+      ? [`Calls that may have run already become doubts: ${cliCommand()} effects --status in_doubt`]
+      : []),
+    ...left.flatMap((one) =>
+      one.lostHistory
+        ? [
+            paint("yellow", inline(`Still paused by ${one.id}, Rienda's own pause, which ends only when you name it.`)),
+            ...lossReport(one.id, one.lostHistory),
+          ]
+        : paint("yellow", inline(`Still paused by ${one.id}: ${scopeOf(one)}.`)),
+    ),
   ]);
+  // A script that named no pause must not take the effects for flowing again.
+  if (id === undefined && left.some(({ lostHistory }) => lostHistory)) process.exitCode = 1;
 }
 
 export async function pauses(options: JsonOption): Promise<void> {
@@ -46,11 +79,12 @@ export async function pauses(options: JsonOption): Promise<void> {
     STOPS: scopeOf,
     BY: (one) => one.by,
     SINCE: (one) => shortTime(one.createdAt),
-    REASON: (one) => one.reason,
+    REASON: (one) => (one.lostHistory ? "Lost history; see below." : one.reason),
   });
-  const notes = on.flatMap(({ id, warnings }) =>
-    warnings.map((warning) => paint("yellow", inline(`${id}: ${warning}`))),
-  );
+  const notes = on.flatMap(({ id, warnings, lostHistory }) => [
+    ...warnings.map((warning) => paint("yellow", inline(`${id}: ${warning}`))),
+    ...(lostHistory ? ["", ...lossReport(id, lostHistory), ""] : []),
+  ]);
   if (!options.json && notes.length > 0) print(notes);
 }
 

@@ -11,7 +11,7 @@ import { STATE_FOLDER } from "../dev/registry.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
 import { fields, indented, inline, type Output, paint, print } from "../terminal/text.ts";
 
-type StoreOptions = JsonOption & { project: string };
+export type StoreOptions = JsonOption & { project: string };
 
 const databaseSchema = z.object({
   RIENDA_DATABASE_URL: z.string("must be set to a URL such as postgres://user:password@127.0.0.1:5432/rienda"),
@@ -42,7 +42,7 @@ const LABELS: Record<keyof CopyReport["counts"], string> = {
 };
 
 /** The private servers of `rienda dev` run only while it does, and only it knows their addresses. */
-function settingsOf<Schema extends z.ZodObject>(schema: Schema, dir: string, inDev: string): z.output<Schema> {
+export function settingsOf<Schema extends z.ZodObject>(schema: Schema, dir: string, inDev: string): z.output<Schema> {
   const env: Environment = readEnvironment(resolve(dir), process.env);
   const unset = Object.keys(schema.shape).find((name) => !env[name]);
   if (unset && existsSync(join(dir, STATE_FOLDER))) {

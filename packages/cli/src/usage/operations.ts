@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { json, listing, names, withJson } from "../options.ts";
 
 export function addOperationsCommands(program: Command): void {
@@ -10,7 +10,14 @@ export function addOperationsCommands(program: Command): void {
     .option("--owner <glob>", "only this owner's")
     .action(async (reason, options) => (await controlCommands()).pause(reason, options));
   withJson(program, "unpause [id]", "end a pause; the id can be left out if only one is on")
-    .option("--all", "end every pause")
+    .option("--all", "end every pause that a person put on")
+    .addOption(
+      new Option(
+        "--nothing-lost",
+        "end Rienda's pause after a long silence, on your word that nothing was restored",
+      ).conflicts("all"),
+    )
+    .addHelpText("after", "\nRienda's own pause, for lost history, ends only by its id or with --nothing-lost.")
     .action(async (id, options) => (await controlCommands()).unpause(id, options));
   withJson(program, "pauses", "list the pauses that are on").action(async (options) =>
     (await controlCommands()).pauses(options),
@@ -33,7 +40,9 @@ export function addOperationsCommands(program: Command): void {
     (await keyCommands()).revoke(id, options),
   );
 
-  const store = program.command("store").description("set up PostgreSQL, and move a Redis store to it");
+  const store = program
+    .command("store")
+    .description("set up PostgreSQL, move a Redis store to it, and deal with a restore");
   const storeCommands = (): Promise<typeof import("../commands/store.ts")> => import("../commands/store.ts");
   withJson(store, "migrate", "create or upgrade the tables at RIENDA_DATABASE_URL")
     .option("--project <dir>", "the folder whose .env is read", ".")
@@ -46,6 +55,16 @@ export function addOperationsCommands(program: Command): void {
       "\nStop every service first. Redis is only read, and a copy that was cut short can be run again.",
     )
     .action(async (options) => (await storeCommands()).copy(options));
+  withJson(store, "restored", "say that the store was restored from a backup, which pauses all effects")
+    .option("--project <dir>", "the folder whose .env is read", ".")
+    .addHelpText(
+      "after",
+      "\nRun it after the restore and before you start the services, with their REDIS_URL and RIENDA_DATABASE_URL.",
+    )
+    .action(async (options) => (await import("../commands/store-restored.ts")).restored(options));
+  withJson(store, "losses", "list each time that the store may have lost history, and who ended its pause").action(
+    async (options) => (await import("../commands/losses.ts")).list(options),
+  );
 
   const deliveries = program
     .command("deliveries")

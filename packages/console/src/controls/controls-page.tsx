@@ -1,8 +1,6 @@
 import { Button, Group, Stack, Text } from "@mantine/core";
-import { useDisclosure } from "@mantine/hooks";
 import type { PauseView } from "@rienda/protocol/api";
-import { scopeOf } from "@rienda/protocol/controls";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { useCaller } from "../api/caller.ts";
 import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
@@ -11,26 +9,43 @@ import { Panel, Screen } from "../ui/layout.tsx";
 import { Failure, Loaded, Notice } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
 import { Foreign } from "../ui/values.tsx";
-import { usePauses } from "./pauses.ts";
+import { LossSummary, PastLosses, WhatToDo } from "./lost-history.tsx";
+import { byUrgency, headlineOf, usePauses } from "./pauses.ts";
 import { Quotas } from "./quotas.tsx";
 import { Triggers } from "./triggers.tsx";
 
+const ENDINGS = {
+  plain: { question: "The calls that it holds will be judged again, and run.", action: "End this pause" },
+  withDoubts: {
+    question:
+      "New tasks will run their effects. Those of the tasks that were open will be checked first, or put in doubt.",
+    action: "End this pause",
+  },
+  nothingLost: {
+    question: "Nothing will be checked. If the store was restored after all, effects can run twice.",
+    action: "End it: nothing was lost",
+  },
+};
+
 function PauseRow({ pause }: { pause: PauseView }): ReactNode {
-  const [isAsking, { open, close }] = useDisclosure();
-  const end = useAction(() => rienda().pauses.end(pause.id));
+  const { id, lostHistory: lost } = pause;
+  const { may, agents, tools } = useCaller();
+  const [ending, setEnding] = useState<keyof typeof ENDINGS>();
+  const end = useAction(() => rienda().pauses.end(id, ending === "nothingLost" ? { nothingLost: true } : {}));
+  const mayEndLoss = may("operator") && !agents && !tools;
   return (
     <Stack gap="xs" component="article">
       <Group justify="space-between" wrap="nowrap" align="flex-start">
         <Text size="sm" miw={0}>
           <strong>
-            <Foreign>{`${pause.by} paused ${scopeOf(pause)}`}</Foreign>
+            <Foreign>{headlineOf(pause)}</Foreign>
           </strong>{" "}
           on <Time at={pause.createdAt} />
           <br />
-          <Foreign>{pause.reason}</Foreign>
+          {lost ? <LossSummary lost={lost} /> : <Foreign>{pause.reason}</Foreign>}
         </Text>
-        {useCaller().may("operator") && (
-          <Button variant="default" size="xs" flex="none" onClick={open}>
+        {!lost && may("operator") && (
+          <Button variant="default" size="xs" flex="none" onClick={() => setEnding("plain")}>
             End
           </Button>
         )}
@@ -38,13 +53,25 @@ function PauseRow({ pause }: { pause: PauseView }): ReactNode {
       {pause.warnings.map((warning) => (
         <Notice key={warning} tone="warn" title={warning} />
       ))}
-      {isAsking && (
+      {lost && <WhatToDo lost={lost} />}
+      {lost && mayEndLoss && (
+        <Group gap="xs">
+          <Button variant="default" size="xs" onClick={() => setEnding("withDoubts")}>
+            End
+          </Button>
+          {lost.mayBeNothing && (
+            <Button variant="default" size="xs" onClick={() => setEnding("nothingLost")}>
+              Nothing was lost
+            </Button>
+          )}
+        </Group>
+      )}
+      {ending && (
         <Confirmation
-          question="The calls that it holds will be judged again, and run."
-          action="End this pause"
+          {...ENDINGS[ending]}
           isPending={end.isPending}
           onConfirm={() => end.mutate()}
-          onCancel={close}
+          onCancel={() => setEnding(undefined)}
         />
       )}
       <Failure error={end.error} />
@@ -59,7 +86,7 @@ export function ControlsPage(): ReactNode {
         <Loaded query={usePauses()}>
           {({ data }) =>
             data.length > 0 ? (
-              data.map((pause) => <PauseRow key={pause.id} pause={pause} />)
+              byUrgency(data).map((pause) => <PauseRow key={pause.id} pause={pause} />)
             ) : (
               <Text size="sm" c="dimmed">
                 No pause is on. An operator can start one with Pause, at the top of any page.
@@ -68,6 +95,7 @@ export function ControlsPage(): ReactNode {
           }
         </Loaded>
       </Panel>
+      {useCaller().may("auditor") && <PastLosses />}
       <Quotas />
       {useCaller().may("auditor") && <Triggers />}
     </Screen>

@@ -1,5 +1,4 @@
 import { Anchor, Box } from "@mantine/core";
-import { scopeOf } from "@rienda/protocol/controls";
 import { clip } from "@rienda/protocol/text";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
@@ -8,7 +7,8 @@ import { Notice } from "../ui/states.tsx";
 import { Tag } from "../ui/tags.tsx";
 import { Ago } from "../ui/time.tsx";
 import { Foreign } from "../ui/values.tsx";
-import { usePauses } from "./pauses.ts";
+import { LossSummary } from "./lost-history.tsx";
+import { byUrgency, headlineOf, usePauses } from "./pauses.ts";
 
 const MOST_LISTED = 3;
 
@@ -18,7 +18,7 @@ export function PauseMark(): ReactNode {
 }
 
 export function PauseBanner(): ReactNode {
-  const pauses = usePauses().data?.data ?? [];
+  const pauses = byUrgency(usePauses().data?.data ?? []);
   const { may } = useCaller();
   if (pauses.length === 0) return null;
   return (
@@ -27,9 +27,14 @@ export function PauseBanner(): ReactNode {
         {pauses.slice(0, MOST_LISTED).map((pause) => (
           <div key={pause.id}>
             <strong>
-              <Foreign>{`${pause.by} paused ${scopeOf(pause)}`}</Foreign>
+              <Foreign>{headlineOf(pause)}</Foreign>
             </strong>{" "}
-            <Ago at={pause.createdAt} />: <Foreign>{clip(pause.reason, 200)}</Foreign>
+            <Ago at={pause.createdAt} />:{" "}
+            {pause.lostHistory ? (
+              <LossSummary lost={pause.lostHistory} />
+            ) : (
+              <Foreign>{clip(pause.reason, 200)}</Foreign>
+            )}
             {pause.warnings.map((warning) => (
               <div key={warning}>
                 <strong>
@@ -43,7 +48,7 @@ export function PauseBanner(): ReactNode {
         Approved calls that match will wait.{" "}
         {may("auditor") && (
           <Anchor component={Link} href="/controls" inherit c="inherit" underline="always">
-            {may("operator") ? "Review or end" : "See all"}
+            {pauses[0]?.lostHistory ? "See what to do" : may("operator") ? "Review or end" : "See all"}
           </Anchor>
         )}
       </Notice>

@@ -1,14 +1,6 @@
 import { FORMAT } from "@rienda/core";
-import {
-  BY_RIENDA,
-  counted,
-  digest,
-  iso,
-  type LossSign,
-  type LostHistory,
-  type Pause,
-  type RecordedLoss,
-} from "@rienda/protocol";
+import { BY_RIENDA, counted, digest, iso, type LostHistory, type Pause, type RecordedLoss } from "@rienda/protocol";
+import { whatWasSeen } from "@rienda/protocol/loss-words";
 import type { Adapter } from "../ports/adapter.ts";
 import type { DocumentChange, DocumentPort } from "../ports/documents.ts";
 import { decode } from "../store/format.ts";
@@ -17,14 +9,6 @@ import type { Finding } from "./signs.ts";
 const LISTED_TASKS = 1000;
 const TASKS_IN_REASON = 3;
 const OPEN_STATUSES = ["running", "waiting", "queued"];
-
-const SEEN: Record<LossSign, string> = {
-  promoted: "a Redis replica was promoted",
-  behind: "the store holds less than it had acknowledged",
-  other_database: "it is another database than before",
-  silence: "services were running when it was last written, long ago, as in a restored backup",
-  declared: "an operator said that it was restored",
-};
 
 /** Oldest first. */
 export async function readLosses(documents: DocumentPort): Promise<RecordedLoss[]> {
@@ -64,11 +48,12 @@ export async function describeLoss(
   return { id, ...lost, reason: reasonFor(lost), noticedAt: iso(noticedAt), ended: null };
 }
 
-function reasonFor({ signs, since, openTasks, openTaskCount, mayBeNothing }: LostHistory): string {
+function reasonFor(lost: LostHistory): string {
+  const { since, openTasks, openTaskCount, mayBeNothing } = lost;
   const more = openTaskCount - TASKS_IN_REASON;
   const named = openTasks.slice(0, TASKS_IN_REASON).join(", ") + (more > 0 ? ` and ${more} more` : "");
   return [
-    `The store may have lost history: ${signs.map((sign) => SEEN[sign]).join(", and ")}.`,
+    whatWasSeen(lost),
     since ? `Its record may be incomplete from ${since} on.` : "Any part of its record may be missing.",
     openTaskCount === 0
       ? "No task was open."

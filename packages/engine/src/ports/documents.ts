@@ -29,6 +29,7 @@ export type DocumentKind =
   | "trial"
   | "given-up"
   | "erased"
+  | "announcement"
   | "trigger"
   | "settings-file"
   | "slack-message";

@@ -4,6 +4,8 @@ import {
   effectView,
   FORMAT,
   givenUp,
+  HISTORY_LOST_EVENT,
+  mintToken,
   NOTIFIED_EVENTS,
   questionView,
   readdressed,
@@ -13,7 +15,7 @@ import {
   taskView,
   type WebhookDelivery,
 } from "@rienda/core";
-import { isJsonObject, type Json, messageOf } from "@rienda/protocol";
+import { isJsonObject, type Json, messageOf, type RecordedLoss } from "@rienda/protocol";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import type { Notification } from "../ports/outbox.ts";
 import type { Query, Records } from "./records.ts";
@@ -53,6 +55,27 @@ export function notificationsOf({ event, after, approval, question, effect, conc
     // The input is not in the state. It never changes, so it is added if anyone wants the news.
     taskView(after, null, Date.parse(at));
   return [{ taskId: after.id, seq, type, news: { at, data: data as Json } }];
+}
+
+function pendingDelivery(
+  id: string,
+  { id: endpoint, target }: Receiver,
+  message: Pick<WebhookDelivery, "type" | "taskId" | "subject" | "timestamp" | "data">,
+  now: number,
+): WebhookDelivery {
+  return {
+    format: FORMAT,
+    id,
+    endpoint,
+    target,
+    ...message,
+    status: "pending",
+    attempts: [],
+    failures: 0,
+    since: now,
+    createdAt: now,
+    nextAttemptAt: Math.min(now, Date.parse(message.timestamp)),
+  };
 }
 
 /** The outbox, and a lane of deliveries for each receiver. */
@@ -110,6 +133,34 @@ export class Deliveries {
     }
   }
 
+  /**
+   * Turns a loss of history into a delivery for every receiver that wants it, once. A loss has no commit whose outbox
+   * could carry the news, so one replica takes a lease on it, and marks it as announced after storing the deliveries.
+   */
+  async announce(loss: RecordedLoss, receivers: Receiver[], leaseMs: number): Promise<void> {
+    const { documents } = this.#adapter;
+    const mark = { kind: "announcement", id: loss.id } as const;
+    if ((await documents.get(mark.kind, mark.id)) !== undefined) return;
+    const token = mintToken();
+    await documents.write([{ ...mark, text: token, onlyIfNew: true, forMs: leaseMs }]);
+    if ((await documents.get(mark.kind, mark.id)) !== token) return;
+
+    const now = await storeTime(this.#adapter);
+    const message = {
+      type: HISTORY_LOST_EVENT,
+      taskId: null,
+      subject: loss.id,
+      timestamp: loss.noticedAt,
+      data: { ...loss },
+    };
+    for (const receiver of receivers.filter(({ wants }) => wants(HISTORY_LOST_EVENT))) {
+      const id = deliveryId(loss.id, 0, receiver.id);
+      // A replica that died with the lease may have stored it, and it may have been sent since.
+      if (!(await this.#records.get("deliveries", id))) await this.save(pendingDelivery(id, receiver, message, now));
+    }
+    await documents.write([{ ...mark, text: "announced" }]);
+  }
+
   takeDue(endpoint: string, count: number, forMs: number): Promise<WebhookDelivery[]> {
     return this.#adapter.outbox.takeDeliveries(endpoint, count, forMs);
   }
@@ -155,7 +206,7 @@ export class Deliveries {
   async #save(deliveries: WebhookDelivery[], fannedOut?: Notification[]): Promise<void> {
     const { outbox, documents } = this.#adapter;
     await outbox.save(deliveries, fannedOut);
-    const checks = [...new Set(deliveries.map(({ taskId }) => taskId))].map(async (taskId) => {
+    const checks = [...new Set(deliveries.flatMap(({ taskId }) => taskId ?? []))].map(async (taskId) => {
       if (await documents.get("erased", taskId)) await this.eraseOf(taskId);
     });
     await Promise.all(checks);
@@ -173,12 +224,8 @@ export class Deliveries {
     if (!news || !isJsonObject(news.data)) return [];
     const data = type.startsWith("task.") ? { ...news.data, input: await this.#records.inputOf(taskId) } : news.data;
     const now = await storeTime(this.#adapter);
-    return receivers.map(({ id: endpoint, target }) => ({
-      ...{ format: FORMAT, id: deliveryId(taskId, seq, endpoint), endpoint, target, type, taskId },
-      ...{ subject: String(data.id), timestamp: news.at, data },
-      ...{ status: "pending", attempts: [], failures: 0, since: now, createdAt: now },
-      nextAttemptAt: Date.parse(news.at),
-    }));
+    const message = { type, taskId, subject: String(data.id), timestamp: news.at, data };
+    return receivers.map((receiver) => pendingDelivery(deliveryId(taskId, seq, receiver.id), receiver, message, now));
   }
 
   async #replayedNews({ taskId, seq }: Notification): Promise<Notification["news"]> {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LOSS_SIGNS } from "../lost-history.ts";
 
 // The HTTP API's shapes for stopping work, sharing it out and taking it back.
 
@@ -14,6 +15,30 @@ export const newPauseSchema = z
   })
   .meta({ description: "Each scope is a name or a glob, in any letter case. With none, every effect is paused." });
 
+const lostHistorySchema = z.object({
+  signs: z.array(z.enum(LOSS_SIGNS)).describe("What was seen."),
+  since: z.iso.datetime().nullable().describe("From when the record may be incomplete; null if any of it may be."),
+  openTasks: z
+    .array(z.string())
+    .describe(
+      "Up to 1,000 of the tasks that were unfinished, oldest first. Empty for a key that may not list every task.",
+    ),
+  openTaskCount: z.int(),
+  mayBeNothing: z.boolean().describe("The only sign was a long silence, so `nothingLost` can end its pause."),
+});
+
+export const lossSchema = lostHistorySchema
+  .extend({
+    id: z.string().describe("That of its pause."),
+    reason: z.string(),
+    noticedAt: z.iso.datetime(),
+    ended: z
+      .object({ by: z.string(), at: z.iso.datetime(), nothingLost: z.boolean() })
+      .nullable()
+      .describe("Null while its pause is on."),
+  })
+  .meta({ id: "Loss" });
+
 export const pauseSchema = z
   .object({
     id: z.string(),
@@ -23,6 +48,7 @@ export const pauseSchema = z
     owner: z.string().nullable(),
     by: z.string(),
     createdAt: z.iso.datetime(),
+    lostHistory: lostHistorySchema.optional().describe("Only on the pause that Rienda puts on by itself."),
     warnings: z.array(z.string()).describe("Says so while its tool, its agent or its owner matches nothing."),
   })
   .meta({ id: "Pause" });
@@ -62,5 +88,6 @@ export const quotaUseSchema = z
   })
   .meta({ id: "Quota" });
 
+export type LossView = z.output<typeof lossSchema>;
 export type PauseView = z.output<typeof pauseSchema>;
 export type QuotaUse = z.output<typeof quotaUseSchema>;

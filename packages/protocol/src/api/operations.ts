@@ -9,7 +9,7 @@ export const deliverySchema = z
     id: z.string(),
     target: z.string().describe("The receiver's origin, or `slack`."),
     type: z.string(),
-    taskId: z.string(),
+    taskId: z.string().nullable().describe("Null for news of the store itself."),
     subject: z.string(),
     status: z.enum(DELIVERY_STATUSES),
     attempts: z.array(z.object({ at: time, status: z.int().nullable(), error: z.string().nullable() })),

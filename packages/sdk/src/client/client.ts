@@ -72,8 +72,12 @@ export class Pauses extends Listing<t.Pause> {
     return this.http.json("POST", this.route, { ...options, body: pause });
   }
 
-  async end(id: string, options?: RequestOptions): Promise<void> {
-    await this.http.send("DELETE", this.routeOf(id), options);
+  /** `nothingLost` is for Rienda's own pause after a long silence: your word that nothing was restored. */
+  async end(
+    id: string,
+    { nothingLost, ...options }: RequestOptions & { nothingLost?: boolean | undefined } = {},
+  ): Promise<void> {
+    await this.http.send("DELETE", this.routeOf(id), { ...options, query: { nothingLost } });
   }
 }
 
@@ -147,6 +151,7 @@ export class Client {
   readonly effects: Effects;
   readonly pauses: Pauses;
   readonly quotas: Listing<t.Quota>;
+  readonly losses: Listing<t.Loss>;
   readonly erasures: Erasures;
   readonly agents: Listing<t.Agent, unknown, { errors: t.Finding[] }>;
   readonly tools: Tools;
@@ -165,6 +170,7 @@ export class Client {
     this.effects = new Effects(http, "/v1/effects");
     this.pauses = new Pauses(http, "/v1/pauses");
     this.quotas = new Listing(http, "/v1/quotas");
+    this.losses = new Listing(http, "/v1/store/losses");
     this.erasures = new Erasures(http, "/v1/erasures");
     this.agents = new Listing(http, "/v1/agents");
     this.tools = new Tools(http, "/v1/tools");

@@ -21,6 +21,7 @@ export type Delivery = api.DeliveryView;
 export type Caller = api.CallerView;
 export type Pause = api.PauseView;
 export type ResolutionResult = api.ResolutionResult;
+export type Loss = api.LossView;
 export type Quota = controls.QuotaUse;
 export type PolicyInForce = api.PolicyInForce;
 export type Key = z.output<typeof api.keySchema>;
@@ -50,6 +51,7 @@ export type WebhookEvent =
   | Notification<Types<"approval">, Approval & { decisionUrl?: string }>
   | Notification<Types<"question">, Question>
   | Notification<"effect.in_doubt", Effect>
+  | Notification<"store.history_lost", Loss>
   | Notification<"quota.warning", EventData["quota.warning"] & { id: string; taskId: string }>
   | Notification<"trigger.skipped", EventData["trigger.skipped"] & { id: string; taskId: string }>
   | Notification<"task.succeeded" | "task.failed" | "task.cancelled", Task>;

@@ -11,6 +11,7 @@ import { eventRoutes } from "./events.ts";
 import { fileRoutes } from "./files.ts";
 import { inboxRoutes } from "./inbox.ts";
 import { keyRoutes } from "./keys.ts";
+import { lossRoutes } from "./losses.ts";
 import { mcpRoutes } from "./mcp.ts";
 import { memoryRoutes } from "./memory.ts";
 import { messageRoutes } from "./messages.ts";
@@ -37,6 +38,7 @@ export const routes: Route[] = [
   ...effectRoutes,
   ...undoRoutes,
   ...pauseRoutes,
+  ...lossRoutes,
   ...quotaRoutes,
   ...erasureRoutes,
   ...keyRoutes,

@@ -1,6 +1,7 @@
 import { type EffectRecord, isGlob, matchesAny, pauseMatches } from "@rienda/core";
 import { foldedName, type Pause, ROLES } from "@rienda/protocol";
 import { effectSchema, newPauseSchema, type PauseView, pageOf, pauseSchema } from "@rienda/protocol/api";
+import { whatWasSeen } from "@rienda/protocol/loss-words";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import type { Api } from "../context.ts";
@@ -27,9 +28,25 @@ function requireReach({ name, agents, tools }: Caller, pause: Pick<Pause, "agent
     throw problem(
       "forbidden",
       `The key ${name} is only for ${own.join(", ")}.`,
-      `Its pauses must name one as their ${scope}.`,
+      `It can start or end only a pause that names one of those as its ${scope}.`,
     );
   }
+}
+
+/** An outage leaves a silence too. Every other sign is evidence that an operator's word cannot outweigh. */
+function requireSilenceAlone({ id, by, lostHistory }: Pause): void {
+  if (lostHistory?.mayBeNothing) return;
+  throw lostHistory
+    ? problem(
+        "invalid_request",
+        `${whatWasSeen(lostHistory)} Only a pause whose one sign was a long silence can be ended as having lost nothing.`,
+        "End it the usual way, and settle the doubts that follow.",
+      )
+    : problem(
+        "invalid_request",
+        `${by} put on the pause ${id}, which is not about lost history.`,
+        "End it the usual way.",
+      );
 }
 
 async function runningUnder({ store }: Api, pause: Pause): Promise<EffectRecord[]> {
@@ -62,7 +79,7 @@ export const pauseRoutes: Route[] = [
       const pause = await api.store.controls.pause({ reason, tool, agent, owner, by: caller.name });
       api.log.warn({ pauseId: pause.id, tool, agent, owner, by: caller.name }, "Effects were paused.");
       const running = await effectViews(api, await runningUnder(api, pause));
-      const [view] = await pauseViews(api, [pause]);
+      const [view] = await pauseViews(api, caller, [pause]);
       return { ...(view as PauseView), running };
     },
   ),
@@ -77,9 +94,9 @@ export const pauseRoutes: Route[] = [
       query: pageByIdQuery,
       response: pageOf(pauseSchema),
     },
-    async ({ api, query }) => {
+    async ({ api, caller, query }) => {
       const { data, nextCursor } = pageById(await api.store.controls.pauses(), query);
-      return { data: await pauseViews(api, data), nextCursor };
+      return { data: await pauseViews(api, caller, data), nextCursor };
     },
   ),
 
@@ -91,9 +108,15 @@ export const pauseRoutes: Route[] = [
       summary: "End a pause; its calls are judged again",
       roles: ["operator"],
       status: 204,
+      query: z.object({
+        nothingLost: z
+          .enum(["true", "false"])
+          .optional()
+          .describe("Ends Rienda's own pause with nothing put in doubt. Only where `lostHistory.mayBeNothing`."),
+      }),
       response: z.void(),
     },
-    async ({ api, caller, id }) => {
+    async ({ api, caller, id, query }) => {
       const pause = (await api.store.controls.pauses()).find((one) => one.id === id);
       if (!pause)
         throw problem(
@@ -102,8 +125,10 @@ export const pauseRoutes: Route[] = [
           "GET /v1/pauses lists those that are.",
         );
       requireReach(caller, pause);
-      await api.store.controls.unpause(id);
-      api.log.warn({ pauseId: id, by: caller.name }, "A pause was ended.");
+      const nothingLost = query.nothingLost === "true";
+      if (nothingLost) requireSilenceAlone(pause);
+      await api.store.history.endPause(id, { by: caller.name, nothingLost });
+      api.log.warn({ pauseId: id, by: caller.name, ...(pause.lostHistory && { nothingLost }) }, "A pause was ended.");
     },
   ),
 ];
