@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { call, calls, type Harness, runRienda } from "@rienda/testing";
+import { call, calls, Harness, runRienda } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { useHarness } from "../e2e/workbench.ts";
 import { clientOf } from "./bank.ts";
@@ -97,4 +97,20 @@ test("a task that was admitted with no scope is resumed with none, though its ag
   await harness.api.post(`/v1/tasks/${id}/resume`, { budget: { steps: 9 } });
   await harness.api.finished(id);
   expect(await scopesOf("Resumed")).toEqual([null]);
+});
+
+test("an erasure by metadata finds a note whose task retention has deleted", async () => {
+  await using own = await Harness.start({ files: { "agents/keeper.md": KEEPER } });
+  const noteOf = (customer: string) => {
+    const { input } = own.model.script(calls(call("rienda_remember", { text: `About ${customer}` })));
+    return own.api.run({ agent: "keeper", input, memoryScope: customer, metadata: { customer } });
+  };
+  const [ana] = [await noteOf("ana"), await noteOf("luis")];
+  own.project.write({ "rienda.yaml": "retention: 1ms" });
+  await own.service("orchestrator").reload();
+  await expect.poll(() => own.api.list("/v1/tasks")).toEqual([]);
+
+  const { erasures, memory } = clientOf(own.api);
+  expect(await erasures.create({ metadata: { customer: "ana" } })).toEqual({ erased: [ana.id], open: [] });
+  expect(await memory.all()).toMatchObject([{ text: "About luis" }]);
 });

@@ -1,3 +1,4 @@
+import type { JsonObject } from "@rienda/protocol";
 import { digest } from "@rienda/protocol";
 import type { TaskState } from "./task/state.ts";
 
@@ -15,6 +16,8 @@ export interface Note extends NoteHome {
   /** Its provenance: the call that wrote it. */
   taskId: string;
   toolCallId: string;
+  /** That task's. A note outlives its task, and an erasure must still find it. Notes of formats 1 and 2 lack it. */
+  metadata?: JsonObject;
   createdAt: number;
 }
 

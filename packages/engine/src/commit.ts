@@ -184,6 +184,6 @@ function noteChangesOf({ event, after }: Transition): RecordChange[] {
     const forgotten = { ...note, text: "", createdAt: Date.parse(event.data.savedAt) };
     return [{ collection: "notes", before: forgotten, after: undefined }];
   }
-  const saved = { ...note, text: event.data.text, createdAt: Date.parse(event.at) };
+  const saved = { ...note, text: event.data.text, metadata: after.metadata, createdAt: Date.parse(event.at) };
   return [{ collection: "notes", before: undefined, after: saved }];
 }

@@ -20,7 +20,7 @@ import type { Deliveries } from "./deliveries.ts";
 import type { Files } from "./files.ts";
 import { currentEffect, decode } from "./format.ts";
 import type { Records } from "./records.ts";
-import { termsOf } from "./search.ts";
+import { isFound, termsOf } from "./search.ts";
 
 export interface ErasureOrder {
   /** A task's id, or values that its metadata must all have. */
@@ -114,8 +114,12 @@ export class Erasures {
     if (terms.length === 0) throw new Error("An erasure that names no value would match every task.");
     const query = { where: {}, search: { terms }, order: "oldest" as const, limit: TASKS_AT_ONCE };
     for await (const tasks of this.#records.pages("tasks", query)) yield tasks.map(({ id }) => id);
-    // Once retention has deleted a task, only its effects have its metadata.
+    // Once retention has deleted a task, only its effects and its notes have its metadata.
     for await (const effects of this.#records.pages("effects", query)) yield effects.map(({ taskId }) => taskId);
+    const visible = ({ metadata }: Note): boolean =>
+      isFound({ terms: termsOf("metadata", metadata), text: "" }, { terms });
+    for await (const notes of this.#records.pages("notes", { where: {}, visible, limit: TASKS_AT_ONCE }))
+      yield notes.map(({ taskId }) => taskId);
   }
 
   /** A sub-agent was told what its parent knew, so it goes too, and first. An open task keeps those below it. */
