@@ -22,6 +22,7 @@ const env = {
   OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
   OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
   OTEL_BSP_SCHEDULE_DELAY: "20",
+  RIENDA_TRACE_CONTENT: "true",
 };
 const context = tool(`effect: "read", inputSchema: z.object({}), execute: (_args, ctx) => ctx.traceparent`);
 useRig({ files: { ...BASIC_PROJECT, "tools/context.ts": context }, env }, (started) => {
@@ -150,7 +151,8 @@ test("prompts are recorded only if switched on, one switch turns all content off
   };
   await Promise.all([
     rig.add("orchestrator", { env: { RIENDA_TRACE_PROMPTS: "true", OTEL_SERVICE_NAME: "desk", ...metrics } }),
-    rig.add("tool-worker", { env: { RIENDA_TRACE_CONTENT: "false" } }),
+    // An empty variable counts as unset.
+    rig.add("tool-worker", { env: { RIENDA_TRACE_CONTENT: "" } }),
   ]);
   const script = rig.model.script(calls(call("echo", { text: "hi" }), call("invented")));
   const { traceId } = await rig.api.run({ agent: "worker", input: script.input });

@@ -37,7 +37,7 @@ export const commonSettingsSchema = z.object({
   RIENDA_SHUTDOWN_MS: wholeNumber(0).default(30_000),
   RIENDA_CONCURRENCY: wholeNumber(1).optional(),
   RIENDA_LOG_LEVEL: z.enum(LOG_LEVELS, `must be one of ${LOG_LEVELS.join(", ")}`).default("info"),
-  RIENDA_TRACE_CONTENT: switchSchema.default(true),
+  RIENDA_TRACE_CONTENT: switchSchema.default(false),
   RIENDA_TRACE_PROMPTS: switchSchema.default(false),
 });
 
