@@ -118,3 +118,13 @@ test("steering a sub-agent reaches its parent, and from there the next one", asy
   await onlyBenApproves("beside");
   expect(await steeringOf(top.id)).toEqual([{ people: ["olga"], through: "child" }]);
 });
+
+test("steering a task reaches the later tasks of its thread, and no other thread", async () => {
+  const first = await run([ask], { threadId: "chat" });
+  await answer(olga, first);
+  await shop.finished(first.id);
+  await run([pay("threaded")], { threadId: "chat" });
+  expect(await steeringOf(await onlyBenApproves("threaded"))).toEqual([{ people: ["olga"], through: "thread" }]);
+  const apart = await run([pay("apart")], { threadId: "other" });
+  expect((await olga.decide(apart.waitingOn[0].id, "approve")).body.status).toBe("approved");
+});

@@ -59,6 +59,8 @@ export async function worldFor(
   const limits = buckets.map(([bucket, windowMs]) => ({ bucket, since: askedAt - windowMs }));
   const mustLook = line || front || limits.length > 0 || keys.some((key) => !basis.holders.has(key));
   const found = mustLook ? await sources.tasks.look({ keys, limits, line, front }) : undefined;
+  const earlier = line && found?.firstInLine === line.taskId ? found.earlier : undefined;
+  const earlierTasks = earlier && (await Promise.all(earlier.map((id) => sources.tasks.read(id))));
   return {
     now: timeOf(basis),
     holders: found?.holders ?? new Map(keys.map((key) => [key, basis.holders.get(key) ?? null])),
@@ -68,7 +70,8 @@ export async function worldFor(
         { windowMs, stored: found?.used[index] ?? 0, added: 0, ceiling: null },
       ]),
     ),
-    earlier: line && found?.firstInLine === line.taskId ? found.earlier : undefined,
+    earlier,
+    earlierSteerers: earlierTasks?.flatMap((stored) => stored.state?.steeredBy ?? []),
     admittedTo: !front || found?.front.includes(task.id) ? awaited : undefined,
     controls,
     lostWorkers,
