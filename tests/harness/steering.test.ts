@@ -1,5 +1,6 @@
 import { type ApiClient, call, calls, type Harness, until } from "@rienda/testing";
 import { beforeAll, expect, test } from "vitest";
+import { currentState } from "../../packages/engine/src/store/format.ts";
 import { callTool, keyFor, useHarness } from "../e2e/workbench.ts";
 import { Bank } from "./bank.ts";
 
@@ -127,4 +128,13 @@ test("steering a task reaches the later tasks of its thread, and no other thread
   expect(await steeringOf(await onlyBenApproves("threaded"))).toEqual([{ people: ["olga"], through: "thread" }]);
   const apart = await run([pay("apart")], { threadId: "other" });
   expect((await olga.decide(apart.waitingOn[0].id, "approve")).body.status).toBe("approved");
+});
+
+test("a task that an earlier release stored between two calls still knows who steered it", async () => {
+  const task = await run([ask, pay("upgraded")], { budget: { steps: 1 } });
+  await answer(olga, task);
+  expect((await shop.finished(task.id)).status).toBe("failed");
+  const { tasks } = harness.adapter;
+  const { steeredBy: _unknownThen, ...stored } = (await tasks.read(task.id)).state;
+  expect(await currentState(tasks, { ...stored, format: 2 })).toMatchObject({ calls: [], steeredBy: ["olga"] });
 });

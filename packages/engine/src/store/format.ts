@@ -25,8 +25,9 @@ export function decode<Stored>(text: string, what: string): Stored {
 /** A state is the fold of its journal, so an older one is simply folded again. */
 export async function currentState(tasks: Journals, state: TaskState): Promise<TaskState | undefined> {
   if (refuseNewer(state, `Task ${state.id}`).format === FORMAT) return state;
-  // Formats differ only in open calls and effects, so listing finished tasks replays nothing.
-  if (state.calls.length + state.effects.length === 0) return { ...state, format: FORMAT };
+  // Formats differ only in what a task needs to go on, such as who steered it, so listing ended tasks replays nothing.
+  const hasEnded = state.status === "succeeded" || state.status === "cancelled";
+  if (hasEnded && state.calls.length + state.effects.length === 0) return { ...state, format: FORMAT };
   return replay((await tasks.journal(state.id, 0, state.seq)).events).at(-1)?.after;
 }
 
