@@ -34,6 +34,7 @@ test("a store that is in use moves by the command, and goes on where it was", as
   await using database = await postgres.createDatabase();
   const files = {
     ...released.files,
+    "agents/clerk.md": released.files["agents/clerk.md"].replace("memory: true", "memory: shared"),
     "policy.yaml": "limits:\n  - { tool: refund, max: 2, window: 1d, decision: deny }\n",
   };
   await using rig = await Rig.start({
@@ -65,7 +66,7 @@ test("a store that is in use moves by the command, and goes on where it was", as
 
   const before = await answersOf(rig.api);
   await Promise.all(rig.replicas.map((replica) => replica.stop()));
-  rig.env.RIENDA_DATABASE_URL = database.url;
+  Object.assign(rig.env, { RIENDA_DATABASE_URL: database.url, RIENDA_ASSUME_DURABLE: "true" });
   await expect(rig.service("api").restart()).rejects.toThrow(/is empty, and the Redis.*holds tasks[\s\S]*store copy/);
 
   const stored = await dump(rig.redis.client);
@@ -137,16 +138,17 @@ describe("from what the released version stored", () => {
       ...["switches", "api-keys", "erasures"].map((key) => ["HSET", key, "x", "1"]),
       ...["q:steps:wait", "awaited:r"].map((key) => ["SADD", key, "x"]),
       ["ZADD", "presence:of:awaited:r", soon, parked],
-      ["HSET", "failover", "replaced", "x", "at", 9e15],
+      ["HSET", "failover", "replaced", "x", "at", 1234],
     ];
     await restore(
       redis.client,
       commands.map(([name, key, ...args]) => [name, `{rienda}:${key}`, ...args]),
     );
 
-    const { counts, beforeFailover } = await copy(redis, database);
+    const { counts } = await copy(redis, database);
     expect(counts).toMatchObject({ tasks: 5, effects: 3, approvals: 1, notes: 3, share: 1200, watcher: 2 });
-    expect(beforeFailover).toHaveLength(3);
+    const losses = await database.client.query("select text from rienda.documents where kind = 'lost-history'");
+    expect(losses.rows).toEqual([{ text: expect.stringContaining("1970-01-01T00:00:01.234Z") }]);
     expect(await column("select distinct kind from rienda.documents order by 1")).toEqual(
       "agent api-key catalog-version contract copy draft erased erasure format given-up publication secret slack-message source switch".split(
         " ",

@@ -1,4 +1,6 @@
-import type { TestRedis } from "@rienda/testing";
+import { writeFileSync } from "node:fs";
+import { FORMAT } from "@rienda/core";
+import type { Rig, TestRedis } from "@rienda/testing";
 
 type Client = TestRedis["client"];
 
@@ -26,6 +28,13 @@ export async function dump(client: Client): Promise<string[][]> {
       ];
     }),
   );
+}
+
+/** Stops the rig's services cleanly, so that the store opens at any later time without a pause, and writes it down. */
+export async function record(rig: Rig, suffix: string, fixture: object): Promise<void> {
+  await Promise.all(rig.replicas.map((replica) => replica.hasExited || replica.child.stop("SIGTERM")));
+  const text = JSON.stringify({ ...fixture, commands: await dump(rig.redis.client) }, null, 2);
+  writeFileSync(new URL(`format-${FORMAT}${suffix}.json`, import.meta.url), `${text}\n`, { flag: "wx" });
 }
 
 export async function restore(client: Client, commands: string[][]): Promise<void> {

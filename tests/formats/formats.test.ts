@@ -37,7 +37,7 @@ async function moveToPostgres(rig: Rig): Promise<void> {
   const onRedis = await answersOf(rig.api);
   await replica.stop();
   await rig.redis.client.flushall();
-  rig.env.RIENDA_DATABASE_URL = database.url;
+  Object.assign(rig.env, { RIENDA_DATABASE_URL: database.url, RIENDA_ASSUME_DURABLE: "true" });
   await replica.restart();
   expect(await answersOf(rig.api)).toEqual(onRedis);
 }
@@ -155,3 +155,11 @@ test.each(CASES.filter(([format]) => format > 1))(
     expect(heard.join()).toMatch(/Invoice 7.*Thank them/s);
   },
 );
+
+test("a store of format 2 that has had a policy is not started on without one", async () => {
+  const { files, commands } = JSON.parse(readFileSync(new URL("format-2-approvals.json", import.meta.url), "utf8"));
+  const { "policy.yaml": _policy, ...rest } = files;
+  await using rig = await Rig.start({ store: "redis", files: rest, services: [], inProcess: "services and tools" });
+  await restore(rig.redis.client, commands);
+  await expect(rig.add("tool-worker")).rejects.toThrow("policy.yaml: The file is missing");
+});

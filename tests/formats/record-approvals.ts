@@ -1,8 +1,6 @@
 // Records approvals in the middle of their lives, in the current format: `node tests/formats/record-approvals.ts`.
-import { writeFileSync } from "node:fs";
-import { FORMAT } from "@rienda/core";
 import { Rig, until } from "@rienda/testing";
-import { dump } from "./dump.ts";
+import { record } from "./dump.ts";
 
 const files = {
   "rienda.yaml": "retention: 36500d\n",
@@ -39,7 +37,4 @@ await reaches("approval.escalated");
 await api.decide(id, "approve", { args: { usd: 200 }, onBehalfOf: { id: "dee", groups: ["managers"] } });
 await reaches("approval.updated");
 
-await Promise.all(rig.replicas.map((replica) => replica.stop()));
-const fixture = { files, approvals, commands: await dump(rig.redis.client) };
-const file = new URL(`format-${FORMAT}-approvals.json`, import.meta.url);
-writeFileSync(file, `${JSON.stringify(fixture, null, 2)}\n`, { flag: "wx" });
+await record(rig, "-approvals", { files, approvals });

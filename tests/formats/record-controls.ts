@@ -1,9 +1,7 @@
 // Records the current format's fixture of pauses, quotas and undos: `node tests/formats/record-controls.ts`.
 // The fixture of a released format is never recorded again.
-import { writeFileSync } from "node:fs";
-import { FORMAT } from "@rienda/core";
 import { Rig, until } from "@rienda/testing";
-import { dump } from "./dump.ts";
+import { record } from "./dump.ts";
 
 const files = {
   "rienda.yaml": "retention: 36500d\nquotas: [{ name: one, running: 1 }]\n",
@@ -37,20 +35,15 @@ await api.finished(undo);
 const parkedUndo = await askToUndo(await pay("wrong"));
 const pause = await start("/v1/pauses", { reason: "The bank is down.", tool: "pay" });
 const paused = await pay("late");
-await rig.service("orchestrator").stop();
+await rig.service("orchestrator").child.stop("SIGTERM");
 const [first, queued] = [
   await start("/v1/tasks", { agent: "clerk", input: "1" }),
   await start("/v1/tasks", { agent: "clerk", input: "2" }),
 ];
 await until("a place to be taken", async () => (await rig.redis.jobsWaitingIn("steps")) > 0);
 
-await Promise.all(rig.replicas.map((replica) => replica.stop()));
-const fixture = {
+await record(rig, "-controls", {
   files,
   pause,
   tasks: { undone, parkedUndo, paused, first, queued },
-  commands: await dump(rig.redis.client),
-};
-writeFileSync(new URL(`format-${FORMAT}-controls.json`, import.meta.url), `${JSON.stringify(fixture, null, 2)}\n`, {
-  flag: "wx",
 });

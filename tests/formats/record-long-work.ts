@@ -1,10 +1,8 @@
 // Records the current format's fixture of callbacks, files, messages, sub-agents and triggers: `node tests/formats/record-long-work.ts`.
 // The fixture of a released format is never recorded again.
-import { writeFileSync } from "node:fs";
-import { FORMAT } from "@rienda/core";
 import { createClient } from "@rienda/sdk";
 import { call, calls, Rig } from "@rienda/testing";
-import { dump } from "./dump.ts";
+import { record } from "./dump.ts";
 
 const files = {
   "rienda.yaml": 'retention: 36500d\ntriggers: { leap: { agent: clerk, cron: "0 0 29 2 *" } }\n',
@@ -29,15 +27,10 @@ const { input } = rig.model.script(calls(call("rienda_run_agent", { agent: "cler
 const file = await client.files.upload(Buffer.from("Invoice 7"), "invoice.txt");
 const { id: parent } = await rig.api.run({ agent: "lead", input, attachments: [file.id] });
 await client.tasks.sendMessage(parent, { text: "Thank them." });
-await Promise.all(rig.replicas.map((replica) => replica.stop()));
 
-const fixture = {
+await record(rig, "-long-work", {
   files,
   file,
   callback: rig.project.read("url"),
   tasks: { parent },
-  commands: await dump(rig.redis.client),
-};
-writeFileSync(new URL(`format-${FORMAT}-long-work.json`, import.meta.url), `${JSON.stringify(fixture, null, 2)}\n`, {
-  flag: "wx",
 });

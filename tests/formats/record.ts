@@ -1,9 +1,7 @@
 // Records the fixture of the current format: `node tests/formats/record.ts`.
 // Run it once for each new format. The fixture of a released format is never recorded again.
-import { writeFileSync } from "node:fs";
-import { FORMAT } from "@rienda/core";
 import { call, calls, Rig } from "@rienda/testing";
-import { dump } from "./dump.ts";
+import { record } from "./dump.ts";
 
 const files = {
   "rienda.yaml": "retention: 36500d\n",
@@ -34,8 +32,4 @@ const tasks = {
   twin: await refund("lost"),
   exhausted: await refund("later", { toolCalls: 0 }),
 };
-await Promise.all(rig.replicas.map((replica) => replica.stop()));
-const fixture = { files, tasks, commands: await dump(rig.redis.client) };
-writeFileSync(new URL(`format-${FORMAT}.json`, import.meta.url), `${JSON.stringify(fixture, null, 2)}\n`, {
-  flag: "wx",
-});
+await record(rig, "", { files, tasks });

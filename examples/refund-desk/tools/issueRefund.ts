@@ -62,8 +62,12 @@ export default defineTool({
 
   // After a crash, the shop's own table says whether the refund was made.
   reconcile({ purchaseId }, { idempotencyKey }) {
-    const refund = refundsOf(purchaseId).find((candidate) => candidate.idempotencyKey === idempotencyKey);
-    return refund ? { outcome: "happened", result: receipt(refund) } : { outcome: "did_not_happen" };
+    const refunds = refundsOf(purchaseId);
+    const own = refunds.find((candidate) => candidate.idempotencyKey === idempotencyKey);
+    if (own) return { outcome: "happened", result: receipt(own) };
+    // A refund that another call made, and that still stands, is for a person to look at.
+    const isRefunded = refunds.reduce((sum, { amountUSD }) => sum + amountUSD, 0) > 0;
+    return { outcome: isRefunded ? "unknown" : "did_not_happen" };
   },
 
   // `rienda effects undo` runs this, once a person has approved it.

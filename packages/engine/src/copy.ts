@@ -1,4 +1,3 @@
-import { FORMAT } from "@rienda/core";
 import { chainHash, counted, messageOf, RiendaError, type TaskEvent } from "@rienda/protocol";
 import { type Clock, SYSTEM_CLOCK, sleep } from "./ports/clock.ts";
 import type { CopySource, CopyTarget, Entry, Heartbeat } from "./ports/contents.ts";
@@ -115,8 +114,6 @@ async function waitedForServices(source: CopySource, options: CopyOptions): Prom
 
 /** A target indexes what it is given, so it is given what a reader would see. Journals stay as they are. */
 async function upgraded({ tasks, records }: CopySource, entry: Entry): Promise<Entry> {
-  if (entry.kind === "document" && entry.document.kind === "format")
-    return { ...entry, document: { ...entry.document, text: String(FORMAT) } };
   if (entry.kind !== "task" && entry.kind !== "record") return entry;
   try {
     if (entry.kind === "task") return { ...entry, state: (await currentState(tasks, entry.state)) ?? entry.state };

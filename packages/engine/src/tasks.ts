@@ -122,12 +122,12 @@ export class Tasks {
   /** From now on the same request is a new task, unless this one has changed since it was read. */
   async freeIdempotencyKey(state: TaskState): Promise<void> {
     if (!state.idempotency) return;
-    const { clock, leaseMs } = this.#options;
-    const { writer } = this.#with;
+    const { leaseMs } = this.#options;
+    const { now, era } = await this.#read(state.id);
     const nothing = { transitions: [], holders: { before: new Map(), after: new Map() }, tallies: new Map() };
     const unlimited = { allowances: [], catalogVersion: "" };
-    const commit = commitOf({ before: state, after: state, now: clock.now(), ...nothing, ...unlimited }, leaseMs);
-    await writer.commit({ ...commit, idempotency: { free: state.idempotency.key } }, writer.era);
+    const commit = commitOf({ before: state, after: state, now, ...nothing, ...unlimited }, leaseMs);
+    await this.#with.writer.commit({ ...commit, idempotency: { free: state.idempotency.key } }, era);
   }
 
   /** Resolves once the command's decision is durable; with `undefined` if there is no such task. */

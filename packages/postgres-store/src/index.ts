@@ -1,5 +1,4 @@
 import { type Adapter, type Companion, DAYS_KEPT } from "@rienda/engine/ports";
-import { iso } from "@rienda/protocol";
 import { Database, DatabaseAway, type DatabaseOptions } from "./database.ts";
 import { documentPort } from "./documents.ts";
 import { filePort } from "./files.ts";
@@ -28,9 +27,9 @@ export function postgresAdapter({ companion, ...options }: PostgresOptions): Ada
   const { signals, witness } = companion;
   const { queues, hints, presence } = signals;
   const tidy = (): void => {
-    const oldest = iso(Date.now() - (DAYS_KEPT + 1) * 86_400_000).slice(0, 10);
+    const query = "select rienda.tidy(to_char((now() at time zone 'UTC')::date - $1::int, 'YYYY-MM-DD'))";
     // What has expired can wait for the next round.
-    if (database.isConnected) database.query("select rienda.tidy($1)", [oldest]).catch(() => {});
+    if (database.isConnected) database.query(query, [DAYS_KEPT + 1]).catch(() => {});
   };
   const tidying = setInterval(tidy, TIDY_MS).unref();
   const adapter: Adapter = {

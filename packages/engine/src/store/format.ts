@@ -33,7 +33,8 @@ export async function currentState(tasks: Journals, state: TaskState): Promise<T
 
 /** The same approvals of one task, in today's format. */
 export async function currentApprovals(tasks: Journals, approvals: ApprovalRecord[]): Promise<ApprovalRecord[]> {
-  const old = approvals.filter((approval) => refuseNewer(approval, approval.id).format < FORMAT);
+  // Only format 1's records lack anything.
+  const old = approvals.filter((approval) => refuseNewer(approval, approval.id).format < 2);
   if (!old[0]) return approvals;
   const replayed = approvalsIn(replay((await tasks.journal(old[0].taskId, 0)).events));
   return approvals.flatMap((approval) => replayed.find(({ id }) => id === approval.id) ?? []);
@@ -49,9 +50,4 @@ export async function currentEffect(records: RecordPort, effect: EffectRecord): 
 export async function checkFormat(documents: DocumentPort): Promise<number> {
   const format = Number((await documents.get("format", "")) ?? 0);
   return refuseNewer({ format }, "The data in this store").format;
-}
-
-/** Marks the store with this release's format, so that no older release starts on it. */
-export async function markFormat(documents: DocumentPort, found: number): Promise<void> {
-  if (found < FORMAT) await documents.write([{ kind: "format", id: "", text: String(FORMAT) }]);
 }

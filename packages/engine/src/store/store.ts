@@ -14,7 +14,7 @@ import { Drafts } from "./drafts.ts";
 import { Erasures } from "./erasures.ts";
 import { Figures } from "./figures.ts";
 import { Files } from "./files.ts";
-import { checkFormat, markFormat } from "./format.ts";
+import { checkFormat } from "./format.ts";
 import { GatewayWaits } from "./gateway-waits.ts";
 import { LiveText } from "./live-text.ts";
 import { People } from "./people.ts";
@@ -23,8 +23,8 @@ import { Records } from "./records.ts";
 import { RollCall } from "./roll-call.ts";
 import { Schedules } from "./schedules.ts";
 import { Sessions } from "./sessions.ts";
-import { listStoredSpellings } from "./spellings.ts";
 import { Trials } from "./trials.ts";
+import { upgradeStore } from "./upgrade.ts";
 
 /** One process's view of everything that Rienda keeps, over whichever adapter keeps it. */
 export class Store {
@@ -105,8 +105,7 @@ export class Store {
       await this.#checkDurability(assumeDurable);
       const format = await checkFormat(this.adapter.documents);
       await this.writer.beat();
-      if (format > 0 && format < 3) await listStoredSpellings(this.adapter, this.writer);
-      await markFormat(this.adapter.documents, format);
+      await upgradeStore(this.adapter, this.writer, format);
     });
     this.#isChecked = true;
   }

@@ -1,0 +1,34 @@
+import { FORMAT, NO_POLICY } from "@rienda/core";
+import type { Writer } from "../history/writer.ts";
+import type { Adapter } from "../ports/adapter.ts";
+import type { DocumentChange } from "../ports/documents.ts";
+import { listStoredSpellings } from "./spellings.ts";
+
+const TASKS_SAMPLED = 20;
+
+/**
+ * Brings a store from an older format to this one, and marks it, so that no older release starts on it. Tasks and their
+ * records are not touched: `format.ts` upgrades those as they are read. Every step can be run again.
+ */
+export async function upgradeStore(adapter: Adapter, writer: Writer, format: number): Promise<void> {
+  if (format >= FORMAT) return;
+  if (format > 0) await listStoredSpellings(adapter, writer);
+  const files = format > 0 ? await settingsFilesInUse(adapter) : [];
+  const text = JSON.stringify({ format: FORMAT });
+  await adapter.documents.write([
+    ...files.map((id): DocumentChange => ({ kind: "settings-file", id, text })),
+    { kind: "format", id: "", text: String(FORMAT) },
+  ]);
+}
+
+/** Formats 1 and 2 did not note that the project had these files, but its quotas and its latest verdict show it. */
+async function settingsFilesInUse({ documents, records, tasks }: Adapter): Promise<string[]> {
+  const { quotas = [] } = JSON.parse((await documents.get("quotas", "")) ?? "{}") as { quotas?: unknown[] };
+  const files = quotas.length > 0 ? ["rienda.yaml"] : [];
+  const newest = await records.scan("tasks", { where: [], order: "newest", count: TASKS_SAMPLED });
+  for (const { id } of newest.records) {
+    const judged = (await tasks.journal(id, 0)).events.findLast((event) => event.type === "call.judged");
+    if (judged) return judged.data.verdict.policyVersion === NO_POLICY.version ? files : [...files, "policy.yaml"];
+  }
+  return files;
+}
