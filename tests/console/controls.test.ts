@@ -135,7 +135,7 @@ test("a reviewer opens the documents and reads a message beside the request, and
   await card.locator('iframe[title="paper.pdf"][src^="blob:"]').waitFor();
 
   await open("/controls");
-  await press(page, "Run yearly now");
+  await press(page, "Run now: yearly");
   await sees(page, "Submitted by trigger:yearly");
 });
 

@@ -11,7 +11,7 @@ const AXE = readFileSync(new URL(import.meta.resolve("axe-core/axe.min.js")), "u
 const SERIOUS_VIOLATIONS = `axe.run({ resultTypes: ["violations"], preload: false, reporter: "no-passes" }).then(({ violations }) =>
   violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
-    .flatMap(({ nodes }) => nodes.map(({ html, failureSummary }) => html + " " + (failureSummary ?? ""))))`;
+    .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => id + ": " + html + " " + (failureSummary ?? ""))))`;
 
 export let rig: Rig;
 export let page: Page;

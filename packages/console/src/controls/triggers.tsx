@@ -25,7 +25,7 @@ function RunNow({ name }: { name: string }): ReactNode {
       <Button
         variant="default"
         size="compact-xs"
-        aria-label={`Run ${name} now`}
+        aria-label={`Run now: ${name}`}
         loading={run.isPending}
         onClick={() => run.mutate()}
       >
