@@ -150,7 +150,7 @@ describe("from what the released version stored", () => {
     const losses = await database.client.query("select text from rienda.documents where kind = 'lost-history'");
     expect(losses.rows).toEqual([{ text: expect.stringContaining("1970-01-01T00:00:01.234Z") }]);
     expect(await column("select distinct kind from rienda.documents order by 1")).toEqual(
-      "agent api-key catalog-version contract copy draft erased erasure format given-up publication secret slack-message source switch".split(
+      "agent api-key catalog-version contract copy draft erased erasure format given-up history lost-history publication secret slack-message source switch".split(
         " ",
       ),
     );

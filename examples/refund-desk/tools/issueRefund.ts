@@ -65,9 +65,8 @@ export default defineTool({
     const refunds = refundsOf(purchaseId);
     const own = refunds.find((candidate) => candidate.idempotencyKey === idempotencyKey);
     if (own) return { outcome: "happened", result: receipt(own) };
-    // A refund that another call made, and that still stands, is for a person to look at.
-    const isRefunded = refunds.reduce((sum, { amountUSD }) => sum + amountUSD, 0) > 0;
-    return { outcome: isRefunded ? "unknown" : "did_not_happen" };
+    // A refund that another call made is for a person to look at.
+    return { outcome: refunds.length > 0 ? "unknown" : "did_not_happen" };
   },
 
   // `rienda effects undo` runs this, once a person has approved it.
