@@ -69,22 +69,22 @@ export async function audit(
 
 /** Also adds the journal's lapsed claims and resolutions to those that have been found. */
 function readJournal(events: EventView[], { lapsedAt, resolutions }: Audit): Journal {
-  const journal: Journal = { claims: [], duplicates: [] };
-  const calls = new Map<string, { name: string; notes: Set<string> }>();
+  const journal: Journal = { claims: [], suspected: [], duplicates: [] };
+  const calls = new Map<string, { name: string; tool: string }>();
   for (const { type, data, at } of events) {
     if (type === "call.requested") {
-      const name = nameOf(data.tool, data.args as Args);
-      calls.set(data.toolCallId, { name, notes: new Set(isUndo(data.tool) ? [" (an undo)"] : []) });
+      calls.set(data.toolCallId, { name: nameOf(data.tool, data.args as Args), tool: data.tool });
     }
     const call = "toolCallId" in data && calls.get(data.toolCallId);
     if (!call) continue;
-    const { name, notes } = call;
+    const { name, tool } = call;
     if (type === "effect.claimed") journal.claims.push({ name, at: Date.parse(at), didNotHappen: false });
     if (type === "call.observed" && Object(data.observation).duplicate) journal.duplicates.push(name);
-    if (type === "effect.suspected") notes.add(" after a loss");
+    if (type === "effect.suspected") journal.suspected.push(name);
     const claim = journal.claims.findLast((claim) => claim.name === name);
     if (type === "effect.resolved") {
-      resolutions.push(`${data.by}: ${data.outcome}${[...notes].join("")}`);
+      const sort = (isUndo(tool) ? " (an undo)" : "") + (journal.suspected.includes(name) ? " after a loss" : "");
+      resolutions.push(`${data.by}: ${data.outcome}${sort}`);
       if (claim && data.outcome === "did_not_happen") claim.didNotHappen = true;
     }
     const isLapse = claim && (type === "effect.in_doubt" || type === "effect.released");

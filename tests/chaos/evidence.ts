@@ -22,6 +22,8 @@ export interface TaskRecord {
 export interface Journal {
   /** `didNotHappen`: a person or `reconcile` later found that this try had done nothing. */
   claims: { name: string; at: number; didNotHappen: boolean }[];
+  /** The calls that were put in doubt after a loss, in place of a claim. */
+  suspected: string[];
   /** The calls that ended as duplicates by their key. */
   duplicates: string[];
 }

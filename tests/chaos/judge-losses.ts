@@ -73,6 +73,13 @@ export function arePartedByLoss(one: BankEntry, other: BankEntry, evidence: Evid
   return ofOne !== ofOther && (other.at > (ofOne?.at ?? Infinity) || one.at > (ofOther?.at ?? Infinity));
 }
 
+/** For the summary. The store knows of no earlier use of the key, and a doubt asks only about its own call. */
+export function howKeyWasReused(earlier: BankEntry[], entry: BankEntry, evidence: Evidence): string {
+  if (earlier.every((one) => isOfLostTask(one, evidence))) return "first used by a task lost whole";
+  const wasDoubted = evidence.journals.get(entry.taskId)?.suspected.includes(entry.args.ref);
+  return `first used by a known task, ${wasDoubted ? "then after a doubt" : "then with no doubt"}`;
+}
+
 /** Whether this call's claim was lost, and the call then found its key held by another and ended as a duplicate. */
 function hasLostItsKey(entry: BankEntry, evidence: Evidence): boolean {
   const isDuplicate = evidence.journals.get(entry.taskId)?.duplicates.includes(entry.args.ref) ?? false;

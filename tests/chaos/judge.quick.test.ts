@@ -82,10 +82,10 @@ const PAUSED = "started in a pause";
 
 /** The journals of tasks that claimed each of these requests just before they sent it. */
 function journalsOf(entries: BankEntry[], duplicates: string[] = []): Map<string, Journal> {
-  const journals = new Map<string, Journal>([["task_1", { claims: [], duplicates }]]);
+  const journals = new Map<string, Journal>([["task_1", { claims: [], suspected: [], duplicates }]]);
   for (const [taskId, own] of Map.groupBy(entries, ({ taskId }) => taskId)) {
     const claims = own.map((one) => ({ name: nameOf(toolOf(one), one.args), at: one.at - 1, didNotHappen: false }));
-    journals.set(taskId, { claims, duplicates });
+    journals.set(taskId, { claims, suspected: [], duplicates });
   }
   return journals;
 }

@@ -5,6 +5,7 @@ import { balancesOf, imbalancesIn, judgeUndos, startsInPauses } from "./judge-co
 import {
   arePartedByLoss,
   claimsAfterLosses,
+  howKeyWasReused,
   isOfLostTask,
   knowableEntries,
   lossOfClaim,
@@ -27,8 +28,8 @@ export interface Ruling {
     /** Claims of calls that ran, in tasks that the store still knows. Each such call must not run again. */
     claims: number;
     tasks: number;
-    /** Calls that ran under a key which another call had used, under a claim that was lost. */
-    keys: number;
+    /** How each call came to run under a key that another had used, under a claim that was lost. */
+    keys: string[];
   };
   /** How each call ended: `done`, `duplicate`, `rejected`, `denied`, or `given up` with the error's code. */
   endings: string[];
@@ -122,10 +123,10 @@ export function judge(given: Evidence): Ruling {
 }
 
 /** A call may run again only in a new task, after a loss has taken the whole of the task that ran it. */
-function repeatsIn(evidence: Evidence): { repeats: string[]; forgottenKeys: number } {
+function repeatsIn(evidence: Evidence): { repeats: string[]; forgottenKeys: string[] } {
   const [byRef, byKey] = [new Map<string, BankEntry[]>(), new Map<string, BankEntry[]>()];
   const released = new Set(evidence.undos.filter(({ releaseKey }) => releaseKey).map(({ ref }) => ref));
-  const found = { repeats: [] as string[], forgottenKeys: 0 };
+  const found = { repeats: [] as string[], forgottenKeys: [] as string[] };
   for (const entry of evidence.entries) {
     const { tool, args, idempotencyKey, reverses } = entry;
     const [ref, key] = [args.ref, `${tool} ${args.invoice}`];
@@ -143,7 +144,7 @@ function repeatsIn(evidence: Evidence): { repeats: string[]; forgottenKeys: numb
     const rivals = ofKey.filter((earlier) => earlier.args.ref !== ref);
     if (!ofCall.every(isUnknowable)) found.repeats.push(`the call ${tool} ${ref} ran again`);
     else if (!rivals.every(isParted)) found.repeats.push(`the key ${key} ran again, for ${ref}`);
-    else if (rivals.length > 0) found.forgottenKeys++;
+    else if (rivals.length > 0) found.forgottenKeys.push(howKeyWasReused(rivals, entry, evidence));
     byRef.set(ref, [...ofCall, entry]);
     byKey.set(key, [...ofKey, entry]);
   }

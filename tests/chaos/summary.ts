@@ -53,7 +53,7 @@ export function summary(outcome: Outcome): string {
     ...tally("pauses by Rienda", outcome.ownPauses),
     row("claims lost, of tasks still known", taken.claims),
     row("tasks lost whole, after acting", taken.tasks),
-    row("keys lost, and used again", taken.keys),
+    ...tally("keys lost, and used again", taken.keys),
     ...tally(
       "pauses",
       pauses.map((tool) => (tool === null ? "of everything" : "of one tool")),
@@ -76,7 +76,7 @@ export function summary(outcome: Outcome): string {
 }
 
 function row(name: string, count: number): string {
-  return `${name.padEnd(52)}${String(count).padStart(9)}`;
+  return `${name.padEnd(54)}${String(count).padStart(9)}`;
 }
 
 function tally(name: string, items: string[]): string[] {

@@ -13,13 +13,12 @@ test("failovers to a synchronous standby lose nothing and pause nothing, and a s
 });
 
 test.each([
-  ["failovers to an asynchronous standby", "--store postgres --async-standby --kinds lag,failover"],
-  ["restored backups of PostgreSQL", "--store postgres --kinds restore,rollback"],
-  ["restored backups of Redis", "--kinds restore,rollback"],
+  ["failovers to an asynchronous standby", "--store postgres --async-standby --faults 2 --kinds lag,failover"],
+  // Each kind has a dump in one round, and a copy of the files in the other.
+  ["restored backups of PostgreSQL", "--store postgres --faults 4 --kinds restore,rollback"],
+  ["restored backups of Redis", "--faults 2 --kinds restore,rollback"],
 ])("after %s, nothing is claimed until the pause ends, and no known task's call runs twice", async (_, flags) => {
-  const { code, output, figure } = await chaos(
-    `${flags} --shape two --seed 1 --effects 300 --faults 2 --concurrency 24`,
-  );
+  const { code, output, figure } = await chaos(`${flags} --shape two --seed 1 --effects 300 --concurrency 24`);
   expect(code, output).toBe(0);
   expect(figure("pauses by Rienda")).toBeGreaterThan(0);
   expect(figure("claims lost, of tasks still known")).toBeGreaterThan(0);
