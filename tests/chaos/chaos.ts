@@ -170,6 +170,8 @@ async function storm(
     await delay(100);
   });
   await repeat(FAULTS_AT_ONCE, calm.signal, async () => {
+    // The first round has every kind.
+    if (drawn >= Math.max(settings.faults, kinds.length)) return delay(100);
     const fault = faults.next().value;
     // The faults are spread over all the effects, and a long run is not slowed by more of them than were asked for.
     const dueAt = settings.effects * Math.min(1, drawn++ / settings.faults);

@@ -3,6 +3,12 @@ import { Child, call, calls, type Folder, Rig, until } from "@rienda/testing";
 import { expect } from "vitest";
 import { BASIC_PROJECT, toolsRun } from "../e2e/workbench.ts";
 
+/** After a loss, a call waits out the time-outs of a try that may have been lost, so this one's is short. */
+const PROJECT = {
+  ...BASIC_PROJECT,
+  "tools/pay.ts": BASIC_PROJECT["tools/pay.ts"].replace("effect:", 'timeout: "5s", effect:'),
+};
+
 /**
  * Parks a task, lets `meanwhile` happen, and sees it and a new one through with nothing repeated.
  * `sign` is what Rienda should see of lost history. Without one, it must not pause.
@@ -14,7 +20,7 @@ export async function parkAndFinish(
   sign?: LossSign,
 ): Promise<Rig> {
   const rig = resources.use(
-    await Rig.start({ store: "redis", files: BASIC_PROJECT, env: { RIENDA_LEASE_MS: "2000", ...env } }),
+    await Rig.start({ store: "redis", files: PROJECT, env: { RIENDA_LEASE_MS: "2000", ...env } }),
   );
   const submit = () =>
     rig.api.run({ agent: "worker", input: rig.model.script(calls(call("ping"), call("pay", { amount: 1 }))).input });
