@@ -1,6 +1,7 @@
 // Modules with heavy dependencies (`cel`, `json-schema`, `quotas`, `receipt`) are imported by their own path.
 export * from "./backtest.ts";
 export * from "./budget.ts";
+export * from "./call/subject.ts";
 export * from "./controls.ts";
 export { isRepeat } from "./decide/approvals.ts";
 export { readAuthority } from "./decide/calls.ts";

@@ -56,6 +56,16 @@ interface Heritage {
   rejected: string[];
 }
 
+/** The work that a sub-agent's task, an undo or the freeing of a key is part of. */
+export interface Stem {
+  /** The task at the top of the tree. For an undo or a freed key, that is the tree of the original effect. */
+  rootId: string;
+  /** That task's owner. */
+  owner: string;
+  /** Every agent from the top of the tree down to the one that acts. */
+  agents: string[];
+}
+
 /** What a call of `rienda_run_agent` asks for. */
 export interface Assignment {
   agent: { name: string; version: string };
@@ -89,6 +99,8 @@ export interface TaskSpec {
   /** The task that started it, if one did. */
   parentId?: string;
   heritage?: Heritage;
+  /** A task without one is the top of a tree of its own. Read it through `subjectOf`. */
+  stem?: Stem;
   memoryScope: string | null;
   idempotency: { key: string; request: string } | null;
   trace: TraceContext;

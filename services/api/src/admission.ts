@@ -84,7 +84,8 @@ export async function admit(
     if (fullness) throw problem("store_full", fullness.message, fullness.remedy);
     const trace = newTrace(traceparent);
     const intent = call && { ...call, toolCallId: callId(id, 0, 1) };
-    const metadata = { ...particulars.metadata, ...caller.metadata };
+    // An undo belongs to the original's work, whichever key asks for it.
+    const metadata = { ...particulars.metadata, ...(!particulars.stem && caller.metadata) };
     const attached = files.length > 0 && { attachments: files.map(({ file }) => file) };
     const spec = { id, owner: caller.name, idempotency, trace, ...particulars, metadata, ...attached };
     // A direct call needs no model, and so costs nothing.

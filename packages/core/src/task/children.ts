@@ -10,6 +10,7 @@ import type {
   Usage,
 } from "@rienda/protocol";
 import { addedUsage, roundMoney } from "../budget.ts";
+import { stemmingFrom, subjectOf } from "../call/subject.ts";
 import { spanIdOf } from "../trace.ts";
 import type { Child, TaskState } from "./state.ts";
 import { activeMs, beganAt, usageOf } from "./state.ts";
@@ -66,13 +67,26 @@ export function descendantsLeft({ heritage, usedBelow, children = [] }: TaskStat
 }
 
 export function childSpecOf(parent: TaskState, child: Child, input: Json): TaskSpec {
-  const { owner, metadata, seed, memoryScope, team, trace, rejected } = parent;
+  const { seed, team, trace, rejected } = parent;
+  const subject = subjectOf(parent);
   const { id, agent, budget, expectCalls, descendants } = child;
   const ancestors = [...(parent.heritage?.ancestors ?? []), parent.id];
   const since = beganAt(parent);
   return {
-    ...{ id, agent, owner, input, metadata, seed, threadId: null, memoryScope, idempotency: null, budget, expectCalls },
-    ...{ parentId: parent.id, heritage: { ancestors, since, descendants, rejected }, ...(team && { team }) },
+    id,
+    agent,
+    input,
+    seed,
+    budget,
+    expectCalls,
+    owner: subject.owner,
+    ...stemmingFrom(subject, agent.name),
+    memoryScope: subject.memoryScope,
+    threadId: null,
+    idempotency: null,
+    parentId: parent.id,
+    heritage: { ancestors, since, descendants, rejected },
+    ...(team && { team }),
     trace: { ...trace, spanId: spanIdOf(parent, id), parentSpanId: spanIdOf(parent, child.toolCallId) },
   };
 }

@@ -1,4 +1,5 @@
-import type { JsonObject, Observed, TaskEvent, Undoing } from "@rienda/protocol";
+import type { Observed, TaskEvent, Undoing } from "@rienda/protocol";
+import { type OfTask, partOfTask } from "../call/subject.ts";
 import type { Approval } from "./approval.ts";
 import { questionOf } from "./call.ts";
 import type { Effect } from "./effect.ts";
@@ -10,14 +11,14 @@ import { evolveQuestion, isQuestionEvent, type Question } from "./question.ts";
 import type { TaskState } from "./state.ts";
 import { upgradeJournal } from "./upgrade.ts";
 
-type OfTask = { format: number; taskId: string; owner: string; agent: string | null };
+type Stored = OfTask & { format: number };
 
 type UndoRequest = Pick<Undoing, "effectId" | "note" | "releaseKey">;
 
 /** Approvals, questions and effects leave the task's state when they end. These records of them stay. */
-export type ApprovalRecord = Approval & OfTask & { metadata: JsonObject; undoes?: UndoRequest };
-export type QuestionRecord = Question & OfTask & { metadata: JsonObject };
-export type EffectRecord = Effect & OfTask & { metadata: JsonObject; erased?: true };
+export type ApprovalRecord = Approval & Stored & { undoes?: UndoRequest };
+export type QuestionRecord = Question & Stored;
+export type EffectRecord = Effect & Stored & { erased?: true };
 
 /** One event with everything that it changed. */
 export interface Transition {
@@ -31,8 +32,8 @@ export interface Transition {
   concluded?: ApprovalRecord[];
 }
 
-function partOfTask({ format, id, owner, agent }: TaskState): OfTask {
-  return { format, taskId: id, owner, agent: agent?.name ?? null };
+function storedWith(state: TaskState): Stored {
+  return { format: state.format, ...partOfTask(state) };
 }
 
 export function undoRequestOf({ undoes }: TaskState): { undoes?: UndoRequest } {
@@ -40,7 +41,7 @@ export function undoRequestOf({ undoes }: TaskState): { undoes?: UndoRequest } {
 }
 
 function approvalRecord(state: TaskState, approval: Approval): ApprovalRecord {
-  return { ...partOfTask(state), metadata: state.metadata, ...undoRequestOf(state), ...approval };
+  return { ...storedWith(state), ...undoRequestOf(state), ...approval };
 }
 
 /** The state holds all of a pending approval, so its record is not stored a second time. */
@@ -58,19 +59,14 @@ export function transitions(
   return events.map((event, index) => {
     const after = states[index] ?? evolve(before, event);
     const transition: Transition = { event, before, after };
-    const ofTask = partOfTask(after);
     if (before && isApprovalEvent(event)) {
       transition.approval = approvalRecord(after, evolveApproval(openCall(before, event), event));
     }
     if (before && isQuestionEvent(event)) {
-      transition.question = {
-        ...ofTask,
-        metadata: after.metadata,
-        ...evolveQuestion(questionOf(openCall(before, event)), event),
-      };
+      transition.question = { ...storedWith(after), ...evolveQuestion(questionOf(openCall(before, event)), event) };
     }
     const effect = before && effectAfter(before, event);
-    if (effect) transition.effect = { ...ofTask, metadata: after.metadata, ...effect };
+    if (effect) transition.effect = { ...storedWith(after), ...effect };
     const call = before && event.type === "call.observed" ? openCall(before, event) : undefined;
     if (call?.approval && event.type === "call.observed") {
       const outcome = { isError: event.data.isError, observation: event.data.observation } as Observed;

@@ -1,5 +1,17 @@
-import { type ApprovalRecord, approvalsIn, type EffectRecord, FORMAT, replay, type TaskState } from "@rienda/core";
-import { RiendaError } from "@rienda/protocol";
+import {
+  type ApprovalRecord,
+  approvalsIn,
+  type EffectRecord,
+  FORMAT,
+  type OfTask,
+  replay,
+  type Subject,
+  stemmingFrom,
+  subjectOf,
+  type TaskState,
+  taskIdOf,
+} from "@rienda/core";
+import { RiendaError, type TaskSpec } from "@rienda/protocol";
 import type { DocumentPort } from "../ports/documents.ts";
 import type { RecordPort } from "../ports/records.ts";
 import type { TaskPort } from "../ports/tasks.ts";
@@ -27,8 +39,42 @@ export async function currentState(tasks: Journals, state: TaskState): Promise<T
   if (refuseNewer(state, `Task ${state.id}`).format === FORMAT) return state;
   // Formats differ only in what a task needs to go on, such as who steered it, so listing ended tasks replays nothing.
   const hasEnded = state.status === "succeeded" || state.status === "cancelled";
-  if (hasEnded && state.calls.length + state.effects.length === 0) return { ...state, format: FORMAT };
-  return replay((await tasks.journal(state.id, 0, state.seq)).events).at(-1)?.after;
+  const current =
+    hasEnded && state.calls.length + state.effects.length === 0
+      ? { ...state, format: FORMAT }
+      : replay((await tasks.journal(state.id, 0, state.seq)).events).at(-1)?.after;
+  if (!current || (current.agent && !current.heritage)) return current;
+  const { stem, memoryScope } = (await specWithStem(tasks, state.id)) ?? {};
+  return stem ? { ...current, stem, memoryScope: memoryScope ?? null } : current;
+}
+
+/** Formats 1 and 2 stored no `stem`. It is worked out from the tasks above this one, as far as those are still stored. */
+async function specWithStem(tasks: Journals, taskId: string): Promise<TaskSpec | undefined> {
+  const [first] = (await tasks.journal(taskId, 0, 1)).events;
+  if (first?.type !== "task.created") return undefined;
+  const spec = first.data;
+  const { tool, args } = Object(spec.agent ? null : spec.input) as { tool?: string; args?: { effectId?: string } };
+  const effectId = spec.undoes?.effectId ?? (tool?.endsWith(".freeKey") ? args?.effectId : undefined);
+  const aboveId = spec.parentId ?? (effectId && taskIdOf(effectId));
+  if (spec.stem || !aboveId) return spec;
+  const stored = await specWithStem(tasks, aboveId);
+  const agents = spec.undoes?.agent ? [spec.undoes.agent] : [];
+  const above: Subject = stored
+    ? subjectOf(stored)
+    : { ...subjectOf(spec), rootId: spec.heritage?.ancestors[0] ?? aboveId, agents };
+  const { stem } = stemmingFrom(above, spec.agent?.name);
+  return { ...spec, stem, memoryScope: spec.agent && above.memoryScope };
+}
+
+/** Gives the record of an approval, a question or an effect the `stem` of its task, if its format stored none. */
+export async function withStem<Stored extends OfTask & { id: string; format: number }>(
+  tasks: Journals,
+  record: Stored,
+): Promise<Stored> {
+  // Format 1 had neither sub-agents nor undos, and an erased record belongs to nobody.
+  if (refuseNewer(record, record.id).format !== 2 || record.stem || "erased" in record) return record;
+  const { stem } = (await specWithStem(tasks, record.taskId)) ?? {};
+  return stem ? { ...record, stem, agent: stem.agents.at(-1) ?? null } : record;
 }
 
 /** The same approvals of one task, in today's format. */

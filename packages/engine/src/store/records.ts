@@ -2,7 +2,7 @@ import { memorySpace, type Note, noteHome, type TaskState, taskIdOf } from "@rie
 import type { Json } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
 import { type Collection, ID_PREFIX, type Listed, type Scan, type Search, type TaskRecords } from "../ports/records.ts";
-import { currentApprovals, currentEffect, currentState, refuseNewer } from "./format.ts";
+import { currentApprovals, currentEffect, currentState, refuseNewer, withStem } from "./format.ts";
 import { cursorOf, facetsOf } from "./listing.ts";
 import { isFound, searchableOf } from "./search.ts";
 
@@ -48,9 +48,9 @@ export class Records {
     const { tasks, records } = this.#adapter;
     const { approvals, questions, effects } = await records.ofTask(taskId);
     return {
-      approvals: await currentApprovals(tasks, approvals),
-      questions: questions.map((question) => refuseNewer(question, question.id)),
-      effects: await Promise.all(effects.map((effect) => currentEffect(records, effect))),
+      approvals: await Promise.all((await currentApprovals(tasks, approvals)).map((one) => withStem(tasks, one))),
+      questions: await Promise.all(questions.map((question) => withStem(tasks, question))),
+      effects: await Promise.all(effects.map(async (effect) => withStem(tasks, await currentEffect(records, effect)))),
     };
   }
 
@@ -113,8 +113,10 @@ export class Records {
   async #current<C extends Collection>(collection: C, stored: Listed[C]): Promise<Listed[C] | undefined> {
     const { tasks, records } = this.#adapter;
     if (collection === "tasks") return (await currentState(tasks, stored as TaskState)) as Listed[C] | undefined;
-    if (collection === "effects") return (await currentEffect(records, stored as Listed["effects"])) as Listed[C];
-    if (collection !== "approvals") return refuseNewer(stored, stored.id);
-    return (await currentApprovals(tasks, [stored as Listed["approvals"]]))[0] as Listed[C] | undefined;
+    if (collection === "notes" || collection === "deliveries") return refuseNewer(stored, stored.id);
+    let record: Listed["approvals" | "questions" | "effects"] | undefined = stored as Listed["questions"];
+    if (collection === "effects") record = await currentEffect(records, stored as Listed["effects"]);
+    if (collection === "approvals") [record] = await currentApprovals(tasks, [stored as Listed["approvals"]]);
+    return (record && (await withStem(tasks, record))) as Listed[C] | undefined;
   }
 }

@@ -5,6 +5,8 @@ import {
   keyFreeingOf,
   ledgerKey,
   originalToolOf,
+  stemmingFrom,
+  subjectOfRecord,
   undoingOf,
   undoOf,
 } from "@rienda/core";
@@ -80,7 +82,11 @@ export const undoRoutes: Route[] = [
         if (obstacle) throw problem("not_undoable", ...obstacle);
         const served = requireEnabled(tool as CatalogTool);
         const undoes = undoingOf(effect, { note: note || null, releaseKey });
-        return { ...directCall({ ...served, name }, effect.args, effect.metadata), undoes };
+        return {
+          ...directCall({ ...served, name }, effect.args, effect.metadata),
+          ...stemmingFrom(subjectOfRecord(effect)),
+          undoes,
+        };
       });
       return answerWithTask(handling, await withAsker(handling, admitted));
     },
@@ -105,6 +111,7 @@ export const undoRoutes: Route[] = [
       const freeing = keyFreeingOf(effect);
       const { state } = await admitOnce(handling, freeing.key, async () => ({
         ...directCall({ name: freeing.tool, pool: effect.pool, timeoutMs: 0 }, { effectId, note }, metadata),
+        ...stemmingFrom(subjectOfRecord(effect)),
         frees: { effectId, tool, key: await heldKeyOf(handling, effect), note },
       }));
       if (state.error) throw problem("key_not_held", state.error.message, "Read it to see where it stands.");
