@@ -1,5 +1,5 @@
-import { type CopyOptions, type CopyReport, copyStore } from "@rienda/engine/copy";
 import { withPostgresTarget } from "@rienda/postgres-store/maintenance";
+import { type CopyOptions, type CopyReport, copyStore } from "@rienda/records/copy";
 import { withRedisSource } from "@rienda/redis-store/copy-source";
 import type { ApiClient } from "@rienda/testing";
 

@@ -1,6 +1,7 @@
-import { contentOf, retention, Store } from "@rienda/engine";
+import { contentOf } from "@rienda/engine";
 import { SYSTEM_CLOCK } from "@rienda/engine/ports";
 import { digest } from "@rienda/protocol";
+import { retention, ServiceStore } from "@rienda/records";
 import { call, calls, Harness, until } from "@rienda/testing";
 import { afterEach, expect, test, vi } from "vitest";
 import { Bank, CLERK, clientOf } from "./bank.ts";
@@ -73,7 +74,13 @@ test("a replica whose clock is ahead deletes no effect and no upload early", asy
   });
   const log = { info() {}, warn() {}, error() {} };
   const storeAhead = (ms: number) =>
-    new Store({ adapter, clock: { ...SYSTEM_CLOCK, now: () => realNow() + ms }, leaseMs: 1000, whenAway: "fail", log });
+    new ServiceStore({
+      adapter,
+      clock: { ...SYSTEM_CLOCK, now: () => realNow() + ms },
+      leaseMs: 1000,
+      whenAway: "fail",
+      log,
+    });
   const { file } = await storeAhead(0).files.upload("a.txt", contentOf(Buffer.from("a")), "admin");
 
   const ahead = storeAhead(8 * YEAR_MS);

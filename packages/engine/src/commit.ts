@@ -21,8 +21,8 @@ import {
 import type { RecordChange } from "./ports/records.ts";
 import { channels } from "./ports/signals.ts";
 import type { Commit, LineMove } from "./ports/tasks.ts";
-import { notificationsOf } from "./store/deliveries.ts";
-import { totalsOf } from "./store/figures.ts";
+import { notificationsOf } from "./store/notifications.ts";
+import { totalsOf } from "./store/totals.ts";
 
 /** What one or more decisions did to a task, and what they relied on. */
 export interface Change {

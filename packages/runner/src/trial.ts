@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { TrialResult } from "@rienda/engine";
 import { readTextFile } from "@rienda/project";
 import type { Finding } from "@rienda/protocol";
+import type { TrialResult } from "@rienda/records";
 import { type LoadOptions, loadSource } from "./loading.ts";
 import { fileSource } from "./sources.ts";
 

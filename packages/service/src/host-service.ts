@@ -2,11 +2,12 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { mintToken } from "@rienda/core";
-import { HandOffs, heedingHandOffs, Store } from "@rienda/engine";
+import { HandOffs, heedingHandOffs } from "@rienda/engine";
 import type { Adapter, WhenAway } from "@rienda/engine/ports";
 import { SYSTEM_CLOCK } from "@rienda/engine/ports";
 import { type Environment, readEnvironment } from "@rienda/project";
 import { messageOf, RiendaError } from "@rienda/protocol";
+import { ServiceStore } from "@rienda/records";
 import {
   createLogger,
   type LogDestination,
@@ -28,7 +29,7 @@ export interface ServiceContext {
   /** The variables that the process was started with, which win over `.env`. */
   exported: Environment;
   settings: CommonSettings;
-  store: Store;
+  store: ServiceStore;
   log: Logger;
   telemetry: Telemetry;
   /** What is put here is closed at shutdown, last first. */
@@ -38,7 +39,7 @@ export interface ServiceContext {
   /** Whether the whole process takes work. */
   isReady(): boolean;
   /** Another connection to the same store, for a service that shares the process and must not wait as the others do. */
-  storeFor(whenAway: WhenAway): Promise<Store>;
+  storeFor(whenAway: WhenAway): Promise<ServiceStore>;
 }
 
 export interface Service {
@@ -69,7 +70,7 @@ export interface Host {
 
 export interface HostedService {
   settings: CommonSettings;
-  store: Store;
+  store: ServiceStore;
   isReady(): boolean;
   /** Resolves once it takes work. */
   start(): Promise<void>;
@@ -107,11 +108,11 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
   );
   const leaseMs = settings.RIENDA_LEASE_MS;
   const handOffs = parts && new HandOffs({ clock: SYSTEM_CLOCK, leaseMs, log });
-  const stores: Store[] = [];
+  const stores: ServiceStore[] = [];
   const refused = Promise.withResolvers<RiendaError>();
-  async function storeFor(whenAway: WhenAway): Promise<Store> {
+  async function storeFor(whenAway: WhenAway): Promise<ServiceStore> {
     const bare = host.adapter ?? resources.use(await adapterFor(settings, whenAway, log));
-    const store = new Store({
+    const store = new ServiceStore({
       adapter: handOffs ? handOffs.through(bare) : heedingHandOffs(bare),
       leaseMs,
       whenAway,

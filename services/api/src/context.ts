@@ -1,7 +1,7 @@
-import type { Store } from "@rienda/engine";
 import type { Prices } from "@rienda/models";
 import type { Agents, Config, Environment, SlackConfig, Trigger } from "@rienda/project";
 import type { Quota } from "@rienda/protocol";
+import type { ServiceStore } from "@rienda/records";
 import type { Logger } from "@rienda/telemetry";
 import type { Issuer } from "./access/issuer.ts";
 import type { OpenRequests } from "./inbox/open-requests.ts";
@@ -9,7 +9,7 @@ import type { Settings } from "./settings.ts";
 
 /** What every route works with. */
 export interface Api {
-  store: Store;
+  store: ServiceStore;
   openRequests: OpenRequests;
   log: Logger;
   settings: Settings;

@@ -1,6 +1,7 @@
 import { afterAttempt, type WebhookDelivery } from "@rienda/core";
-import { type Store, storeTime } from "@rienda/engine";
+import { storeTime } from "@rienda/engine";
 import { messageOf } from "@rienda/protocol";
+import type { ServiceStore } from "@rienda/records";
 import type { ServiceContext } from "@rienda/service";
 import type { Logger, Telemetry } from "@rienda/telemetry";
 import type { Endpoint } from "./endpoints.ts";
@@ -9,7 +10,7 @@ const OUTCOMES = { delivered: "delivered", pending: "retried", failed: "given_up
 
 /** Sends what is due. Each endpoint has its own lane and its own slots, so a slow one delays no other. */
 export class Courier implements AsyncDisposable {
-  readonly #store: Store;
+  readonly #store: ServiceStore;
   readonly #log: Logger;
   readonly #telemetry: Telemetry;
   readonly #holdMs: number;

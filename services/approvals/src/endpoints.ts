@@ -10,11 +10,12 @@ import {
   surroundingsOf,
   type WebhookDelivery,
 } from "@rienda/core";
-import { CONCLUDED, type Receiver, type Store } from "@rienda/engine";
+import { CONCLUDED } from "@rienda/engine";
 import { callSlack, escapeText, messageFor, reminderFor, sendWebhook } from "@rienda/notify";
 import type { Receivers, SlackConfig, WebhookConfig } from "@rienda/project";
 import { digest, type JsonObject } from "@rienda/protocol";
 import type { ApprovalView } from "@rienda/protocol/api";
+import type { Receiver, ServiceStore } from "@rienda/records";
 
 /** A configured receiver. */
 export interface Endpoint extends Receiver {
@@ -24,7 +25,7 @@ export interface Endpoint extends Receiver {
 }
 
 export interface Sending {
-  store: Store;
+  store: ServiceStore;
   publicUrl: string;
   timeoutMs: number;
 }
@@ -53,7 +54,7 @@ function webhookEndpoint(webhook: WebhookConfig, id: string, { store, publicUrl,
         webhook.canDecide &&
         LINKED_EVENTS.includes(type) &&
         takesLink(data as ApprovalView) &&
-        linkToken(await store.credentials.sharedSecret("links"), subject);
+        linkToken(await store.sharedSecret("links"), subject);
       const link = token && { decisionUrl: `${publicUrl}${DECISION_PATH}/${token}` };
       return sendWebhook(
         webhook,

@@ -1,8 +1,9 @@
-import { type Store, storeTime } from "@rienda/engine";
+import { storeTime } from "@rienda/engine";
+import type { ServiceStore } from "@rienda/records";
 import type { Levels } from "@rienda/telemetry";
 
 /** Nothing while the store is away, because a read would wait for it and hold up every other metric. */
-export async function readLevels(store: Store): Promise<Levels | undefined> {
+export async function readLevels(store: ServiceStore): Promise<Levels | undefined> {
   if (!store.isReady) return undefined;
   const [open, oldestAt, workload, pauses, policies] = await Promise.all([
     store.figures.open(),

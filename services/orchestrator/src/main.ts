@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { STEPS_QUEUE } from "@rienda/core";
-import { Halts, retention, sweeper } from "@rienda/engine";
+import { Halts, sweeper } from "@rienda/engine";
 import { handleTurn, Situations } from "@rienda/engine/turn";
 import { Models, Prices } from "@rienda/models";
 import { readConfig } from "@rienda/project";
 import { messageOf } from "@rienda/protocol";
+import { retention } from "@rienda/records";
 import {
   readSettings,
   type Service,

@@ -1,7 +1,7 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { judgedNamesOf } from "@rienda/core";
-import type { Publication, Trial, TrialResult } from "@rienda/engine";
+import type { Publication } from "@rienda/engine";
 import type { ToolPort } from "@rienda/engine/ports";
 import {
   type Config,
@@ -18,6 +18,7 @@ import {
   unmatchedNames,
 } from "@rienda/project";
 import { DEFAULT_POOL, describeFinding, EVERY_POOL, iso, printable } from "@rienda/protocol";
+import type { Trial, TrialResult } from "@rienda/records";
 import { type HostedTool, type LoadOptions, Toolbox, tryLoading } from "@rienda/runner";
 import { type ServiceContext, SettingsGuard } from "@rienda/service";
 

@@ -1,8 +1,8 @@
 import { mintTaskId } from "@rienda/core";
 import { type DocumentKind, LISTED_KINDS } from "@rienda/engine/ports";
 import type { DraftView } from "@rienda/protocol/api";
+import { Drafts } from "@rienda/records/drafts";
 import { expect } from "vitest";
-import { Drafts } from "../../../packages/engine/src/store/drafts.ts";
 import { type ContractTest, creation, HOUR_MS, land, ROUNDS } from "./bench.ts";
 
 const KINDS: DocumentKind[] = [...LISTED_KINDS, "agent", "contract", "secret", "draft", "given-up"];

@@ -1,12 +1,12 @@
-import { Store } from "@rienda/engine";
 import type { Adapter, Collection, Search } from "@rienda/engine/ports";
+import { ServiceStore } from "@rienda/records";
 import { expect } from "vitest";
 import { LEASE_MS } from "../../../packages/core/test/builders.ts";
 import { busyTask, type ContractTest, cancellation, delivery, land, scanAll } from "./bench.ts";
 
-function storeOn(adapter: Adapter): Store {
+function storeOn(adapter: Adapter): ServiceStore {
   const log = { info: () => {}, warn: () => {}, error: () => {} };
-  return new Store({ adapter, leaseMs: LEASE_MS, whenAway: "fail", log, onCommit: () => {} });
+  return new ServiceStore({ adapter, leaseMs: LEASE_MS, whenAway: "fail", log, onCommit: () => {} });
 }
 
 /** An adapter may narrow a search as it likes, so these look at it through the engine. */

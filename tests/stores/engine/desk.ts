@@ -1,9 +1,10 @@
 import { DEFAULT_BUDGET, mintTaskId, NO_POLICY, type OwedJob, owed, type TaskState } from "@rienda/core";
-import { Halts, handleCall, handlePark, handleReconcile, Store } from "@rienda/engine";
+import { Halts, handleCall, handlePark, handleReconcile } from "@rienda/engine";
 import type { Clock, ModelPort, Reconciliation, ServedTool } from "@rienda/engine/ports";
 import { handleTurn, Situations } from "@rienda/engine/turn";
 import { memoryAdapter } from "@rienda/memory-store";
 import { EVERY_POOL, type Json, type RunOutcome, type TaskSpec, type ToolListing, versioned } from "@rienda/protocol";
+import { ServiceStore } from "@rienda/records";
 import { layFiles } from "@rienda/runner";
 import { LEASE_MS, START, TIMEOUT_MS, taskSpec, vote } from "../../../packages/core/test/builders.ts";
 
@@ -124,8 +125,8 @@ export class Desk {
     };
   }
 
-  #connect(): Store {
-    return new Store({
+  #connect(): ServiceStore {
+    return new ServiceStore({
       ...{ adapter: this.adapter, clock: this.clock, leaseMs: LEASE_MS, whenAway: "fail" },
       log: { info: () => {}, warn: () => {}, error: (_fields, message) => this.errors.push(message) },
       onCommit: () => this.onCommit(),

@@ -1,5 +1,5 @@
-import { retention } from "@rienda/engine";
 import type { JsonObject } from "@rienda/protocol";
+import { retention } from "@rienda/records";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { asking, cancellation, creation, following, HOUR_MS, judging, land, scanAll } from "../contract/bench.ts";
 import { Desk } from "./desk.ts";

@@ -1,5 +1,5 @@
-import type { Receiver } from "@rienda/engine";
 import { EVERY_POOL } from "@rienda/protocol";
+import type { Receiver } from "@rienda/records";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { LEASE_MS } from "../../../packages/core/test/builders.ts";
 import { Desk, listing } from "./desk.ts";

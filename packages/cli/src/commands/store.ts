@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { type CopyProgress, type CopyReport, copyStore } from "@rienda/engine/copy";
 import { migrateDatabase, withPostgresTarget } from "@rienda/postgres-store/maintenance";
 import { type Environment, readEnvironment } from "@rienda/project/environment";
 import { counted, RiendaError } from "@rienda/protocol";
+import { type CopyProgress, type CopyReport, copyStore } from "@rienda/records/copy";
 import { withRedisSource } from "@rienda/redis-store/copy-source";
 import { commonSettingsSchema, readSettings } from "@rienda/service/settings";
 import { z } from "zod";

@@ -48,7 +48,7 @@ export async function callbackOf(
   callback: OpenCallback | undefined,
 ): Promise<{ context: Pick<CallContext, "callbackUrl">; masked(outcome: RunOutcome): RunOutcome }> {
   if (!callback) return { context: {}, masked: (outcome) => outcome };
-  const token = linkToken(await untilAnswered(store, () => store.credentials.sharedSecret("links")), callback.id);
+  const token = linkToken(await untilAnswered(store, () => store.sharedSecret("links")), callback.id);
   // Whoever reads the journal could otherwise report the result themselves.
   const hide = (text: string): string => text.replaceAll(token.slice(callback.id.length + 1), "[masked]");
   return {

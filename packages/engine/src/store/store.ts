@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { RiendaError } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
 import { OriginFinder } from "../call/origins.ts";
@@ -8,25 +9,15 @@ import { type Clock, SYSTEM_CLOCK } from "../ports/clock.ts";
 import { Tasks, type TasksOptions } from "../tasks.ts";
 import { Catalog } from "./catalog.ts";
 import { Controls } from "./controls.ts";
-import { Credentials } from "./credentials.ts";
-import { Deliveries } from "./deliveries.ts";
-import { Drafts } from "./drafts.ts";
-import { Erasures } from "./erasures.ts";
-import { Figures } from "./figures.ts";
 import { Files } from "./files.ts";
 import { checkFormat } from "./format.ts";
-import { GatewayWaits } from "./gateway-waits.ts";
 import { LiveText } from "./live-text.ts";
-import { People } from "./people.ts";
 import { QuotaUse } from "./quota-use.ts";
 import { Records } from "./records.ts";
 import { RollCall } from "./roll-call.ts";
-import { Schedules } from "./schedules.ts";
-import { Sessions } from "./sessions.ts";
-import { Trials } from "./trials.ts";
 import { upgradeStore } from "./upgrade.ts";
 
-/** One process's view of everything that Rienda keeps, over whichever adapter keeps it. */
+/** One process's view of what tasks need in order to run, over whichever adapter keeps it. */
 export class Store {
   readonly adapter: Adapter;
   readonly clock: Clock;
@@ -40,18 +31,8 @@ export class Store {
   readonly controls: Controls;
   readonly quotaUse: QuotaUse;
   readonly origins: OriginFinder;
-  readonly drafts: Drafts;
-  readonly trials: Trials;
-  readonly credentials: Credentials;
-  readonly people: People;
-  readonly sessions: Sessions;
-  readonly deliveries: Deliveries;
-  readonly erasures: Erasures;
   readonly files: Files;
-  readonly schedules: Schedules;
-  readonly figures: Figures;
   readonly liveText: LiveText;
-  readonly gatewayWaits: GatewayWaits;
   readonly rollCall: RollCall;
   #isChecked = false;
 
@@ -72,18 +53,8 @@ export class Store {
     this.tasks = new Tasks(options, { writer, rollCall, controls, quotaUse });
     this.origins = new OriginFinder(this.tasks);
     this.catalog = new Catalog(adapter);
-    this.drafts = new Drafts(adapter.documents);
-    this.trials = new Trials(adapter, options.log);
-    this.credentials = new Credentials(adapter.documents);
-    this.people = new People(adapter.documents, this.records, this.credentials);
-    this.sessions = new Sessions(adapter.documents, adapter.hints);
-    this.deliveries = new Deliveries(options, this.records);
     this.files = new Files(options, this.records);
-    this.schedules = new Schedules(adapter.documents);
-    this.erasures = new Erasures(options, this.records, this.deliveries, this.files);
-    this.figures = new Figures(adapter, this.catalog);
     this.liveText = new LiveText(adapter.hints);
-    this.gatewayWaits = new GatewayWaits(adapter, this.tasks);
   }
 
   get isOpen(): boolean {
@@ -108,6 +79,15 @@ export class Store {
       await upgradeStore(this.adapter, this.writer, format);
     });
     this.#isChecked = true;
+  }
+
+  /** 32 random bytes in base64 that all replicas share, made by whichever asks first. */
+  async sharedSecret(id: "signing" | "links"): Promise<string> {
+    const { documents } = this.adapter;
+    const stored = await documents.get("secret", id);
+    if (stored !== undefined) return stored;
+    await documents.write([{ kind: "secret", id, text: randomBytes(32).toString("base64"), onlyIfNew: true }]);
+    return this.sharedSecret(id);
   }
 
   async #checkDurability(isAssumed: boolean): Promise<void> {

@@ -1,7 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
-import type { Session } from "@rienda/engine";
 import type { OidcConfig } from "@rienda/project";
 import { digest, type RiendaError } from "@rienda/protocol";
+import type { Session } from "@rienda/records";
 import { getCookie } from "hono/cookie";
 import type { Api } from "../context.ts";
 import { problem, storeUnavailable } from "../http/problems.ts";
@@ -16,7 +16,7 @@ import { callerOfPerson } from "./person-caller.ts";
 /** A host's ports share their cookies. With a name of each store's own, two projects on one machine do not sign each other out. */
 async function sessionCookie(api: Api): Promise<string> {
   if (!api.store.isReady) throw storeUnavailable();
-  const secret = await api.store.credentials.sharedSecret("links");
+  const secret = await api.store.sharedSecret("links");
   return cookieName(api, `session_${hash("sha256", `cookie name ${secret}`).slice(0, 8)}`);
 }
 

@@ -14,7 +14,7 @@ import { jsonResponse } from "../http/route.ts";
 export async function handleCallback(api: Api, http: HttpContext): Promise<Response> {
   const { store, settings } = api;
   if (!store.isReady) throw storeUnavailable();
-  const callbackId = subjectOfToken(await store.credentials.sharedSecret("links"), http.req.param("token") ?? "");
+  const callbackId = subjectOfToken(await store.sharedSecret("links"), http.req.param("token") ?? "");
   const taskId = callbackId?.startsWith("cb_") ? taskIdOf(callbackId) : undefined;
   if (!callbackId || !taskId) throw problem("not_found", "This URL is not valid.", "Check that all of it was copied.");
   const { result = null, error } = validated(callbackSchema, await readJsonBody(http.env.incoming, settings), "body");

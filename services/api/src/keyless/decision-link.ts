@@ -11,7 +11,7 @@ import { castVote, findApproval, viewInTask } from "../voting.ts";
 import { decisionPage } from "./decision-page.ts";
 
 async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> {
-  const id = subjectOfToken(await api.store.credentials.sharedSecret("links"), http.req.param("token") ?? "");
+  const id = subjectOfToken(await api.store.sharedSecret("links"), http.req.param("token") ?? "");
   if (!id) throw problem("not_found", "This link is not valid.", "Check that all of it was copied.");
   if (!api.project.config.webhooks.some(({ canDecide }) => canDecide))
     throw problem("not_found", "Decision links have been turned off.", "Decide in the console instead.");

@@ -12,7 +12,7 @@ import { type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
 
 async function signingKey({ settings, store }: Api): Promise<KeyObject> {
-  const key = readPrivateKey(settings.RIENDA_SIGNING_KEY ?? (await store.credentials.sharedSecret("signing")));
+  const key = readPrivateKey(settings.RIENDA_SIGNING_KEY ?? (await store.sharedSecret("signing")));
   if (!key) throw new Error("The stored signing key is not an Ed25519 key.");
   return key;
 }

@@ -1,14 +1,14 @@
 import { hash, randomBytes } from "node:crypto";
 import { FORMAT } from "@rienda/core";
+import type { DocumentPort } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
 import type { ApiKey } from "@rienda/protocol";
-import type { DocumentPort } from "../ports/documents.ts";
-import { decode } from "./format.ts";
 
 function read(text: string): ApiKey {
   return decode<{ key: ApiKey }>(text, "An API key").key;
 }
 
-/** API keys, and the secrets that replicas share. Nothing is cached, so a revoked key fails at once everywhere. */
+/** API keys. Nothing is cached, so a revoked key fails at once everywhere. */
 export class Credentials {
   readonly #documents: DocumentPort;
 
@@ -44,13 +44,5 @@ export class Credentials {
       return read(text);
     }
     return undefined;
-  }
-
-  /** 32 random bytes in base64, made by whichever replica asks first. */
-  async sharedSecret(id: "signing" | "links"): Promise<string> {
-    const stored = await this.#documents.get("secret", id);
-    if (stored !== undefined) return stored;
-    await this.#documents.write([{ kind: "secret", id, text: randomBytes(32).toString("base64"), onlyIfNew: true }]);
-    return this.sharedSecret(id);
   }
 }

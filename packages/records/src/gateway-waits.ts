@@ -1,6 +1,6 @@
 import type { TaskState } from "@rienda/core";
-import type { Adapter } from "../ports/adapter.ts";
-import type { Tasks } from "../tasks.ts";
+import type { Adapter } from "@rienda/engine/ports";
+import type { Tasks } from "@rienda/engine/tasks";
 
 /** These only outlive their use after a crash or a give-up. Once one has gone, a result is handed over once more. */
 const KEPT_MS = 30 * 86_400_000;

@@ -10,17 +10,15 @@ import {
   taskIdOf,
   withoutResultsOf,
 } from "@rienda/core";
+import { retentionStartOf } from "@rienda/engine/commit";
+import type { Adapter, Clock, Deletion } from "@rienda/engine/ports";
+import type { Files } from "@rienda/engine/store/files";
+import { currentEffect, decode } from "@rienda/engine/store/format";
+import type { Records } from "@rienda/engine/store/records";
+import { isFound, termsOf } from "@rienda/engine/store/search";
 import { digest, iso, type JsonObject } from "@rienda/protocol";
 import type { ErasureResult, ErasureView } from "@rienda/protocol/api";
-import { retentionStartOf } from "../commit.ts";
-import type { Adapter } from "../ports/adapter.ts";
-import type { Clock } from "../ports/clock.ts";
-import type { Deletion } from "../ports/tasks.ts";
 import type { Deliveries } from "./deliveries.ts";
-import type { Files } from "./files.ts";
-import { currentEffect, decode } from "./format.ts";
-import type { Records } from "./records.ts";
-import { isFound, termsOf } from "./search.ts";
 
 export interface ErasureOrder {
   /** A task's id, or values that its metadata must all have. */

@@ -1,9 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { FORMAT } from "@rienda/core";
+import { type Adapter, channels, type Log } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
 import { type Finding, isJsonObject, messageOf, parseJson } from "@rienda/protocol";
-import type { Adapter, Log } from "../ports/adapter.ts";
-import { channels } from "../ports/signals.ts";
-import { decode } from "./format.ts";
 
 /** It names a file on the worker's own disk and holds no code, so that writing to the store is no way to run any. */
 export interface Trial {

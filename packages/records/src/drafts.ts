@@ -1,7 +1,7 @@
 import { FORMAT, mintToken } from "@rienda/core";
+import type { DocumentChange, DocumentPort } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
 import type { DraftView } from "@rienda/protocol/api";
-import type { DocumentChange, DocumentPort } from "../ports/documents.ts";
-import { decode } from "./format.ts";
 
 const KEPT_MS = 7 * 86_400_000;
 /** How long a process that died in the middle of a change keeps others from making theirs. */

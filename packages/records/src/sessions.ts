@@ -1,7 +1,6 @@
 import { FORMAT } from "@rienda/core";
-import type { DocumentPort } from "../ports/documents.ts";
-import type { HintPort } from "../ports/signals.ts";
-import { decode } from "./format.ts";
+import type { DocumentPort, HintPort } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
 
 /** Who signed a browser in. It holds no roles: those are looked up again for each request. */
 export type Session =

@@ -1,8 +1,15 @@
+import {
+  type Clock,
+  type Collection,
+  type CopySource,
+  type CopyTarget,
+  type Entry,
+  type Heartbeat,
+  SYSTEM_CLOCK,
+  sleep,
+} from "@rienda/engine/ports";
+import { currentApprovals, currentEffect, currentState, refuseNewer } from "@rienda/engine/store/format";
 import { chainHash, counted, messageOf, RiendaError, type TaskEvent } from "@rienda/protocol";
-import { type Clock, SYSTEM_CLOCK, sleep } from "./ports/clock.ts";
-import type { CopySource, CopyTarget, Entry, Heartbeat } from "./ports/contents.ts";
-import type { Collection } from "./ports/records.ts";
-import { currentApprovals, currentEffect, currentState, refuseNewer } from "./store/format.ts";
 
 export type CopyProgress =
   { stage: "waiting"; forMs: number } | { stage: "copying" | "checking"; tasks: number; of: number };

@@ -1,25 +1,18 @@
 import {
-  approvalView,
   deliveryId,
-  effectView,
   FORMAT,
   givenUp,
   HISTORY_LOST_EVENT,
   mintToken,
-  NOTIFIED_EVENTS,
-  questionView,
   readdressed,
   replay,
-  surroundingsOf,
-  type Transition,
-  taskView,
   type WebhookDelivery,
 } from "@rienda/core";
-import { isJsonObject, type Json, messageOf, type RecordedLoss } from "@rienda/protocol";
-import type { Adapter, Log } from "../ports/adapter.ts";
-import type { Notification } from "../ports/outbox.ts";
-import type { Query, Records } from "./records.ts";
-import { storeTime } from "./store-time.ts";
+import type { Adapter, Log, Notification } from "@rienda/engine/ports";
+import { notificationsOf } from "@rienda/engine/store/notifications";
+import type { Query, Records } from "@rienda/engine/store/records";
+import { storeTime } from "@rienda/engine/store/store-time";
+import { isJsonObject, messageOf, type RecordedLoss } from "@rienda/protocol";
 
 export interface Receiver {
   /** Digits, which stay the same while its address does. */
@@ -28,34 +21,12 @@ export interface Receiver {
   wants(type: string): boolean;
 }
 
-/** Tells a receiver that shows an approval, and so must redraw it, that its call has ended. Webhooks do not get it. */
-export const CONCLUDED = "approval.concluded";
-
 const AT_ONCE = 200;
 /** Far longer than a delivery is in anyone's hands. */
 const BARRED_MS = 3_600_000;
 /** A delivery that has been due for this long is served by no replica, not even one that has yet to reload. */
 const ABANDONED_MS = 3_600_000;
 const NO_RECEIVER = "No receiver in rienda.yaml has this address any more.";
-
-/** The news of an event goes into the event's own commit, so that no crash can come between the two. */
-export function notificationsOf({ event, after, approval, question, effect, concluded }: Transition): Notification[] {
-  const { type, seq, at } = event;
-  const last = concluded?.at(-1);
-  if (last?.status === "approved")
-    return [{ taskId: after.id, seq, type: CONCLUDED, news: { at, data: { id: last.id } } }];
-  if (!(NOTIFIED_EVENTS as readonly string[]).includes(type)) return [];
-  const data =
-    (event.type === "quota.warning" || event.type === "trigger.skipped"
-      ? { id: after.id, taskId: after.id, ...event.data }
-      : undefined) ??
-    (approval && { ...approvalView(approval), ...surroundingsOf(after) }) ??
-    (question && questionView(question)) ??
-    (effect && effectView(effect)) ??
-    // The input is not in the state. It never changes, so it is added if anyone wants the news.
-    taskView(after, null, Date.parse(at));
-  return [{ taskId: after.id, seq, type, news: { at, data: data as Json } }];
-}
 
 function pendingDelivery(
   id: string,

@@ -1,7 +1,7 @@
 import { FORMAT } from "@rienda/core";
+import type { DocumentPort } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
 import { digest } from "@rienda/protocol";
-import type { DocumentPort } from "../ports/documents.ts";
-import { decode } from "./format.ts";
 
 /** Longer than any replica takes to act on a time. */
 const CHOICE_KEPT_MS = 86_400_000;

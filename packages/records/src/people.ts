@@ -1,9 +1,9 @@
 import { FORMAT } from "@rienda/core";
+import type { DocumentPort } from "@rienda/engine/ports";
+import { decode } from "@rienda/engine/store/format";
+import type { Records } from "@rienda/engine/store/records";
 import { digest, ownerKeyOf } from "@rienda/protocol";
-import type { DocumentPort } from "../ports/documents.ts";
 import type { Credentials } from "./credentials.ts";
-import { decode } from "./format.ts";
-import type { Records } from "./records.ts";
 
 /** The id of the document that lists the owners of what was stored before any person's spelling was. */
 const EARLIER_OWNERS = "earlier-owners";

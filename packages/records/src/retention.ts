@@ -1,10 +1,10 @@
 import type { EffectRecord } from "@rienda/core";
-import { retentionStartOf } from "./commit.ts";
-import { currentEffect } from "./store/format.ts";
-import { cursorOf } from "./store/listing.ts";
-import type { Store } from "./store/store.ts";
-import { storeTime } from "./store/store-time.ts";
-import { BATCH, type Duty, unschedule, workThrough } from "./sweeper.ts";
+import { retentionStartOf } from "@rienda/engine/commit";
+import { currentEffect } from "@rienda/engine/store/format";
+import { cursorOf } from "@rienda/engine/store/listing";
+import type { Store } from "@rienda/engine/store/store";
+import { storeTime } from "@rienda/engine/store/store-time";
+import { BATCH, type Duty, unschedule, workThrough } from "@rienda/engine/sweeper";
 
 /** The project's settings, in milliseconds. `ledgerRetention` is infinite for `forever`. */
 export interface Retention {

@@ -1,0 +1,33 @@
+import {
+  approvalView,
+  effectView,
+  NOTIFIED_EVENTS,
+  questionView,
+  surroundingsOf,
+  type Transition,
+  taskView,
+} from "@rienda/core";
+import type { Json } from "@rienda/protocol";
+import type { Notification } from "../ports/outbox.ts";
+
+/** Tells a receiver that shows an approval, and so must redraw it, that its call has ended. Webhooks do not get it. */
+export const CONCLUDED = "approval.concluded";
+
+/** The news of an event goes into the event's own commit, so that no crash can come between the two. */
+export function notificationsOf({ event, after, approval, question, effect, concluded }: Transition): Notification[] {
+  const { type, seq, at } = event;
+  const last = concluded?.at(-1);
+  if (last?.status === "approved")
+    return [{ taskId: after.id, seq, type: CONCLUDED, news: { at, data: { id: last.id } } }];
+  if (!(NOTIFIED_EVENTS as readonly string[]).includes(type)) return [];
+  const data =
+    (event.type === "quota.warning" || event.type === "trigger.skipped"
+      ? { id: after.id, taskId: after.id, ...event.data }
+      : undefined) ??
+    (approval && { ...approvalView(approval), ...surroundingsOf(after) }) ??
+    (question && questionView(question)) ??
+    (effect && effectView(effect)) ??
+    // The input is not in the state. It never changes, so it is added if anyone wants the news.
+    taskView(after, null, Date.parse(at));
+  return [{ taskId: after.id, seq, type, news: { at, data: data as Json } }];
+}

@@ -1,0 +1,5 @@
+export type { Receiver } from "./deliveries.ts";
+export { retention } from "./retention.ts";
+export { ServiceStore } from "./service-store.ts";
+export type { Session } from "./sessions.ts";
+export type { Trial, TrialResult } from "./trials.ts";

@@ -1,0 +1,25 @@
+import { Store } from "@rienda/engine";
+import { Credentials } from "./credentials.ts";
+import { Deliveries } from "./deliveries.ts";
+import { Drafts } from "./drafts.ts";
+import { Erasures } from "./erasures.ts";
+import { Figures } from "./figures.ts";
+import { GatewayWaits } from "./gateway-waits.ts";
+import { People } from "./people.ts";
+import { Schedules } from "./schedules.ts";
+import { Sessions } from "./sessions.ts";
+import { Trials } from "./trials.ts";
+
+/** The engine's store, with all that the services keep besides. */
+export class ServiceStore extends Store {
+  readonly drafts = new Drafts(this.adapter.documents);
+  readonly trials = new Trials(this.adapter, this.log);
+  readonly credentials = new Credentials(this.adapter.documents);
+  readonly people = new People(this.adapter.documents, this.records, this.credentials);
+  readonly sessions = new Sessions(this.adapter.documents, this.adapter.hints);
+  readonly deliveries = new Deliveries(this, this.records);
+  readonly schedules = new Schedules(this.adapter.documents);
+  readonly erasures = new Erasures(this, this.records, this.deliveries, this.files);
+  readonly figures = new Figures(this.adapter, this.catalog);
+  readonly gatewayWaits = new GatewayWaits(this.adapter, this.tasks);
+}
