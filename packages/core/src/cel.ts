@@ -1,4 +1,4 @@
-import { type ASTNode, Environment, parse } from "@marcbachmann/cel-js";
+import { type ASTNode, Environment, EvaluationError, parse } from "@marcbachmann/cel-js";
 import { type Json, messageOf } from "@rienda/protocol";
 import { compilePattern } from "./pattern.ts";
 
@@ -57,7 +57,7 @@ export function refuseLongNumbers(source: string): void {
 }
 
 /** The patterns that a valid expression gives `matches` as literals. */
-export function patternsIn(source: string): string[] {
+function patternsIn(source: string): string[] {
   return matchesCallsIn(parse(source).ast).flatMap((call) => {
     const pattern = call.op === "rcall" ? call.args[2][0] : call.args[1][1];
     return pattern?.op === "value" && typeof pattern.args === "string" ? [pattern.args] : [];
@@ -95,9 +95,15 @@ export function compileExpression(source: string, variables: readonly string[]):
     try {
       return evaluate(values);
     } catch (error) {
-      throw new Error(firstLine(error));
+      throw new Error(firstLine(error), { cause: error });
     }
   };
+}
+
+/** Whether an expression threw this error because it read a field, or an item of a list, that is not there. */
+export function isMissingField(error: unknown): boolean {
+  const cause = error instanceof Error && error.cause;
+  return cause instanceof EvaluationError && ["no_such_key", "index_out_of_bounds"].includes(cause.code);
 }
 
 export function compileCondition(

@@ -6,13 +6,8 @@ const STEM = /^[a-z]+_([0-9a-z]{20})(?:_\d+)*$/;
 
 let lastMinted = 0;
 
-const pool = { bytes: Buffer.alloc(0), used: 0 };
-
-/** For ids, not secrets. A call into OpenSSL costs far more than its bytes, so they are drawn ahead. */
-export function randomHex(count: number): string {
-  if (pool.used + count > pool.bytes.length) Object.assign(pool, { bytes: randomBytes(4096), used: 0 });
-  pool.used += count;
-  return pool.bytes.toString("hex", pool.used - count, pool.used);
+export function randomHex(bytes: number): string {
+  return randomBytes(bytes).toString("hex");
 }
 
 /** Ids minted by one process sort in order of creation. */

@@ -2,13 +2,6 @@ import { messageOf } from "@rienda/protocol";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 
-/** The regular expression of a CEL `matches`. */
-export interface Pattern {
-  test(text: string): boolean;
-  /** Why RE2 cannot run it. It then runs on JavaScript's engine, whose time has no bound. */
-  notRe2?: string;
-}
-
 // RE2's `\s` is ASCII only, and its `.` takes a carriage return. Both get JavaScript's meaning here, so that a no-break
 // space cannot carry `DROP TABLE` past a rule. Each list ends in a class, so that a dash after it starts no range.
 const SPACES = String.raw`\v\p{Z}\x{feff}\s`;
@@ -19,33 +12,17 @@ const NOT_A_LINE_END = String.raw`[^\n\r\x{2028}\x{2029}]`;
 const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?[a-zA-Z]+|\./gs;
 
 // A pattern may be computed from a call's data, so there is no end to them.
-const compiled = new LRUCache<string, Pattern>({ max: 500, memoMethod: compile });
+const compiled = new LRUCache<string, RE2JS>({ max: 500, memoMethod: compile });
 
-/** RE2, in linear time, or else JavaScript's syntax. Throws if it is neither. */
-export function compilePattern(source: string): Pattern {
+/** The regular expression of a CEL `matches`, which runs in linear time. Throws if RE2 lacks its syntax. */
+export function compilePattern(source: string): RE2JS {
   return compiled.memo(source);
 }
 
-function compile(source: string): Pattern {
-  let notRe2: string;
-  try {
-    // As written, first, so that an error quotes the author's own text.
-    RE2JS.compile(source);
-    const tokens: string[] = source.match(TOKEN) ?? [];
-    // To JavaScript `[^]` is any character; RE2 would read on to the next `]`, and match something else.
-    if (!tokens.some((token) => token.startsWith("[^]")) || !inJavaScript(source)) return inRe2(source, tokens);
-    notRe2 = "`[^]` means something else there";
-  } catch (error) {
-    notRe2 = /\(\?<?[=!]/.test(source)
-      ? "it looks ahead or behind"
-      : messageOf(error).replace(/^error parsing regexp: /, "");
-  }
-  const expression = inJavaScript(source);
-  if (!expression) throw new Error(`The pattern \`${source}\` is neither RE2 (${notRe2}) nor JavaScript's syntax.`);
-  return { test: (text) => expression.test(text), notRe2 };
-}
-
-function inRe2(source: string, tokens: string[]): Pattern {
+function compile(source: string): RE2JS {
+  const tokens: string[] = source.match(TOKEN) ?? [];
+  const problem = problemWith(source, tokens);
+  if (problem) throw new Error(`The pattern \`${source}\` is not RE2: ${problem}.`);
   const hasDotAllFlag = tokens.some((token) => token.startsWith("(?") && token.includes("s"));
   const inClass: Record<string, string> = { "\\s": SPACES, "\\S": NOT_SPACES };
   const rewritten = source.replace(TOKEN, (token) => {
@@ -53,14 +30,19 @@ function inRe2(source: string, tokens: string[]): Pattern {
     if (token.startsWith("[")) return token.replace(/\\./gs, (escaped) => inClass[escaped] ?? escaped);
     return token in inClass ? `[${inClass[token]}]` : token;
   });
-  const expression = RE2JS.compile(rewritten);
-  return { test: (text) => expression.test(text) };
+  return RE2JS.compile(rewritten);
 }
 
-function inJavaScript(source: string): RegExp | undefined {
+/** Tries the pattern as it was written, so that the answer quotes the author's own text. */
+function problemWith(source: string, tokens: string[]): string | undefined {
+  // To JavaScript `[^]` is any character. RE2 would read on to the next `]`, and match something else in silence.
+  if (tokens.some((token) => token.startsWith("[^]")))
+    return "`[^]` can be read in two ways. Write `[\\s\\S]` for any character, or `[^\\]` to leave out a bracket";
   try {
-    return new RegExp(source);
-  } catch {
+    RE2JS.compile(source);
     return undefined;
+  } catch (error) {
+    if (/\(\?<?[=!]/.test(source)) return "it looks ahead or behind. Use a second `matches`, joined with && or && !";
+    return messageOf(error).replace(/^error parsing regexp: /, "");
   }
 }

@@ -1,5 +1,5 @@
-import { digest, formatDuration, iso, type Json, type JsonObject, messageOf, type Quota } from "@rienda/protocol";
-import { compileCondition, compileExpression } from "./cel.ts";
+import { digest, formatDuration, iso, type Json, type JsonObject, type Quota } from "@rienda/protocol";
+import { compileCondition, compileExpression, isMissingField } from "./cel.ts";
 import type { Allowance } from "./controls.ts";
 import { type Counter, lineageOf } from "./lineage.ts";
 import { plainSpelling } from "./spelling.ts";
@@ -63,7 +63,7 @@ function applies(when: ((subject: QuotaSubject) => boolean) | undefined, subject
   try {
     return when?.(subject) ?? true;
   } catch (error) {
-    return !messageOf(error).startsWith("No such key");
+    return !isMissingField(error);
   }
 }
 
@@ -78,6 +78,21 @@ function perValue(per: ((subject: Record<string, Json>) => unknown) | undefined,
 }
 
 /**
+ * The store may hold a quota that an earlier release could compile and this one cannot. Until a corrected project
+ * replaces that quota, its `when` takes in every task, and its `per` gives them all one allowance.
+ */
+function ifItCompiles<Compiled>(
+  compile: (source: string, variables: readonly string[]) => Compiled,
+  source: string | undefined,
+): Compiled | undefined {
+  try {
+    return source === undefined ? undefined : compile(source, QUOTA_VARIABLES);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
  * Gives a task's allowances. All tasks take their places in this one order, so none can wait for another in a circle.
  * Narrow quotas come first: otherwise one owner's backlog would fill the line of a quota that everyone shares.
  */
@@ -87,8 +102,8 @@ export function compileQuotas(quotas: readonly Quota[]): (subject: QuotaSubject,
     .toSorted((a, b) => places(a) - places(b))
     .map((quota) => ({
       allowanceOf: allowancesUnder(quota, quotas),
-      when: quota.when === undefined ? undefined : compileCondition(quota.when, QUOTA_VARIABLES),
-      per: quota.per === undefined ? undefined : compileExpression(quota.per, QUOTA_VARIABLES),
+      when: ifItCompiles(compileCondition, quota.when),
+      per: ifItCompiles(compileExpression, quota.per),
     }));
   return (subject, now) =>
     compiled.flatMap(({ allowanceOf, when, per }) =>

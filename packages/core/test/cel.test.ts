@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileCondition } from "../src/cel.ts";
 import { compilePattern } from "../src/pattern.ts";
+import { compileQuotas } from "../src/quotas.ts";
 
 const holds = (source: string, text: string, pattern = "") =>
   compileCondition(source, ["text", "pattern"])({ text, pattern });
@@ -14,27 +15,37 @@ test.each([
   ["(?s)a.b", "a\rb", true],
   ["^.$", "😀", true],
   ["^[]a]+$", "]a", true],
-  ["(?i)^[^]a]$", "A", false],
+  ["(?i)^[^\\]a]$", "A", false],
   ["^a$", "a\n", false],
   ["(?i)drop\\s+table", "DROP\u00a0\vTABLE", true],
   ["^.*$", "to: a\rbcc: b", false],
   ["[[:space:]]", "\u00a0", false],
 ])("the RE2 pattern %s on %j gives %s", (pattern, text, expected) => {
-  expect(compilePattern(pattern).notRe2).toBeUndefined();
   expect(holds(`text.matches(r"${pattern}")`, text)).toBe(expected);
   expect(holds("matches(text, pattern)", text, pattern)).toBe(expected);
 });
 
 test.each([
-  ["^(?!test-)", "live-1", "test-1"],
-  ["(?<=\\$)\\d", "$5", "5"],
-  ["(\\w)\\1", "aa", "ab"],
-  ["\\u00e9", "é", "e"],
-  ["DROP[^]*TABLE [a-z]", "DROP\nTABLE t", "DROPS"],
-  ["^a{1001}", "a".repeat(1001), "a"],
-])("%s, which RE2 lacks, keeps JavaScript's meaning", (pattern, hit, miss) => {
-  expect(compilePattern(pattern).notRe2).toBeDefined();
-  expect([hit, miss].map((text) => holds(`text.matches(r"${pattern}")`, text))).toEqual([true, false]);
+  ["^(?!test-)", "looks ahead or behind"],
+  ["(?<=\\$)\\d", "looks ahead or behind"],
+  ["(\\w)\\1", "invalid escape sequence"],
+  ["\\u00e9", "invalid escape sequence"],
+  ["DROP[^]*TABLE [a-z]", "can be read in two ways"],
+  ["^a{1001}", "invalid repeat count"],
+])("%s, which RE2 lacks, is an error", (pattern, cause) => {
+  expect(() => compileCondition(`text.matches(r"${pattern}")`, ["text"])).toThrow(cause);
+});
+
+test.each([
+  { when: "metadata.plan == 'free'", pers: [] },
+  { when: "metadata.tags[3] == 'free'", pers: [] },
+  { when: "metadata.tags > 1", pers: ["ana"] },
+  { when: "owner.matches('^(?!ana)')", pers: ["ana"] },
+  { per: "owner.matches('^(?!ana)')", pers: [null] },
+])("a stored quota that cannot be judged counts a task in, unless it only lacks a field: %j", ({ pers, ...quota }) => {
+  const allowancesOf = compileQuotas([{ name: "q", running: 1, per: "owner", ...quota }]);
+  const allowances = allowancesOf({ owner: "ana", agent: null, metadata: { tags: [] } }, 0);
+  expect(allowances.map(({ per }) => per)).toEqual(pers);
 });
 
 test.each([
@@ -53,7 +64,7 @@ test("a pattern that would backtrack for ever answers", () => {
 test("a bad literal is an error at once; a bad computed pattern, or no text, when it is met", () => {
   expect(() => compileCondition("false && text.matches('(a')", ["text"])).toThrow(/`\(a`.*missing closing \)/);
   expect(() => compileCondition("matches(text, '(?i)a(?=b)')", ["text"])).toThrow("looks ahead");
-  expect(() => holds("text.matches(pattern)", "a", "[")).toThrow("neither RE2");
+  expect(() => holds("text.matches(pattern)", "a", "[")).toThrow("is not RE2");
   expect(() => compileCondition("n.matches('1')", ["n"])({ n: 1 })).toThrow("takes only text");
 });
 
@@ -76,8 +87,7 @@ test("a pattern in the syntax that both share means what it does in JavaScript",
   const texts = fc.string({ unit: fc.constantFrom(..."as.-]\\é \n\r\v\u00a0\u2028\ufeff"), maxLength: 5 });
   await fc.assert(
     fc.property(patterns, texts, (source, text) => {
-      const { notRe2, test } = compilePattern(source);
-      expect([notRe2, test(text)]).toEqual([undefined, new RegExp(source).test(text)]);
+      expect(compilePattern(source).test(text)).toBe(new RegExp(source).test(text));
     }),
     { seed: 1, numRuns: 2000 },
   );

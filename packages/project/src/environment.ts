@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { isDeepStrictEqual, parseEnv } from "node:util";
+import { isDeepStrictEqual } from "node:util";
 import { type Finding, RiendaError } from "@rienda/protocol";
 import { lineAt, readTextFile } from "./text-file.ts";
 
@@ -10,9 +10,14 @@ export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
 const ENV_FILE = ".env";
 
-/** One assignment: its lead, its name, its value (which may span lines inside quotes), and a comment after it. */
+/**
+ * One assignment: its lead, its name, its value (which may span lines inside quotes), and a comment after it. Reading
+ * and editing share it. Node's `parseEnv` cannot edit, cuts `pa#ss` short, and gives `A= ` the next line as its value.
+ */
 const ASSIGNMENT =
   /^([ \t\u00a0]*(?:export[ \t\u00a0]+)?)([\w.-]+)[ \t\u00a0]*=[ \t\u00a0]*("[^"]*"|'[^']*'|`[^`]*`|.*?)((?:[ \t]+#.*)?)[ \t\u00a0]*$/gm;
+
+const QUOTED = /^(["'`]).*\1$/s;
 
 /** A shell's `$'…'` with only numeric escapes, for the values that no pair of quotes can hold. */
 const ESCAPED = /^\$'([^'\\]*(?:\\u[0-9a-f]{4}[^'\\]*)+)'$/;
@@ -21,9 +26,8 @@ function parseValue(written: string): string {
   const escaped = ESCAPED.exec(written)?.[1];
   if (escaped)
     return escaped.replace(/\\u(.{4})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
-  // Outside quotes, # starts a comment only after a space, so a password may hold one.
-  if (!/^(["'`]).*\1$/s.test(written)) return written.startsWith("#") ? "" : written;
-  return parseEnv(`VALUE=${written}`).VALUE ?? "";
+  if (!QUOTED.test(written)) return written.startsWith("#") ? "" : written;
+  return written.startsWith('"') ? written.slice(1, -1).replaceAll("\\n", "\n") : written.slice(1, -1);
 }
 
 function parseEnvText(text: string): Record<string, string> {
@@ -42,7 +46,7 @@ export function lintEnvFile(project: string): Finding[] {
   const text = readTextFile(join(project, ENV_FILE)) ?? "";
   const at = (line: number, message: string, remedy: string): Finding => ({ file: ENV_FILE, line, message, remedy });
   const unclosed = [...text.matchAll(ASSIGNMENT)]
-    .filter(([, , , value = ""]) => /^["'`“‘]/.test(value) && !/^(["'`]).*\1$/s.test(value))
+    .filter(([, , , value = ""]) => /^["'`“‘]/.test(value) && !QUOTED.test(value))
     .map((match) =>
       at(
         lineAt(text, match.index),

@@ -4,7 +4,6 @@ import type { Finding } from "@rienda/protocol";
 import type { Config } from "./config.ts";
 import { suggestion } from "./nearest.ts";
 import { conditionsOverlap, globsOverlap, scopesOverlap } from "./overlap.ts";
-import { lintPatterns } from "./pattern-lint.ts";
 import { choosePolicy, POLICY_FILE, type PolicyFile } from "./policy.ts";
 import type { WrittenRule } from "./policy-schema.ts";
 import { listFiles } from "./text-file.ts";
@@ -30,7 +29,7 @@ export function policyNames(project: string, config: Config, loaded: string[]): 
 /** Everything that is doubtful about a policy that loads. */
 export function lintPolicy(policy: PolicyFile, names: PolicyNames): Finding[] {
   const { warning = [] } = choosePolicy(policy);
-  return [warning, unmatchedNames(policy, names), hiddenRules(policy, names), backtrackingPatterns(policy)].flat();
+  return [warning, unmatchedNames(policy, names), hiddenRules(policy, names)].flat();
 }
 
 /** A clause that names no tool or agent of the project guards nothing. */
@@ -120,14 +119,4 @@ function isFallback(later: WrittenRule, first: WrittenRule): boolean {
       return !patterns || narrow[key]?.every((name) => matchesAny(patterns, name));
     });
   return later.decision !== first.decision && covers(later, first) && !covers(first, later);
-}
-
-function backtrackingPatterns({ written, lineOf }: PolicyFile): Finding[] {
-  return LISTS.flatMap((list) =>
-    written[list].flatMap((clause: Partial<Record<"when" | "per" | "sum", string | undefined>>, index) =>
-      (["when", "per", "sum"] as const).flatMap((key) =>
-        lintPatterns({ file: POLICY_FILE, lineOf }, [list, index, key], clause[key]),
-      ),
-    ),
-  );
 }

@@ -19,6 +19,8 @@ test.each([
   ['A="one\\ntwo"', "one\ntwo"],
   ["A='one\r\nB=two'\r\n", "one\nB=two"],
   ["# A=commented\nA= # nothing yet", ""],
+  ["A= \n# B=2", ""],
+  ['A="{"b":1}"', '{"b":1}'],
   ["A=$'b'", "$'b'"],
   ["A=first\nA=last", "last"],
 ])(".env %j reads as %j", (text, value) => {

@@ -59,16 +59,6 @@ test.each([
   expect(warningsOf(rules(first, later))).toEqual([]);
 });
 
-test("a pattern that RE2 lacks is warned of, in a rule or a limit", () => {
-  const text = `${rules(`deny, when: "args.a.matches('(?i)x') && args.a.matches('^(?!test)')"`)}
-limits:
-  - { tool: pay, max: 1, window: 1h, per: 'matches(args.a, r"(.)\\1") ? 1 : 2' }`;
-  expect(warningsOf(text)).toEqual([
-    expect.stringContaining("policy.yaml:2: The pattern `^(?!test)` is not RE2 (it looks ahead or behind)"),
-    expect.stringContaining("policy.yaml:4: The pattern `(.)\\1` is not RE2"),
-  ]);
-});
-
 test("a policy may name what is broken or in another pool", () => {
   using project = new Folder({
     "rienda.yaml": "mcp: { listed: { command: x }, elsewhere: { command: x, pool: other } }",

@@ -54,6 +54,7 @@ test.each([
   { rule: "{ tool: t, decision: ask, members_only: true }", says: 'Did you mean "membersOnly"?' },
   { rule: "{ tool: t, decision: ask, cumulative: always }", says: "boolean" },
   { rule: `{ tool: t, when: "args.s.matches('(a')", decision: deny }`, says: "missing closing )" },
+  { rule: `{ tool: t, when: "args.s.matches('^(?!test)')", decision: deny }`, says: "Use a second `matches`" },
   { rule: "{ tool: t, decision: ask, expiresAfter: 1h, escalate: { after: 2h, to: a } }", says: "expire first" },
 ])("$rule is refused with its line", ({ rule, says }) => {
   const [{ line, message, remedy }] = parsePolicy("p", `rules:\n  - ${rule}`);

@@ -9,20 +9,6 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The same few keys come again and again, and looking one up is much quicker than quoting it. */
-const quotedKeys = new Map<string, string>();
-const MAX_QUOTED = { keys: 1000, length: 32 };
-
-function quoted(key: string): string {
-  let text = quotedKeys.get(key);
-  if (text === undefined) {
-    text = `${JSON.stringify(key)}:`;
-    if (quotedKeys.size >= MAX_QUOTED.keys) quotedKeys.clear();
-    if (key.length <= MAX_QUOTED.length) quotedKeys.set(key, text);
-  }
-  return text;
-}
-
 /** JSON with sorted keys, so that equal values have equal text. Like `JSON.stringify`, it drops `undefined`. */
 export function canonicalJson(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
@@ -33,7 +19,7 @@ export function canonicalJson(value: unknown): string {
   for (const key of Object.keys(value).sort()) {
     const member = (value as Record<string, unknown>)[key];
     if (member === undefined) continue;
-    text += comma + quoted(key) + canonicalJson(member);
+    text += `${comma}${JSON.stringify(key)}:${canonicalJson(member)}`;
     comma = ",";
   }
   return `${text}}`;

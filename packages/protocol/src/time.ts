@@ -18,12 +18,8 @@ export function formatDuration(ms: number): string {
   return `${Number((ms / size).toFixed(1))}${unit}`;
 }
 
-/** The events of one commit all have the same time. */
-let latest = { ms: Number.NaN, text: "" };
-
 export function iso(ms: number): string {
-  if (ms !== latest.ms) latest = { ms, text: new Date(ms).toISOString() };
-  return latest.text;
+  return new Date(ms).toISOString();
 }
 
 export function isoOrNull(ms: number | null): string | null {

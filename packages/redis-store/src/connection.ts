@@ -1,4 +1,3 @@
-import type { Socket } from "node:net";
 import type { Log, WhenAway } from "@rienda/engine/ports";
 import { Redis, type RedisOptions } from "ioredis";
 import { optionsFor } from "./topology.ts";
@@ -38,20 +37,7 @@ export function connect(url: string, whenAway: WhenAway, log?: Log): Redis {
     reported = undefined;
   });
   dropWhenSilent(redis);
-  redis.on("connect", () => gatherWrites(redis.stream));
   return redis;
-}
-
-/** Commands made in one turn of the event loop leave together: one system call here, and one disk flush in Redis. */
-function gatherWrites(socket: Socket): void {
-  const write = socket.write.bind(socket);
-  socket.write = ((...args: Parameters<typeof write>) => {
-    if (!socket.writableCorked) {
-      socket.cork();
-      setImmediate(() => socket.uncork());
-    }
-    return write(...args);
-  }) as typeof write;
 }
 
 const SILENT_SECONDS = 5;

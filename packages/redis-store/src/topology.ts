@@ -7,14 +7,34 @@ import { PREFIX } from "./keys.ts";
 type Address = { host: string; port: number };
 type Options = Omit<RedisOptions, "replyMapping">;
 
-const FORM = /^redis(s)?(?:\+(sentinel|cluster))?:\/\/(?:(.*)@)?([^/?@]+)(?:\/([^?]*))?(?:\?(.*))?$/;
+const SCHEMES = ["redis", "rediss"].flatMap((base) => [`${base}:`, `${base}+sentinel:`, `${base}+cluster:`]);
+const FORMS =
+  "Write redis://:password@host:6379, rediss://… for TLS, redis+sentinel://:password@a:26379,b:26379/master-name, or redis+cluster://:password@a:6379,b:6379.";
+const ESCAPES = "In a user or a password, write % as %25, / as %2F, ? as %3F and # as %23.";
 
 function invalid(): RiendaError {
-  return new RiendaError(
-    "invalid_settings",
-    "REDIS_URL is not a Redis URL.",
-    "Write redis://:password@host:6379, rediss://… for TLS, redis+sentinel://:password@a:26379,b:26379/master-name, or redis+cluster://:password@a:6379,b:6379.",
-  );
+  return new RiendaError("invalid_settings", "REDIS_URL is not a Redis URL.", `${FORMS} ${ESCAPES}`);
+}
+
+/** A URL has one host, so a list of hosts is read as one URL for each. */
+function urlsIn(written: string): URL[] {
+  const start = Math.max(written.lastIndexOf("@") + 1, written.indexOf("//") + 2);
+  const [hosts = ""] = written.slice(start).split(/[/?]/);
+  return hosts.split(",").map((host) => {
+    const url = URL.parse(written.slice(0, start) + host + written.slice(start + hosts.length));
+    // A bare /, ? or # in a password ends the host early, which leaves the @ in a later part.
+    if (!url?.hostname || !SCHEMES.includes(url.protocol) || (url.pathname + url.search + url.hash).includes("@"))
+      throw invalid();
+    return url;
+  });
+}
+
+function unescaped(credential: string): string | undefined {
+  try {
+    return decodeURIComponent(credential) || undefined;
+  } catch {
+    throw new RiendaError("invalid_settings", "The user or password in REDIS_URL has a % that is no escape.", ESCAPES);
+  }
 }
 
 function tlsFor(host: string): { servername?: string } {
@@ -22,26 +42,23 @@ function tlsFor(host: string): { servername?: string } {
 }
 
 /** How to reach the one primary that holds Rienda's keys, whatever stands in front of it. */
-export function optionsFor(url: string): Options {
-  const [, secure, mode, credentials = "", hosts, path = "", query] = FORM.exec(url) ?? [];
-  const addresses = (hosts?.split(",") ?? []).map((written): Address => {
-    const parsed = URL.parse(`redis://${written}`);
-    if (!parsed?.hostname) throw invalid();
-    return {
-      host: parsed.hostname.replace(/^\[|\]$/g, ""),
-      port: Number(parsed.port) || (mode === "sentinel" ? 26_379 : 6379),
-    };
-  });
-  const [first] = addresses;
-  if (!first || (mode === "sentinel" ? !path : !/^\d*$/.test(path)) || (!mode && addresses.length > 1)) throw invalid();
-  const [username, password] = credentials
-    .split(/:(.*)/s)
-    .map((part) => (/%[0-9a-f]{2}/i.test(part) ? decodeURIComponent(part) : part) || undefined);
-  const common: Options = { username, password, ...(secure && { tls: tlsFor(first.host) }) };
+export function optionsFor(written: string): Options {
+  const urls = urlsIn(written);
+  const { protocol, username, password, pathname, searchParams } = urls[0] as URL;
+  const [scheme, mode] = protocol.slice(0, -1).split("+");
+  const [secure, path] = [scheme === "rediss", pathname.slice(1)];
+  const addresses = urls.map(({ hostname, port }) => ({
+    host: hostname.replace(/^\[|\]$/g, ""),
+    port: Number(port) || (mode === "sentinel" ? 26_379 : 6379),
+  }));
+  const first = addresses[0] as Address;
+  if ((mode === "sentinel" ? !path : !/^\d*$/.test(path)) || (!mode && addresses.length > 1)) throw invalid();
+  const credentials = { username: unescaped(username), password: unescaped(password) };
+  const common: Options = { ...credentials, ...(secure && { tls: tlsFor(first.host) }) };
 
   if (mode === "cluster") return { ...common, Connector: slotOwnerConnector(addresses, common) };
   if (mode !== "sentinel") return { ...common, ...first, db: Number(path) };
-  const sentinelPassword = new URLSearchParams(query).get("sentinelPassword") ?? undefined;
+  const sentinelPassword = searchParams.get("sentinelPassword") ?? undefined;
   const tls = secure ? { enableTLSForSentinelMode: true, sentinelTLS: tlsFor(first.host) } : {};
   return { ...common, ...tls, sentinels: addresses, name: path, sentinelPassword, failoverDetector: true };
 }

@@ -7,7 +7,6 @@ import {
   lintDurations,
   lintEnvFile,
   lintEval,
-  lintPatterns,
   lintPolicy,
   lintSafeguards,
   lintTriggers,
@@ -115,10 +114,6 @@ async function inspect(project: string): Promise<Checked> {
       ...(Array.isArray(policy)
         ? []
         : lintPolicy(policy, policyNames(project, config, toolbox.listings.flatMap(judgedNamesOf)))),
-      ...[...agents.values()].flatMap((file) => lintPatterns(file, ["success"], file.agent.success)),
-      ...evals.cases.flatMap((file) =>
-        file.assert.flatMap((source, index) => lintPatterns(file, ["assert", index], source)),
-      ),
     ].filter(isNoError),
   };
 }

@@ -53,8 +53,7 @@ export const pauseSchema = z
   })
   .meta({ id: "Pause" });
 
-/** Other fields are let through, because clients of 0.1.0 may send any body. */
-export const cancellationSchema = z.object({
+export const cancellationSchema = z.strictObject({
   abort: z.boolean().optional().describe("Also fires the `abortSignal` of its running effects."),
 });
 

@@ -60,9 +60,7 @@ export async function readTool(path: string, exported: unknown, hashOwnCode: () 
     const given = hook === "approval" ? (tool.approval ?? tool.needsApproval) : tool[hook];
     if (typeof given === "function") functions[hook] = given.bind(tool) as ToolFunction;
     else if (hook === "approval" && given !== undefined) functions.approval = () => given;
-    // A tool from before there was an undo may have something else under that name.
-    else if (given !== undefined && hook !== "undo")
-      throw new BadTool(`${hook} is not a function.`, `Write ${hook}: (args, ctx) => ….`);
+    else if (given !== undefined) throw new BadTool(`${hook} is not a function.`, `Write ${hook}: (args, ctx) => ….`);
   }
 
   const opaque = {
@@ -80,14 +78,9 @@ export async function readTool(path: string, exported: unknown, hashOwnCode: () 
     hooks: HOOKS.filter((hook) => functions[hook]),
     waivesApproval: (tool.approval ?? tool.needsApproval) === false,
     codeHash: hashOwnCode(),
-    settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, settingOf(tool, name)]))) as JsonObject,
+    settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, tool[name]]))) as JsonObject,
     keys: Object.keys(tool),
     warnings: input.jsonSchema ? [] : [opaque],
   };
   return { description, parse: input.parse, parseOutput: output?.parse, functions };
-}
-
-/** A tool from before there were callbacks may have a method of that name. */
-function settingOf(tool: Record<string, unknown>, name: string): unknown {
-  return name === "callback" && typeof tool[name] === "function" ? undefined : tool[name];
 }
