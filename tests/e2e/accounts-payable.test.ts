@@ -16,8 +16,8 @@ test("invoices come as PDFs and by webhook, the wrong account is caught, two peo
   const api = new ApiClient(url, office.read(".rienda/admin-key").trim());
   await dev.prints(/Still serving/);
   for (const text of [
-    "vendor-checker works on it",
-    "waiting for its callback",
+    "The sub-agent vendor-checker started as task_",
+    "waits for its callback",
     "EP-1041 is paid",
     "EP-1042 was not paid",
   ])

@@ -110,7 +110,7 @@ test("the demo parks, survives kill -9 of everything, refunds once, and can be r
   const rejection = await runRienda(["approvals", "reject", freshId, "--note", "Fuera de plazo"], { cwd: desk.path });
   expect(rejection.stdout).toContain("issueRefund is rejected");
   await reset.prints(/Still serving/);
-  expect(reset.stdout).toContain("rejected by admin: Fuera de plazo");
+  expect(reset.stdout).toMatch(/Rejected by admin: issueRefund.*\n +Fuera de plazo/);
   expect(reset.stdout).toContain("TK-2: el reembolso de la compra P-2044 ha sido rechazado");
   expect(refunds(desk)).toEqual(["P-1001 1799 policy"]);
 

@@ -4,6 +4,7 @@ import { STAND_IN_MODEL } from "@rienda/core/report";
 import { type EventView, messageOf, RiendaError } from "@rienda/protocol";
 import type { ApprovalView, QuestionView, TaskView } from "@rienda/protocol/api";
 import { isBeingJudged } from "@rienda/protocol/review/standing";
+import { Story } from "@rienda/protocol/story";
 import { path } from "@rienda/sdk";
 import type { Client } from "./connection.ts";
 import { closingReport, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-report.ts";
@@ -62,6 +63,7 @@ class Follower {
   readonly #taskId: string;
   readonly #output: Output;
   readonly #live: LiveLine;
+  readonly #story = new Story();
   /** What has been said once and need not be said again: ids of approvals and effects, and warnings. */
   readonly #told = new Set<string>();
   /** By call. */
@@ -100,7 +102,7 @@ class Follower {
 
   #take(event: EventView): void {
     if (event.type === "step.completed") this.usedStandIn ||= event.data.model === STAND_IN_MODEL;
-    this.#say(progressOf(event, widthOf(this.#output)));
+    this.#say(progressOf(event, this.#story.contextOf(event), widthOf(this.#output)));
     if (event.type === "approval.updated" || event.type === "approval.edited") this.#told.delete(event.data.approvalId);
     if (event.type === "message.received" || event.type === "child.reported") this.#reconsider(event);
     // What is on the screen is out of date, so no answer may be taken for it.

@@ -1,8 +1,8 @@
 import { List } from "@mantine/core";
 import type { TaskView } from "@rienda/protocol/api";
 import { budgetInWords } from "@rienda/protocol/budget";
+import { codeInWords } from "@rienda/protocol/code-words";
 import type { ReactNode } from "react";
-import { codeInWords } from "../ui/codes.ts";
 import { Captioned, Panel } from "../ui/layout.tsx";
 import { Notice } from "../ui/states.tsx";
 import { Fields, Foreign } from "../ui/values.tsx";

@@ -1,16 +1,32 @@
 import { Anchor, Button, Group, Loader, Text } from "@mantine/core";
 import type { EventView, Json } from "@rienda/protocol";
+import { type Mood, narrate } from "@rienda/protocol/narrate";
+import { type CallContext, Story } from "@rienda/protocol/story";
 import { clip, printable } from "@rienda/protocol/text";
+import { ArrowRight, Check, Flag, Hand, Info, type LucideIcon, Scale, Sparkle, TriangleAlert, X } from "lucide-react";
 import { memo, type ReactNode, useMemo, useState } from "react";
 import { Link } from "wouter";
 import { useCaller } from "../api/caller.ts";
 import { oneLine } from "../ui/format.ts";
 import { Panel } from "../ui/layout.tsx";
+import type { Tone } from "../ui/tags.tsx";
 import { Fields, Foreign } from "../ui/values.tsx";
-import { entryOf } from "./entries.ts";
-import { type CallContext, callContexts } from "./story.ts";
 
 const EVENTS_SHOWN = 500;
+
+const BULLETS: Record<Mood, [Tone, LucideIcon]> = {
+  start: ["neutral", Flag],
+  step: ["info", Sparkle],
+  call: ["neutral", ArrowRight],
+  allow: ["neutral", Scale],
+  ask: ["warn", Scale],
+  deny: ["bad", Scale],
+  good: ["good", Check],
+  bad: ["bad", X],
+  wait: ["warn", Hand],
+  caution: ["warn", TriangleAlert],
+  aside: ["neutral", Info],
+};
 
 /** A result can be a megabyte, so it is drawn only when opened. */
 function Payload({ value }: { value: Json }): ReactNode {
@@ -29,18 +45,20 @@ function Payload({ value }: { value: Json }): ReactNode {
 
 interface ItemProps {
   event: EventView;
-  call: CallContext | undefined;
+  call: CallContext;
 }
 
 /** Of an event's context, only the outcome is learnt later. */
 const isUnchanged = (was: ItemProps, now: ItemProps): boolean =>
-  was.event === now.event && was.call?.outcome === now.call?.outcome;
+  was.event === now.event && was.call.outcome === now.call.outcome;
 
 const Item = memo(function Item({ event, call }: ItemProps): ReactNode {
   const mayReview = useCaller().may("approver", "delegate", "auditor");
-  const entry = entryOf(event, call);
-  if (!entry) return null;
-  const { tone, icon: Icon, title, text, value, href } = entry;
+  const told = narrate(event, call);
+  if (!told) return null;
+  const { mood, title, text, value } = told;
+  const [tone, Icon] = BULLETS[mood];
+  const href = event.type.startsWith("approval.") && `/approvals/${call.approvalId}`;
   return (
     <li>
       <span className="bullet" data-tone={tone}>
@@ -77,7 +95,10 @@ interface TimelineProps {
 }
 
 export function Timeline({ events, text, isWorking }: TimelineProps): ReactNode {
-  const calls = useMemo(() => callContexts(events), [events]);
+  const items = useMemo(() => {
+    const story = new Story(events);
+    return events.map((event) => ({ event, call: story.contextOf(event) }));
+  }, [events]);
   const [shown, setShown] = useState(EVENTS_SHOWN);
   const earlier = events.length > shown && (
     <Button variant="default" size="xs" onClick={() => setShown(shown + EVENTS_SHOWN)}>
@@ -87,8 +108,8 @@ export function Timeline({ events, text, isWorking }: TimelineProps): ReactNode 
   return (
     <Panel title="Timeline" actions={earlier}>
       <ol className="timeline">
-        {events.slice(-shown).map((event) => (
-          <Item key={event.seq} event={event} call={calls.get(event.seq)} />
+        {items.slice(-shown).map((item) => (
+          <Item key={item.event.seq} {...item} />
         ))}
       </ol>
       {isWorking && text && (

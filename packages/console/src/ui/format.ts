@@ -1,7 +1,8 @@
 import type { Json, JsonObject } from "@rienda/protocol";
 import { parseJson } from "@rienda/protocol/read-json";
+import { sentenceCase } from "@rienda/protocol/text";
 
-export { parseJson };
+export { parseJson, sentenceCase };
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -36,10 +37,6 @@ export function span(ms: number): string {
   if (minutes < 60) return `${minutes} min`;
   const hours = Math.floor(minutes / 60);
   return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
-}
-
-export function sentenceCase(word: string): string {
-  return word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
 }
 
 export function choicesOf(values: string[]): { value: string; label: string }[] {

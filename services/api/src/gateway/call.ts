@@ -1,5 +1,7 @@
 import { isFinal, type TaskState, waitOf } from "@rienda/core";
 import { digest, type JsonObject, type TaskEvent } from "@rienda/protocol";
+import { narrate } from "@rienda/protocol/narrate";
+import { Story } from "@rienda/protocol/story";
 import { type Admitted, admitCall } from "../admission.ts";
 import { follow } from "../following.ts";
 import type { Handling } from "../http/route.ts";
@@ -77,9 +79,9 @@ export async function callAndWait(handling: Handling<unknown, unknown>, call: Ga
 
 function milestoneOf(event: TaskEvent): string[] {
   if (event.type === "task.created") return [`Accepted as ${event.data.id}.`];
-  if (event.type === "call.judged")
-    return [`The verdict is ${event.data.verdict.decision}. ${event.data.verdict.reason}`];
-  return event.type === "effect.claimed" ? [`Started, approved by ${event.data.approvedBy}.`] : [];
+  if (event.type !== "call.judged" && event.type !== "effect.claimed") return [];
+  const told = narrate(event, new Story().contextOf(event));
+  return told ? [`${told.title}. ${told.text ?? ""}`.trim()] : [];
 }
 
 function standingOf(state: TaskState): string {

@@ -1,4 +1,4 @@
-import { sentenceCase } from "./format.ts";
+import { sentenceCase } from "./text.ts";
 
 const WORDS: Record<string, string> = {
   budget_exhausted: "Out of budget",
