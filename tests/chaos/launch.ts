@@ -9,9 +9,9 @@ interface Run {
 }
 
 /** Runs `npm run chaos` with these flags, for a test. */
-export async function chaos(flags: string): Promise<Run> {
+export async function chaos(flags: string, limitSeconds = 150): Promise<Run> {
   const program = fileURLToPath(new URL("run.ts", import.meta.url));
-  await using child = new Child(process.execPath, [program, ...flags.split(" "), "--limit-s", "150"]);
+  await using child = new Child(process.execPath, [program, ...flags.split(" "), "--limit-s", String(limitSeconds)]);
   const code = await child.exited;
   const figure = (name: string): number => Number(new RegExp(`^${name} +(\\d+)$`, "m").exec(child.stdout)?.[1]);
   return { code, output: child.output, figure };
