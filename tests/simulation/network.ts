@@ -44,7 +44,6 @@ export function connect(system: System, process: Process, onTaskRequest: () => v
   const { hints, tasks } = adapter;
   return {
     ...adapter,
-    keepsOrder: scenario.keepsOrder,
     isUnavailable: (error) => error === AWAY,
     tasks: {
       ...remote(tasks),

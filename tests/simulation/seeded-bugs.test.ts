@@ -22,14 +22,14 @@ vi.mock(import("../../packages/core/src/facts.ts"), async (importOriginal) => {
   return { ...real, changedFacts };
 });
 
-vi.mock(import("../../packages/engine/src/call/effect.ts"), async (importOriginal) => {
+vi.mock(import("../../packages/core/src/decide/work.ts"), async (importOriginal) => {
   const real = await importOriginal();
-  const runIfClaimed: typeof real.runIfClaimed = (attempt, claimed) => {
-    const open = claimed?.state.effects.find(({ toolCallId }) => toolCallId === attempt.toolCallId);
-    const token = seeded.bug === "a worker takes any claim for its own" ? open?.terms.token : undefined;
-    return real.runIfClaimed({ ...attempt, token: token ?? attempt.token }, claimed);
+  const workFor: typeof real.workFor = (state, command) => {
+    const open = state.effects.find(({ toolCallId }) => toolCallId === command.toolCallId);
+    const isSeeded = seeded.bug === "a worker takes any claim for its own" && open && "terms" in command;
+    return real.workFor(state, isSeeded ? { ...command, terms: open.terms } : command);
   };
-  return { ...real, runIfClaimed };
+  return { ...real, workFor };
 });
 
 vi.mock(import("../../packages/core/src/decide/lost-history.ts"), async (importOriginal) => {

@@ -9,7 +9,7 @@ import { Queue, RedisQueueBackend, Worker } from "bullmq";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect, untilConnected } from "../../packages/redis-store/src/connection.ts";
-import { creation, land, QUIET } from "./contract/bench.ts";
+import { QUIET } from "./contract/bench.ts";
 
 let redis: TestRedis;
 beforeAll(async () => {
@@ -30,28 +30,6 @@ test("gathered writes: ioredis's commands of one turn leave together, on a new c
     client.stream.destroy();
     await new Promise((resolve) => client.once("close", resolve));
   }
-});
-
-test("jobs sent along: BullMQ puts a job behind the commit, in the same write", async () => {
-  using adapter = redisAdapter({ url: redis.url, leaseMs: 30_000, whenAway: "wait", log: QUIET });
-  await adapter.open();
-  const sendAlong = async (): Promise<string> => {
-    const commit = creation();
-    const { taskId } = commit;
-    const job = { kind: "turn", queue: "steps", owner: "shop", taskId, subject: taskId, seq: 1, notBefore: 0 };
-    await Promise.all([land(adapter, commit), adapter.queues.send([job], 0)]);
-    return taskId;
-  };
-  await sendAlong();
-
-  using writes = vi.spyOn(Socket.prototype, "_writev");
-  const commit = `{rienda}:task:${await sendAlong()}`;
-  const written = writes.mock.calls.map(([chunks]) => chunks.map(({ chunk }) => chunk).join(""));
-  const behindTheCommit = written
-    .find((bytes) => bytes.includes(commit))
-    ?.split(commit)
-    .at(-1);
-  expect(behindTheCommit).toContain("{rienda}:q:steps:prioritized");
 });
 
 describe("EagerWorker", () => {

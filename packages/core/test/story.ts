@@ -10,10 +10,9 @@ import {
   effectId,
   findCall,
   findEffect,
-  type KeyHolder,
-  keysNeeded,
+  type Reply,
+  type SharedValue,
   type TaskState,
-  transitions,
 } from "../src/index.ts";
 import { completeStep, intent, type Judged, judgement, START, taskSpec, terms, vote } from "./builders.ts";
 import { summarise } from "./summary.ts";
@@ -26,7 +25,7 @@ interface Stage {
   /** When a worker took the job; `undefined` while none has. By default every job is taken at once. */
   takenAt: number | undefined;
   tasks: Map<string, TaskState>;
-  holders: Map<string, KeyHolder | null>;
+  holders: Map<string, SharedValue | null>;
   effects: Map<string, Effect>;
   commands: { name: string; command: Command }[];
 }
@@ -73,17 +72,13 @@ export function onSecondCall(...moves: Move[]): Move {
 
 function execute(stage: Stage, name: string, command: Command, lostWorkers?: string[]): string[] {
   const before = stage.tasks.get(name);
-  const keys = before ? [...keysNeeded(before, [command])] : [];
-  const world = { now: stage.now, holders: new Map(keys.map((key) => [key, stage.holders.get(key) ?? null])) };
-  const { state, holders, events, refusal } = decide(before, command, {
-    ...world,
-    lostWorkers,
-    takenAt: stage.takenAt,
-  });
-  stage.tasks.set(name, state);
+  const keys = { get: (key: string) => stage.holders.get(key) ?? null };
+  const plan = decide(before, [{ command, takenAt: stage.takenAt }], { now: stage.now, keys, lostWorkers });
+  const [{ events, refusal }] = plan.replies as [Reply];
+  stage.tasks.set(name, plan.after);
   stage.commands.push({ name, command });
-  for (const [key, holder] of holders) stage.holders.set(key, holder);
-  for (const { effect } of transitions(before, events)) if (effect) stage.effects.set(effect.id, effect);
+  for (const [key, holder] of plan.changedKeys) stage.holders.set(key, holder);
+  for (const { effect } of plan.transitions) if (effect) stage.effects.set(effect.id, effect);
   return [...events.map(summarise), ...(refusal ? [`refused: ${refusal.code}`] : [])];
 }
 

@@ -74,7 +74,8 @@ class Desk {
 
   give(command) {
     this.now += 7;
-    const decision = decide(this.state, command, { now: this.now, holders: new Map() });
+    const { after, replies } = decide(this.state, [{ command }], { now: this.now, keys: new Map() });
+    const decision = { state: after, ...replies[0] };
     this.state = decision.state;
     for (const { type, data } of decision.events) {
       for (const name of ["changedFacts", "changedArgs"]) if (data[name]) this.reached.add(`${type} ${name}`);

@@ -3,16 +3,15 @@ import {
   approvalsIn,
   claimants,
   dueAt,
-  type Holders,
   isBusy,
   isFinal,
   isOpen,
   mintToken,
   noteHome,
+  type Plan,
   pendingApprovals,
   questionOf,
   sharesOf,
-  type Tallies,
   type TaskState,
   type Transition,
   threadOf,
@@ -24,13 +23,8 @@ import type { Commit, LineMove } from "./ports/tasks.ts";
 import { notificationsOf } from "./store/notifications.ts";
 import { totalsOf } from "./store/totals.ts";
 
-/** What one or more decisions did to a task, and what they relied on. */
-export interface Change {
-  before: TaskState | undefined;
-  after: TaskState;
-  transitions: Transition[];
-  holders: { before: Holders; after: Holders };
-  tallies: Tallies;
+/** A plan, with what it was decided under. */
+export interface Change extends Plan {
   /** The task's quotas, and the version of the catalog that they and the pauses were read at. */
   allowances: readonly Allowance[];
   catalogVersion: string;
@@ -39,34 +33,31 @@ export interface Change {
 
 /** Everything that a change writes. It follows from the change alone, so every adapter stores the same. */
 export function commitOf(change: Change, leaseMs: number): Commit {
-  const { before, after, transitions, holders, tallies, now } = change;
+  const { before, after, transitions, reliedOn, catalogVersion, now } = change;
   const [watched, watches] = [watchedKeys(before), watchedKeys(after)];
   const finishedAt = retentionStartOf(after);
   const records = recordChangesOf(change);
-  const places = placeMovesOf(change);
-  const isControlled = places.length > 0 || reliesOnPauses(change) || reliesOnQuotas(change);
   return {
     id: mintToken(),
     taskId: after.id,
     conditions: {
       seq: before?.seq ?? 0,
       head: before?.head ?? "",
-      holders: holders.before,
-      ceilings: [...tallies].flatMap(([bucket, { windowMs, ceiling }]) =>
-        ceiling === null ? [] : { bucket, since: now - windowMs, units: ceiling },
-      ),
-      ...(isControlled && { catalogVersion: change.catalogVersion }),
+      holders: reliedOn.keys,
+      ceilings: reliedOn.ceilings,
+      catalogVersion,
     },
     events: transitions.map(({ event }) => event),
     state: after,
     records,
-    holders: new Map([...holders.after].filter(([key, holder]) => holder !== holders.before.get(key))),
+    holders: change.changedKeys,
     watch: [...watches.difference(watched)],
     unwatch: [...watched.difference(watches)],
     shares: transitions.flatMap(sharesOf),
-    lines: [...threadMovesOf(before, after), ...places],
+    lines: [...threadMovesOf(before, after), ...placeMovesOf(change)],
     idempotency: null,
     dueAt: dueAt(after, now, leaseMs),
+    ...(!change.hasReviewedAll && { keepsWakeUp: true }),
     ...(finishedAt !== retentionStartOf(before) && { finishedAt }),
     notifications: transitions.flatMap(notificationsOf),
     totals: transitions.flatMap(totalsOf),
@@ -84,21 +75,10 @@ export function retentionStartOf(state: TaskState | undefined): number | null {
   return state && isFinal(state) && !state.effects.some(isOpen) && !state.children ? state.finishedAt : null;
 }
 
-/** A claim needs there to be no pause. A paused call needs its pause to be still on, or it would miss its waking. */
-function reliesOnPauses({ after, transitions }: Change): boolean {
-  const isClaim = transitions.some(({ event }) => event.type === "effect.claimed" || event.type === "effect.suspected");
-  return isClaim || after.calls.some(({ phase }) => phase === "paused");
-}
-
-/** A task starts to run only on the places that the quotas now give, and a warning is due at the mark that they now set. */
-function reliesOnQuotas({ transitions }: Change): boolean {
-  return transitions.some(
-    ({ event, before, after }) =>
-      event.type === "quota.spent" || (after.activeSince !== null && (before?.activeSince ?? null) === null),
-  );
-}
-
-/** A task that goes on waiting in a line says so, because setting its own due time could otherwise undo a wake-up. */
+/**
+ * The task ahead may have left since this one was read, and woken it. A tick's `dueAt` would erase that wake-up, so
+ * "stay" has the store check the task's position again.
+ */
 function threadMovesOf(before: TaskState | undefined, after: TaskState): LineMove[] {
   const line = threadOf(after);
   const [wasInside, isInside] = [before !== undefined && !isFinal(before), !isFinal(after)];

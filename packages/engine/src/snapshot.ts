@@ -1,4 +1,4 @@
-import type { Holders, TaskState } from "@rienda/core";
+import type { SharedValue, TaskState } from "@rienda/core";
 import type { Clock } from "./ports/clock.ts";
 import type { StoredTask } from "./ports/tasks.ts";
 
@@ -11,8 +11,8 @@ export interface Snapshot extends StoredTask {
   /** By that clock: just before the read was sent, and when it was answered. */
   askedAt: number;
   answeredAt: number;
-  /** The keys read so far. */
-  holders: Holders;
+  /** The keys that its last commit read or wrote, which the next is likely to need. */
+  keys: ReadonlyMap<string, SharedValue | null>;
   /** When the store last told its time, if the times above have been carried forward since. */
   timedAt?: number;
 }
@@ -45,7 +45,7 @@ export function asJustRead(committed: Snapshot): Snapshot | undefined {
     clock,
     askedAt: askedAt + ms,
     answeredAt: answeredAt + ms,
-    holders: new Map(),
+    keys: new Map(),
     timedAt,
   };
 }

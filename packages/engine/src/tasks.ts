@@ -1,14 +1,12 @@
 import {
   type Command,
-  decide,
   jobIdOf,
   type KeyFreeing,
   type OwedJob,
   owed,
-  type Refusal,
+  type Reply,
   relativesTold,
   type TaskState,
-  transitions,
 } from "@rienda/core";
 import { type Intent, messageOf, type TaskEvent, type TaskSpec } from "@rienda/protocol";
 import { AWAY_RETRY_MS } from "./away.ts";
@@ -23,15 +21,9 @@ import type { Controls } from "./store/controls.ts";
 import { currentState } from "./store/format.ts";
 import type { QuotaUse } from "./store/quota-use.ts";
 import type { RollCall } from "./store/roll-call.ts";
-import { type Basis, hasTick, worldFor } from "./world.ts";
+import { type Basis, decideOn } from "./world.ts";
 
-/** What one command decided. */
-interface Decided {
-  events: TaskEvent[];
-  refusal: Refusal | undefined;
-}
-
-export type Executed = Snapshot & Decided;
+export type Executed = Snapshot & Reply;
 
 export interface TasksOptions {
   adapter: Adapter;
@@ -57,10 +49,8 @@ interface Collaborators {
 
 interface Attempt {
   snapshot: Snapshot;
-  decided: Decided[];
+  change: Change;
   wrote: boolean;
-  /** The jobs that it made owed went along with its commit. */
-  queued: boolean;
 }
 
 /** The one loop by which a task changes: read, decide, commit, and only then send the jobs that became owed. */
@@ -114,7 +104,7 @@ export class Tasks {
         key ? { take: key, from } : null,
       );
       if (!attempt) continue;
-      if (!attempt.queued) await this.#sendOwed(attempt.snapshot, 0);
+      await this.#sendOwed(attempt.snapshot, 0);
       return attempt.snapshot;
     }
   }
@@ -122,12 +112,9 @@ export class Tasks {
   /** From now on the same request is a new task, unless this one has changed since it was read. */
   async freeIdempotencyKey(state: TaskState): Promise<void> {
     if (!state.idempotency) return;
-    const { leaseMs } = this.#options;
-    const { now, era } = await this.#read(state.id);
-    const nothing = { transitions: [], holders: { before: new Map(), after: new Map() }, tallies: new Map() };
-    const unlimited = { allowances: [], catalogVersion: "" };
-    const commit = commitOf({ before: state, after: state, now, ...nothing, ...unlimited }, leaseMs);
-    await this.#with.writer.commit({ ...commit, idempotency: { free: state.idempotency.key } }, era);
+    const basis = await this.#read(state.id);
+    if (basis.state?.head === state.head)
+      await this.#attempt(basis, [{ type: "tick" }], { free: state.idempotency.key });
   }
 
   /** Resolves once the command's decision is durable; with `undefined` if there is no such task. */
@@ -150,8 +137,8 @@ export class Tasks {
         const attempt = await this.#untilCommitted(taskId, batch, latest);
         latest = attempt?.snapshot;
         for (const [index, { outcome }] of batch.entries()) {
-          const decided = attempt?.decided[index];
-          outcome.resolve(decided && { ...attempt.snapshot, ...decided });
+          const reply = attempt?.change.replies[index];
+          outcome.resolve(reply && { ...attempt.snapshot, ...reply });
         }
       } catch (error) {
         latest = undefined;
@@ -176,9 +163,7 @@ export class Tasks {
         // "Nothing to do" is checked by no commit, so it counts only when decided on a fresh read.
         if (!attempt || (cached && !attempt.wrote)) continue;
         // Counting from the first read also covers a commit of ours whose reply was lost.
-        const afterSeq = hasTick(commands) ? 0 : firstSeq;
-        if (!attempt.queued || afterSeq < basis.state.seq)
-          await this.#sendOwed(attempt.snapshot, afterSeq, basis.state);
+        await this.#sendOwed(attempt.snapshot, attempt.change.hasReviewedAll ? 0 : firstSeq, basis.state);
         return attempt;
       } catch (error) {
         if (whenAway === "fail" || !adapter.isUnavailable(error)) throw error;
@@ -204,52 +189,25 @@ export class Tasks {
     batch: Pending[] = [],
   ): Promise<Attempt | undefined> {
     const { adapter, leaseMs } = this.#options;
-    const world = await worldFor({ tasks: adapter.tasks, ...this.#with }, basis, commands);
-    if (!world) return undefined;
-    const { now, holders: holdersBefore } = world;
-    const before = basis.state;
-    let [after, holders, tallies] = [before, holdersBefore, world.tallies];
-    const states: TaskState[] = [];
-    const decided = commands.map((command, index): Decided => {
-      // A worker's snapshot is the read with which it took its job.
-      const takenAt = batch[index]?.known?.now;
-      const next = decide(after, command, { ...world, holders, tallies, takenAt });
-      ({ state: after, holders, tallies } = next);
-      states.push(...next.states);
-      return { events: next.events, refusal: next.refusal };
-    });
-    if (!after) throw new Error("A commit needs at least one command.");
-    const events = decided.flatMap((one) => one.events);
-    const snapshot = { ...basis, state: after, holders };
+    // A worker's snapshot is the read with which it took its job.
+    const orders = commands.map((command, index) => ({ command, takenAt: batch[index]?.known?.now }));
+    const change = await decideOn({ tasks: adapter.tasks, ...this.#with }, basis, orders);
+    if (!change) return undefined;
+    const { after, transitions, reliedOn, changedKeys, hasReviewedAll } = change;
+    const snapshot = { ...basis, state: after, keys: new Map([...reliedOn.keys, ...changedKeys]) };
     // A tick is committed even if it decides nothing, to put off the task's due time. So is any command where a read can
     // show a commit that a failover would take back: a repeat must not be acknowledged, or an effect started, on that.
-    if (events.length === 0 && holders === holdersBefore && !hasTick(commands) && adapter.readsAreDurable)
-      return { snapshot, decided, wrote: false, queued: false };
+    if (transitions.length + changedKeys.size === 0 && !hasReviewedAll && adapter.readsAreDurable)
+      return { snapshot, change, wrote: false };
 
-    const change = {
-      before,
-      after,
-      tallies,
-      now,
-      allowances: world.controls.allowances,
-      catalogVersion: basis.catalogVersion,
-      transitions: transitions(before, events, states),
-      holders: { before: holdersBefore, after: holders },
-    };
-    const commit = commitOf(change, leaseMs);
-    commit.idempotency = idempotency;
-    const mayHandOff = adapter.queues.handOff !== undefined;
-    // A job that is handed off reads nothing, so it is the commit that shows its pauses and tools to be current.
-    if (mayHandOff) commit.conditions.catalogVersion = basis.catalogVersion;
-    const committing = this.#with.writer.commit(commit, basis.era);
-    const queueing = !mayHandOff && adapter.keepsOrder && !isContested(commit, before) && this.#sendAlong(commit, now);
-    if (!(await committing)) return undefined;
+    const commit = { ...commitOf(change, leaseMs), idempotency };
+    if (!(await this.#with.writer.commit(commit, basis.era))) return undefined;
     this.#tell(change);
-    this.#with.quotaUse.list(change.allowances, now);
+    this.#with.quotaUse.list(change.allowances, change.now);
     for (const move of commit.lines) this.#advance(after.id, move);
     // The commit has made them due. This only saves them the wait for the sweeper.
-    for (const id of relativesTold(after, commit.holders)) this.execute(id, { type: "tick" }).catch(() => {});
-    return { snapshot, decided, wrote: true, queued: await queueing };
+    for (const id of relativesTold(after, changedKeys)) this.execute(id, { type: "tick" }).catch(() => {});
+    return { snapshot, change, wrote: true };
   }
 
   /** For answering a repeated submission, which acknowledges the task as the first answer would have. */
@@ -263,7 +221,7 @@ export class Tasks {
     const { state: stored, now, catalogVersion } = await adapter.tasks.read(taskId);
     const answeredAt = clock.elapsed();
     const state = stored && (await currentState(adapter.tasks, stored));
-    return { state, now, catalogVersion, era, clock, askedAt, answeredAt, holders: new Map() };
+    return { state, now, catalogVersion, era, clock, askedAt, answeredAt, keys: new Map() };
   }
 
   /** The commit is durable, so nothing that a log or a span does can make it fail. */
@@ -287,14 +245,6 @@ export class Tasks {
       .catch(() => {});
   }
 
-  /** The jobs follow the commit on its connection, so that the two share a round trip and a disk flush. */
-  #sendAlong({ state, conditions }: Commit, now: number): Promise<boolean> {
-    return this.#options.adapter.queues.send(owedAfter(state, conditions.seq), now).then(
-      () => true,
-      () => false,
-    );
-  }
-
   async #sendOwed(snapshot: Snapshot, afterSeq: number, before?: TaskState): Promise<void> {
     const { adapter, log } = this.#options;
     const { queues } = adapter;
@@ -314,13 +264,4 @@ export class Tasks {
 
 function owedAfter(state: TaskState, afterSeq: number): OwedJob[] {
   return owed(state).jobs.filter(({ seq }) => seq > afterSeq);
-}
-
-/**
- * The jobs of a refused commit are owed by nothing, and do nothing. But such a job can hold the id of a real one, which
- * would then wait for the sweeper, so a commit that is likely to lose a race sends its jobs only afterwards.
- */
-function isContested({ conditions, idempotency }: Commit, before: TaskState | undefined): boolean {
-  const reliesOnOthers = conditions.holders.size + conditions.ceilings.length > 0 || idempotency !== null;
-  return reliesOnOthers || (before?.calls.length ?? 0) > 1;
 }

@@ -70,6 +70,6 @@ export function entryOf<Value>(map: Map<string, Value>, key: string, empty: Valu
   return map.get(key) ?? empty;
 }
 
-export function wake({ watchers, schedules }: Data, key: string): void {
-  for (const taskId of watchers.get(key) ?? []) schedules.due.set(taskId, 0);
+export function wake({ watchers, schedules }: Data, key: string, except?: string): void {
+  for (const taskId of watchers.get(key) ?? []) if (taskId !== except) schedules.due.set(taskId, 0);
 }

@@ -29,7 +29,6 @@ export function memoryAdapter(clock: Clock = SYSTEM_CLOCK): MemoryAdapter {
     queues: queuePort(clock),
     hints,
     presence: presencePort(clock),
-    keepsOrder: true,
     readsAreDurable: true,
     isConnected: true,
     open: async () => {},

@@ -1,4 +1,4 @@
-import { type KeyHolder, MAX_EARLIER_TASKS, type TaskState, taskIdOf } from "@rienda/core";
+import { MAX_EARLIER_TASKS, type TaskState, taskIdOf } from "@rienda/core";
 import {
   type Clock,
   type Commit,
@@ -58,7 +58,7 @@ function storeConsequences(data: Data, commit: Commit): void {
   for (const key of commit.watch) entryOf(data.watchers, key, new Set()).add(taskId);
   for (const [key, holder] of commit.holders) {
     put(data.holders, key, holder && JSON.stringify(holder));
-    wake(data, key);
+    wake(data, key, taskId);
   }
   for (const { move, bucket, toolCallId, units, at, windowMs } of commit.shares) {
     const shares = entryOf(data.shares, bucket, new Map());
@@ -76,7 +76,7 @@ function storeConsequences(data: Data, commit: Commit): void {
   if (idempotency && "take" in idempotency) data.idempotency.set(idempotency.take, taskId);
   else if (idempotency) freeKey(data, idempotency.free, taskId);
   if (commit.finishedAt !== undefined) put(data.schedules.finished, taskId, commit.finishedAt);
-  put(data.schedules.due, taskId, commit.dueAt);
+  if (!commit.keepsWakeUp || data.schedules.due.get(taskId) !== 0) put(data.schedules.due, taskId, commit.dueAt);
 
   for (const { line, places, move } of commit.lines) {
     const earlier = data.lines.get(line) ?? [];
@@ -113,7 +113,7 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
     async look({ keys = [], limits = [], line, front, lengthsOf = [], idempotencyKey }) {
       const firstInLine = (line && data.lines.get(line.thread)?.[0]) ?? null;
       return {
-        holders: new Map(keys.map((key) => [key, parsed<KeyHolder>(data.holders.get(key)) ?? null])),
+        holders: new Map(keys.map((key) => [key, parsed<never>(data.holders.get(key)) ?? null])),
         used: limits.map(({ bucket, since }) => usedOf(data, bucket, since)),
         firstInLine,
         earlier: line && firstInLine === line.taskId ? endedIn(data, line.thread) : [],

@@ -42,7 +42,6 @@ export function postgresAdapter({ companion, ...options }: PostgresOptions): Ada
     queues,
     hints,
     presence,
-    keepsOrder: false,
     readsAreDurable: false,
     get isConnected() {
       return database.isConnected && signals.isConnected;

@@ -89,6 +89,7 @@ export function commitRow(commit: Commit): object {
     totals: some(commit.totals),
     finishedAt: commit.finishedAt,
     dueAt: commit.dueAt ?? undefined,
+    keepsWakeUp: commit.keepsWakeUp,
     shared: sharedWithOthers(commit),
   };
 }

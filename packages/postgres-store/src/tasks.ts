@@ -1,4 +1,4 @@
-import { type KeyHolder, MAX_EARLIER_TASKS, type TaskState } from "@rienda/core";
+import { MAX_EARLIER_TASKS, type TaskState } from "@rienda/core";
 import { type HintPort, OF_TASK, type Stamp, type Surroundings, type TaskPort } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import { inBatches } from "./batches.ts";
@@ -87,7 +87,7 @@ export function taskPort(database: Database, hints: HintPort): TaskPort {
         JSON.stringify(inquiry),
       ]);
       const { holders, earlier, ...rest } = (row as { found: Found }).found;
-      const parsed = keys.map((key, index) => [key, JSON.parse(holders[index] ?? "null") as KeyHolder | null] as const);
+      const parsed = keys.map((key, index) => [key, JSON.parse(holders[index] ?? "null")] as const);
       return { holders: new Map(parsed), earlier: earlier.reverse(), ...rest };
     },
 

@@ -73,7 +73,7 @@ export function redisCompanion(options: RedisOptions): Companion {
   };
 }
 
-/** Everything in one Redis. Commits and jobs share a connection, and so a round trip and a disk flush. */
+/** Everything in one Redis. */
 export function redisAdapter(options: RedisOptions): Adapter {
   const redis = withScripts(connect(options.url, options.whenAway, options.log));
   const server = new Server(redis);
@@ -86,7 +86,6 @@ export function redisAdapter(options: RedisOptions): Adapter {
     documents: documentPort(redis),
     files: filePort(redis),
     history: historyPort(redis),
-    keepsOrder: true,
     readsAreDurable: true,
     get isConnected() {
       return signals.isConnected;

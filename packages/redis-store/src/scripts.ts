@@ -5,8 +5,9 @@ import { QUEUE_SCRIPTS, type QueueScripts } from "./queue-scripts.ts";
 
 /**
  * A Redis command, or one of Rienda's own:
- * - `["WAKE", set, due]` makes every task in a set due now, `["WAKE_AT", list, due, index]` one of a list, and
+ * - `["WAKE", set, due, id]` makes every other task in a set due now, `["WAKE_AT", list, due, index]` one of a list, and
  *   `["WAKE_AMONG", list, due, count, id]` that one, if it is among the list's first;
+ * - `["DUE_UNLESS_WOKEN", due, id, at]` sets a task's due time, or with "" removes it, unless the task has been woken;
  * - `["DEL_IF", key, value]` deletes a key that still has this value, and `["SET_IF", key, value, next]` replaces it;
  * - `["ADD", hash, field, amount, forMs]` adds to a total, and renews the hash when that total is new;
  * - `["RESERVE", limit, entry, at, since, forMs]` and `["RELEASE", limit, entry]` keep a limit and its sum in step.
@@ -48,8 +49,10 @@ local function used(key, since)
 end`;
 
 const WAKE = `
-local function wake(watchers, due)
-  for _, id in ipairs(redis.call('SMEMBERS', watchers)) do redis.call('ZADD', due, 0, id) end
+local function wake(watchers, due, except)
+  for _, id in ipairs(redis.call('SMEMBERS', watchers)) do
+    if id ~= except then redis.call('ZADD', due, 0, id) end
+  end
 end`;
 
 /** `WAKE` as a plain command, for use outside a commit. */
@@ -79,7 +82,11 @@ at = at + 1
 while at <= #ARGV do
   local last, name, key, value = at + tonumber(ARGV[at]), ARGV[at + 1], ARGV[at + 2], ARGV[at + 3]
   if name == 'WAKE' then
-    wake(key, value)
+    wake(key, value, ARGV[at + 4])
+  elseif name == 'DUE_UNLESS_WOKEN' then
+    if redis.call('ZSCORE', key, value) ~= '0' then
+      if ARGV[at + 4] == '' then redis.call('ZREM', key, value) else redis.call('ZADD', key, ARGV[at + 4], value) end
+    end
   elseif name == 'WAKE_AT' then
     local id = redis.call('LINDEX', key, ARGV[at + 4])
     if id then redis.call('ZADD', value, 0, id) end

@@ -1,4 +1,4 @@
-import { type KeyHolder, MAX_EARLIER_TASKS, mintToken, type TaskState } from "@rienda/core";
+import { MAX_EARLIER_TASKS, mintToken, type TaskState } from "@rienda/core";
 import type { Inquiry, Surroundings, TaskPort } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import type { Redis } from "ioredis";
@@ -58,7 +58,7 @@ export function taskPort(redis: Scripted): TaskPort {
         Promise.all(lengthsOf.map((name) => redis.llen(keys.line(name)))),
         idempotencyKey ? redis.get(keys.idempotency(idempotencyKey)) : null,
       ]);
-      const holders = new Map(wanted.map((key, at) => [key, JSON.parse(texts[at] ?? "null") as KeyHolder | null]));
+      const holders = new Map(wanted.map((key, at) => [key, JSON.parse(texts[at] ?? "null")]));
       return { holders, used: used.map(Number), ...line, front, lengths, idempotentTask };
     },
 

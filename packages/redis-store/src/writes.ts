@@ -23,7 +23,9 @@ export function writesOf(commit: Commit): Write[] {
     ...idempotencyWrites(commit),
     ...(finishedAt === undefined ? [] : [scheduled(keys.finished, taskId, finishedAt)]),
     ...holderWrites(commit),
-    scheduled(keys.due, taskId, commit.dueAt),
+    commit.keepsWakeUp
+      ? ["DUE_UNLESS_WOKEN", keys.due, taskId, commit.dueAt ?? ""]
+      : scheduled(keys.due, taskId, commit.dueAt),
     ...lineWrites(commit),
     ...commit.hints.map(({ channel, message }) => ["PUBLISH", keys.channel(channel), message]),
   ];
@@ -75,7 +77,7 @@ function holderWrites({ taskId, holders, watch, unwatch }: Commit): Write[] {
       const expiry = holder?.expiresAt ? ["PXAT", holder.expiresAt] : [];
       return [
         holder ? ["SET", keys.holder(key), JSON.stringify(holder), ...expiry] : ["DEL", keys.holder(key)],
-        ["WAKE", keys.watchers(key), keys.due],
+        ["WAKE", keys.watchers(key), keys.due, taskId],
       ];
     }),
     ...watch.map((key) => ["SADD", keys.watchers(key), taskId]),

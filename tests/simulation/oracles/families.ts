@@ -1,4 +1,4 @@
-import { isFinal, leadKey, reportKey, type TaskState, usageOf } from "@rienda/core";
+import { isFinal, leadKey, progressKey, type TaskState, usageOf } from "@rienda/core";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
 
@@ -52,7 +52,7 @@ export function families({ adapter, witness, reached }: System): Oracle {
           !task.children && (!task.parentId || isFinal(task)),
           `${task.id} is an orphan, or waits for a child for ever.`,
         );
-        const { holders } = await adapter.tasks.look({ keys: [leadKey(task.id), reportKey(task.id)] });
+        const { holders } = await adapter.tasks.look({ keys: [leadKey(task.id), progressKey(task.id)] });
         must(
           holders.values().every((holder) => holder === null),
           `A key of ${task.id} was left behind.`,

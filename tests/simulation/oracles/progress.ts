@@ -1,4 +1,4 @@
-import { isFinal, isHeldBack, isOpen, owed, type TaskState, watchedKey } from "@rienda/core";
+import { awaitedKeyOf, isFinal, isHeldBack, isOpen, owed, type TaskState } from "@rienda/core";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
 
@@ -10,7 +10,7 @@ export function progress(system: System): Oracle {
     const overdue = await adapter.tasks.due("due", 0, 0, witness.tasks.size);
     for (const state of witness.tasks.values()) {
       for (const call of isFinal(state) || overdue.includes(state.id) ? [] : state.calls) {
-        const key = watchedKey(call);
+        const key = awaitedKeyOf(call);
         if (key === undefined) continue;
         const stored = (await adapter.tasks.look({ keys: [key] })).holders.get(key);
         // A holder that has expired changes with no commit, and a timer sees to that.

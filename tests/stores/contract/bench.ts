@@ -8,7 +8,6 @@ import {
   mintToken,
   type Share,
   type TaskState,
-  transitions,
   type WebhookDelivery,
 } from "@rienda/core";
 import { commitOf } from "@rienda/engine/commit";
@@ -38,10 +37,14 @@ export const HOUR_MS = 3_600_000;
 export const ROUNDS = 20;
 
 function commitFor(before: TaskState | undefined, command: Command, now: number): Commit {
-  const { state: after, events } = decide(before, command, { now, holders: new Map() });
-  const holders = { before: new Map(), after: new Map() };
-  const change = { before, after, now, holders, tallies: new Map(), transitions: transitions(before, events) };
-  return commitOf({ ...change, allowances: [], catalogVersion: "" }, LEASE_MS);
+  const plan = decide(before, [{ command }], { now, keys: new Map() });
+  // These commits are built without reading the store, so a test adds the conditions and the wake-ups that it is about.
+  const {
+    conditions,
+    keepsWakeUp: _keepsWakeUp,
+    ...commit
+  } = commitOf({ ...plan, now, allowances: [], catalogVersion: "" }, LEASE_MS);
+  return { ...commit, conditions: { seq: conditions.seq, head: conditions.head, holders: new Map(), ceilings: [] } };
 }
 
 /** The engine's commit of a new task. */

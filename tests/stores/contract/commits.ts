@@ -1,11 +1,4 @@
-import {
-  holdersOfOtherSpellings,
-  keysOfSpellings,
-  ledgerKey,
-  MAX_EARLIER_TASKS,
-  mintTaskId,
-  threadOf,
-} from "@rienda/core";
+import { holdersOfOtherSpellings, ledgerKey, MAX_EARLIER_TASKS, mintTaskId, Shared, threadOf } from "@rienda/core";
 import { History } from "@rienda/engine/history/history";
 import { Writer } from "@rienda/engine/history/writer";
 import type { Adapter, Commit, Listed } from "@rienda/engine/ports";
@@ -275,12 +268,26 @@ export function commits(test: ContractTest): void {
       ),
     );
     const respelled = held.map(({ tool, key }) => ({ tool, key: `${key.toLowerCase()} ` }));
-    const found = await one.tasks.look({ keys: respelled.flatMap(keysOfSpellings) });
-    expect(respelled.map((keyed) => holdersOfOtherSpellings(found.holders, keyed, Date.now()))).toEqual([
+    const asked = new Shared({ keys: new Map() }, Date.now());
+    for (const keyed of respelled) holdersOfOtherSpellings(asked, keyed);
+    const found = new Shared({ keys: (await one.tasks.look({ keys: asked.unread.keys })).holders }, Date.now());
+    expect(respelled.map((keyed) => holdersOfOtherSpellings(found, keyed))).toEqual([
       [],
       ...held.slice(1).map(({ id }) => [id]),
     ]);
     expect(await one.records.count("tasks", "queued")).toBe(0);
+  });
+
+  test("a commit that has not looked at every wait keeps a wake-up, and no other due time", async ({ one }) => {
+    const created = await land(one, { ...creation(), watch: ["watched"], dueAt: Date.now() - HOUR_MS });
+    for (const dueAt of [Date.now() + HOUR_MS, null]) {
+      await land(one, eventless(created, { dueAt, keepsWakeUp: true }));
+      expect(await dueNow(one)).toEqual([]);
+      await one.tasks.wake("watched");
+      await land(one, eventless(created, { dueAt, keepsWakeUp: true }));
+      expect(await dueNow(one)).toEqual([created.taskId]);
+      await land(one, eventless(created, { dueAt: Date.now() - HOUR_MS }));
+    }
   });
 
   test("the largest shares add up exactly", async ({ one }) => {

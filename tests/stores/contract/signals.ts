@@ -157,19 +157,4 @@ export function signals(test: ContractTest): void {
     }
     await expect.poll(() => taken).toEqual(["later", "later", "throws", "throws", "later"]);
   });
-
-  test("where an adapter keeps order, a job that is sent behind a commit finds that commit", async ({ one, other }) => {
-    const found: boolean[] = [];
-    await using consumer = other.queues.consume("work", 5, async ({ taskId }) => {
-      found.push((await other.tasks.read(taskId)).state !== undefined);
-    });
-    await consumer.ready;
-    for (let round = 0; round < 5; round++) {
-      const { taskId, ...rest } = creation();
-      const committing = land(one, { taskId, ...rest });
-      if (!one.keepsOrder) await committing;
-      await Promise.all([committing, one.queues.send([job(taskId, { taskId })], 0)]);
-    }
-    await expect.poll(() => found).toEqual(Array(5).fill(true));
-  });
 }

@@ -22,7 +22,9 @@ test("a commit that was decided on a lost history is refused, although the journ
   expect(kept.seq).toBe(stale?.state.seq);
   await desk.store.tasks.execute(taskId, { type: "cancel", by: "shop" }, stale);
   const { events } = await desk.store.tasks.journal(taskId, kept.seq);
-  expect(events).toEqual(decide(kept, { type: "cancel", by: "shop" }, { now: desk.now, holders: new Map() }).events);
+  expect(events).toEqual(
+    decide(kept, [{ command: { type: "cancel", by: "shop" } }], { now: desk.now, keys: new Map() }).replies[0].events,
+  );
 });
 
 test.each([

@@ -84,7 +84,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const holder = holderInTheWay(decider, call, key === null ? undefined : ledgerKey(tool, key));
   // A call whose key is held will not run now. The holder may have used up a limit, which must not get this one denied.
   const limited = underLimits(command.judgement.verdict, holder ? [] : charges, (charge) =>
-    usedOf(decider.tallies, charge),
+    usedOf(decider.shared, charge),
   );
   const reviewed = underReview(call, { ...command.judgement, verdict: limited });
   const verdict = withSimilar(reviewed, holder ? [] : similarEffects(decider, call, command.judgement), key !== null);

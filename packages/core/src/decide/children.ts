@@ -1,13 +1,14 @@
-import type { Budget, Json, Observed } from "@rienda/protocol";
+import type { Budget, Observed } from "@rienda/protocol";
 import { digest, failure, success } from "@rienda/protocol";
+import { isQueued } from "../call/phases.ts";
 import { childId } from "../ids.ts";
 import type { CallIn } from "../task/call.ts";
-import type { HeldReport, Order } from "../task/children.ts";
-import { descendantsLeft, leadKey, MAX_DESCENDANTS, MAX_LEVELS, reportKey, unreserved } from "../task/children.ts";
-import type { KeyHolder } from "../task/ledger.ts";
+import type { Lead, Progress } from "../task/children.ts";
+import { descendantsLeft, leadKey, MAX_DESCENDANTS, MAX_LEVELS, progressKey, unreserved } from "../task/children.ts";
 import { marksOf } from "../task/repeats.ts";
 import type { TaskState } from "../task/state.ts";
 import { childOfCall, isFinal, usageOf, waitsOf } from "../task/state.ts";
+import { upgradeProgress } from "../task/upgrade.ts";
 import type { Decider } from "./decider.ts";
 import { request } from "./intents.ts";
 import { noteSteerers } from "./steering.ts";
@@ -15,18 +16,14 @@ import { noteSteerers } from "./steering.ts";
 // A child may use only what its parent has set aside for it, and the parent keeps track of it until it has ended. So
 // no budget is passed by tasks that run side by side, and no child runs on with nobody waiting for it.
 
-function held(childId: string, result: Json): KeyHolder {
-  return { effectId: childId, status: "running", result, expiresAt: null };
-}
-
-function leadToWork({ state }: Decider, childId: string): KeyHolder {
-  return held(childId, (state.steeredBy ?? "work") satisfies Order);
+function leadToWork({ state: { steeredBy } }: Decider): Lead {
+  return { order: "work", ...(steeredBy && { steeredBy }) };
 }
 
 /** Tells the children that are at work who has steered their parent. Every vote below relies on these keys. */
 export function renewLeads(decider: Decider): void {
   for (const { id, stopped } of decider.state.children ?? [])
-    if (!stopped) decider.hold(leadKey(id), leadToWork(decider, id));
+    if (!stopped) decider.shared.set(leadKey(id), leadToWork(decider));
 }
 
 /** Starts a child for each call that has none yet. They share what the parent has left in equal parts. */
@@ -46,14 +43,14 @@ export function startChildren(decider: Decider): void {
     const taskId = childId(toolCallId, state.head);
     const descendants = Math.max(0, Math.floor(descendantsLeft(state) / sharers) - 1);
     decider.emit("child.started", { toolCallId, taskId, ...assignment, budget, descendants });
-    decider.hold(leadKey(taskId), leadToWork(decider, taskId));
-    decider.hold(reportKey(taskId), null);
+    decider.shared.set(leadKey(taskId), leadToWork(decider));
+    decider.shared.set(progressKey(taskId), null);
   }
 }
 
 /** The parent keeps a step to read the results, and an approval for each of its own calls that may yet need one. */
 function shareOf({ state, spentMs }: Decider, wanted: Budget, sharers: number): Budget {
-  const ownCalls = state.calls.filter(({ phase }) => phase === "ready" || phase === "gated").length;
+  const ownCalls = state.calls.filter((call) => isQueued(state, call)).length;
   const part = (dimension: "steps" | "toolCalls" | "approvals" | "tokens", kept = 0): number =>
     Math.min(wanted[dimension], Math.ceil(Math.max(0, unreserved(state, dimension) - kept) / sharers));
   const usd = Math.min(wanted.costUsd ?? Infinity, Math.floor((unreserved(state, "costUsd") / sharers) * 1e9) / 1e9);
@@ -83,9 +80,9 @@ export function stopChildren(decider: Decider, cause: string, abort = false): vo
   for (const { id: taskId, toolCallId, stopped } of decider.state.children ?? []) {
     if (stopped === "abort" || (stopped && !abort)) continue;
     // This commit relies on there being no report, and a child's creation on its lead, so only one of the two lands.
-    const isUnborn = decider.holder(reportKey(taskId)) === null;
+    const isUnborn = decider.shared.get(progressKey(taskId)) === null;
     decider.emit("child.stopped", { taskId, abort, isUnborn });
-    decider.hold(leadKey(taskId), isUnborn ? null : held(taskId, abort ? "abort" : "cancel"));
+    decider.shared.set(leadKey(taskId), isUnborn ? null : { order: abort ? "abort" : "cancel" });
     const fate = isUnborn
       ? "before its sub-agent started."
       : `while its sub-agent ${taskId} worked, which may have acted.`;
@@ -94,11 +91,11 @@ export function stopChildren(decider: Decider, cause: string, abort = false): vo
 }
 
 /** A child's end gives back what it did not use, which may be just what a call that was set aside needs. */
-export function takeReports(decider: Decider): void {
+export function takeProgress(decider: Decider): void {
   for (const { id: taskId, toolCallId, report: known } of decider.state.children ?? []) {
-    const holder = decider.holder(reportKey(taskId));
-    if (!holder) continue;
-    const { ending, steeredBy = [], ...report } = holder.result as HeldReport;
+    const progress = upgradeProgress(decider.shared.get(progressKey(taskId)));
+    if (!progress) continue;
+    const { ending, steeredBy = [], ...report } = progress;
     noteSteerers(decider, steeredBy, "child");
     if (known && digest(known) === digest(report)) continue;
     const last = ending && {
@@ -108,7 +105,8 @@ export function takeReports(decider: Decider): void {
     };
     decider.emit("child.reported", { taskId, ...report, ...last });
     if (!ending) continue;
-    for (const key of [leadKey(taskId), reportKey(taskId)]) decider.hold(key, null);
+    decider.shared.set(leadKey(taskId), null);
+    decider.shared.set(progressKey(taskId), null);
     decider.observe(toolCallId, ending.observed);
     if (isFinal(decider.state)) continue;
     for (const call of decider.state.calls)
@@ -118,24 +116,24 @@ export function takeReports(decider: Decider): void {
 }
 
 /** A child reports when it is created, when its waits or those who steered it change, and once it and all below it have ended. */
-export function reportToParent(decider: Decider): void {
+export function tellParent(decider: Decider): void {
   const { state } = decider;
-  if (!state.heritage || !decider.holder(leadKey(state.id))) return;
-  const known = decider.holder(reportKey(state.id))?.result as HeldReport | undefined;
+  if (!state.heritage || !decider.shared.get(leadKey(state.id))) return;
+  const known = upgradeProgress(decider.shared.get(progressKey(state.id)));
   const hasEnded = isFinal(state) && !state.children;
   const waits = state.status === "waiting" ? waitsOf(state) : [];
   const { steeredBy } = state;
   const isKnown = known && digest(known.waits) === digest(waits) && known.steeredBy?.length === steeredBy?.length;
   if (known?.hasEnded || (isKnown && !hasEnded)) return;
   const marks = state.marks && { marks: marksOf(state) };
-  const report: HeldReport = {
+  const report: Progress = {
     ...{ waits, usage: usageOf(state, decider.now), descendants: state.usedBelow?.descendants ?? 0, hasEnded },
     ...(steeredBy && { steeredBy }),
     ...(hasEnded && {
       ending: { observed: observationOf(state), head: state.head, rejected: state.rejected, ...marks },
     }),
   };
-  decider.hold(reportKey(state.id), held(state.id, report));
+  decider.shared.set(progressKey(state.id), report);
 }
 
 function observationOf({ id: taskId, answer, error }: TaskState): Observed {

@@ -1,8 +1,8 @@
 import { digest } from "@rienda/protocol";
 import { DIMENSIONS, exhaustion, WARNING_SHARE } from "../budget.ts";
+import { awaitedKeyOf, phaseOf } from "../call/phases.ts";
 import type { Call } from "../task/call.ts";
-import { watchedKey } from "../task/ledger.ts";
-import { isFinal, usageOf } from "../task/state.ts";
+import { isFinal, type TaskState, usageOf } from "../task/state.ts";
 import { applyApprovalTimers } from "./approvals.ts";
 import { applyCallbackDeadlines } from "./callbacks.ts";
 import { REJECTED_BEFORE, wasRejected } from "./calls.ts";
@@ -53,9 +53,22 @@ export function warnOfBudget(decider: Decider): void {
  * it: waits that have lost their reason end, and a task whose calls all wait for more budget fails, so that it can be
  * resumed.
  */
-export function followUp(decider: Decider): void {
+export function followUp(decider: Decider, before: TaskState | undefined, isTick: boolean): void {
   if (isFinal(decider.state) || decider.state.isInLine) return;
-  for (const call of decider.state.calls) reviewWait(decider, call);
+  const touched = new Set(decider.events.map(({ data }) => ("toolCallId" in data ? data.toolCallId : "")));
+  const hasNewRejection = decider.state.rejected !== before?.rejected;
+  for (const call of decider.state.calls) {
+    if (phaseOf(call).wokenBy !== "its key") continue;
+    const key = awaitedKeyOf(call);
+    // Another task's change to a key wakes this one with a tick. So any other command need not read every call's key.
+    const mayHaveChanged = isTick || touched.has(call.id) || (key !== undefined && decider.shared.changed.has(key));
+    if ((mayHaveChanged || hasNewRejection) && wasRejected(decider.state, call, call.judgement)) {
+      decider.cancelApproval(call.id, "A person rejected the same action.");
+      decider.observe(call.id, REJECTED_BEFORE);
+    } else if (mayHaveChanged) {
+      reviewWait(decider, call);
+    }
+  }
   for (const call of decider.state.calls) wakeIfUnpaused(decider, call);
 
   const { calls, backlog, budget, directResult } = decider.state;
@@ -67,19 +80,15 @@ export function followUp(decider: Decider): void {
 }
 
 /**
- * Ends a wait that a rejection, or another effect under the same key, has made pointless. Otherwise people would be
- * asked to approve what is already refused or done, and a call would wait for a key that is free.
+ * Ends a wait that another effect under the same key has made pointless. Otherwise people would be asked to
+ * approve what is already done, and a call would wait for a key that is free.
  */
 function reviewWait(decider: Decider, call: Call): void {
   const { id: toolCallId, phase } = call;
-  if (phase !== "gated" && phase !== "parked" && phase !== "watching" && phase !== "deferred") return;
-  const holder = holderInTheWay(decider, call, watchedKey(call));
+  const holder = holderInTheWay(decider, call, awaitedKeyOf(call));
   const blocker = call.phase === "watching" ? call.blocker : null;
 
-  if (wasRejected(decider.state, call, call.judgement)) {
-    decider.cancelApproval(toolCallId, "A person rejected the same action.");
-    decider.observe(toolCallId, REJECTED_BEFORE);
-  } else if (holder?.status === "done") {
+  if (holder?.status === "done") {
     decider.cancelApproval(toolCallId, `Effect ${holder.effectId} has already done this.`);
     decider.observe(toolCallId, duplicateOf(holder));
   } else if (blocker && !holder) {

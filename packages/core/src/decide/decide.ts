@@ -1,13 +1,13 @@
 import type { TaskEvent } from "@rienda/protocol";
 import type { Command, Refusal } from "../task/commands.ts";
-import type { Holders } from "../task/ledger.ts";
-import type { Tallies } from "../task/limits.ts";
+import { type Transition, transitions } from "../task/records.ts";
+import { Shared, type SharedValue } from "../task/shared.ts";
 import { queuedSince, type TaskState } from "../task/state.ts";
 import { waitedMs } from "../task/time.ts";
 import { edit, park, remind, vote } from "./approvals.ts";
 import { callBack } from "./callbacks.ts";
 import { judge, refuseCall, reportRead, stall, unstall } from "./calls.ts";
-import { renewLeads, reportToParent, startChildren } from "./children.ts";
+import { renewLeads, startChildren, tellParent } from "./children.ts";
 import { followUp, passTime } from "./consequences.ts";
 import { Decider, type World } from "./decider.ts";
 import { reportCheck, resolve } from "./doubts.ts";
@@ -20,17 +20,38 @@ import { takePlaces } from "./quotas.ts";
 import { loseRunner, redeliver } from "./retries.ts";
 import { askAgain, noteSteerers } from "./steering.ts";
 import { takeTurn } from "./turns.ts";
+import { type Work, workFor } from "./work.ts";
 
-/** What `decide` made of one command. Nothing of it is true until it is committed. */
-export interface Decided {
+/** A command, and for a worker's, when it took its job. */
+export interface Order {
+  command: Command;
+  takenAt?: number | undefined;
+}
+
+/** What came of one command. */
+export interface Reply {
   events: TaskEvent[];
-  /** The state after each event. */
-  states: TaskState[];
-  /** The state and the holders with those events folded in. */
-  state: TaskState;
-  holders: Holders;
-  tallies: Tallies;
   refusal: Refusal | undefined;
+  work: Work | undefined;
+}
+
+/** All that `decide` made of some commands. None of it is true, and no work may start, until it is committed. */
+export interface Plan {
+  before: TaskState | undefined;
+  after: TaskState;
+  transitions: Transition[];
+  /** One for each command. */
+  replies: Reply[];
+  /** What must still be so when the commit lands: these values of keys, and buckets that hold at most these units. */
+  reliedOn: {
+    keys: ReadonlyMap<string, SharedValue | null>;
+    ceilings: { bucket: string; since: number; units: number }[];
+  };
+  changedKeys: ReadonlyMap<string, SharedValue | null>;
+  /** Whether every wait was looked at, so that a wake-up of the task has been answered. */
+  hasReviewedAll: boolean;
+  /** If the rules asked for what the world lacks, this plan is void. Read these, and decide again. */
+  unread: Shared["unread"] | undefined;
 }
 
 /**
@@ -40,10 +61,44 @@ export interface Decided {
 const RESULTS = new Set<Command["type"]>(["completeStep", "failModel", "compact", "reportRead", "reportEffect"]);
 
 /** The only way in which a task changes. Pure: no I/O, no clock, no randomness. */
-export function decide(state: TaskState | undefined, command: Command, world: World): Decided {
+export function decide(before: TaskState | undefined, orders: readonly Order[], world: World): Plan {
+  const shared = new Shared(world, world.now);
+  const states: TaskState[] = [];
+  const decided = orders.map((order) => {
+    const { decider, refusal } = decideOne(states.at(-1) ?? before, order, world, shared);
+    for (const state of decider.states) states.push(state);
+    return { command: order.command, events: decider.events, refusal };
+  });
+  const after = states.at(-1) ?? before;
+  if (!after) throw new Error("A task that does not exist can only be created.");
+  const ceilings = [...shared.tallies].flatMap(([bucket, { windowMs, ceiling }]) =>
+    ceiling === null ? [] : { bucket, since: world.now - windowMs, units: ceiling },
+  );
+  return {
+    before,
+    after,
+    transitions: transitions(
+      before,
+      decided.flatMap(({ events }) => events),
+      states,
+    ),
+    replies: decided.map(({ command, events, refusal }) => ({ events, refusal, work: workFor(after, command) })),
+    reliedOn: { keys: shared.reliedOn, ceilings },
+    changedKeys: shared.changed,
+    hasReviewedAll: orders.some(({ command }) => command.type === "tick"),
+    unread: shared.unread.keys.length + shared.unread.spans.length > 0 ? shared.unread : undefined,
+  };
+}
+
+function decideOne(
+  state: TaskState | undefined,
+  { command, takenAt }: Order,
+  world: World,
+  shared: Shared,
+): { decider: Decider; refusal: Refusal | undefined } {
   // A cancel cannot know whether a worker had the task, and ends it either way. So it neither credits time nor checks it.
   const isUntimed = !state || (command.type === "cancel" && queuedSince(state) !== null);
-  const decider = new Decider(state, world, isUntimed ? 0 : waitedMs(state, world.takenAt ?? world.now));
+  const decider = new Decider(state, world, shared, isUntimed ? 0 : waitedMs(state, takenAt ?? world.now));
   // Both come first, so that a child which has been stopped claims nothing, and a result which is in beats a deadline.
   if (state) heedFamily(decider);
   if (!isUntimed && !RESULTS.has(command.type)) passTime(decider);
@@ -57,12 +112,11 @@ export function decide(state: TaskState | undefined, command: Command, world: Wo
   passTime(decider);
   freeUndoneKey(decider);
   startChildren(decider);
-  followUp(decider);
+  followUp(decider, state, command.type === "tick");
   remind(decider);
   takePlaces(decider);
-  reportToParent(decider);
-  const { events, states, holders, tallies } = decider;
-  return { events, states, state: decider.state, holders, tallies, refusal };
+  tellParent(decider);
+  return { decider, refusal };
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: only a person's command can be refused; the others return nothing

@@ -12,18 +12,16 @@ import { type Controls, NO_CONTROLS } from "../controls.ts";
 import type { CallIn, CallPhase } from "../task/call.ts";
 import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
-import { evolveHolders, type Holders, holderOf, isSetAside, type KeyHolder, ledgerKey } from "../task/ledger.ts";
-import { type Tallies, withReservation } from "../task/limits.ts";
-import { withMarksShared } from "../task/repeats.ts";
-import { withSpellingListed } from "../task/spellings.ts";
+import { ledgerKey, updateHolder } from "../task/ledger.ts";
+import { reserve } from "../task/limits.ts";
+import { shareMarks } from "../task/repeats.ts";
+import type { Known, Shared } from "../task/shared.ts";
+import { listSpelling } from "../task/spellings.ts";
 import { activeMs, effectOfCall, findCall, isHeldBack, type TaskState } from "../task/state.ts";
 
 /** Everything outside a task that a decision may rely on. */
-export interface World {
+export interface World extends Known {
   now: number;
-  holders: Holders;
-  /** Needed only for calls under a limit. */
-  tallies?: Tallies;
   /** Given once a task in line is first in it: the tasks of its thread that have ended. */
   earlier?: string[] | undefined;
   /** Whoever steered those tasks. */
@@ -31,8 +29,6 @@ export interface World {
   controls?: Controls;
   /** Given once a task that waits for a quota has a place in this line, or no longer needs one. */
   admittedTo?: string | undefined;
-  /** When the worker that gives this command took its job. */
-  takenAt?: number | undefined;
   /** Those of the task's claimants that are known to be gone. */
   lostWorkers?: readonly string[] | undefined;
 }
@@ -44,8 +40,7 @@ export class Decider {
   readonly events: TaskEvent[] = [];
   /** The state after each of those events. */
   readonly states: TaskState[] = [];
-  holders: Holders;
-  tallies: Tallies;
+  readonly shared: Shared;
   readonly controls: Controls;
   readonly admittedTo: string | undefined;
   /** Whether the task's clock has stood at any point of this command, or before it. */
@@ -54,8 +49,8 @@ export class Decider {
   /** A wait in a queue that is not journalled yet. Alone it is no news, so it goes in with the first other event. */
   #waitedMs: number;
 
-  constructor(state: TaskState | undefined, world: World, waitedMs: number) {
-    const { now, holders, tallies = new Map(), lostWorkers = [], controls = NO_CONTROLS } = world;
+  constructor(state: TaskState | undefined, world: World, shared: Shared, waitedMs: number) {
+    const { now, lostWorkers = [], controls = NO_CONTROLS } = world;
     this.lostWorkers = lostWorkers;
     this.controls = controls;
     this.admittedTo = world.admittedTo;
@@ -63,8 +58,7 @@ export class Decider {
     this.#waitedMs = waitedMs;
     this.#state = state;
     this.now = now;
-    this.holders = holders;
-    this.tallies = tallies;
+    this.shared = shared;
   }
 
   get exists(): boolean {
@@ -87,30 +81,29 @@ export class Decider {
     if (ms > 0) this.emit("task.waited", { ms });
     const event = { seq: (this.#state?.seq ?? 0) + 1, type, at: iso(this.now), data, hash: "" } as TaskEvent;
     event.hash = chainHash(this.#state?.head ?? "", event);
-    const isPause = event.type === "call.paused";
-    const effect = isPause
-      ? effectOfCall(this.state, event.data.toolCallId)
-      : this.#state && effectAfter(this.#state, event);
-    if (effect) this.holders = evolveHolders(this.holders, effect, this.now, isPause || isSetAside(this.state, effect));
-    if (event.type === "limit.reserved") this.tallies = event.data.charges.reduce(withReservation, this.tallies);
-    if (event.type === "key.freed") this.hold(ledgerKey(event.data.tool, event.data.key), null);
-    const keyed = event.type === "key.freed" ? event.data : effect;
-    if (keyed && keyed.key !== null)
-      this.holders = withSpellingListed(this.holders, { tool: keyed.tool, key: keyed.key }, this.now);
     const before = this.#state;
     this.#state = evolve(before, event);
-    if (before) this.holders = withMarksShared(this.holders, before, this.#state, effect);
+    if (before) this.#share(before, event);
     this.wasIdle ||= this.#state.activeSince === null;
     this.events.push(event);
     this.states.push(this.#state);
   }
 
-  hold(key: string, holder: KeyHolder | null): void {
-    this.holders = new Map(this.holders).set(key, holder);
-  }
-
-  holder(key: string): KeyHolder | null {
-    return holderOf(this.holders, key, this.now);
+  /** Changes what other tasks see, as far as this event calls for it. */
+  #share(before: TaskState, event: TaskEvent): void {
+    const { shared, state } = this;
+    const effect =
+      event.type === "call.paused" ? effectOfCall(before, event.data.toolCallId) : effectAfter(before, event);
+    if (effect) {
+      const isBetweenTries = effect.status === "running" && effect.deadline === null;
+      const mustWait = isHeldBack(state) || findCall(state, effect.toolCallId)?.phase === "paused";
+      updateHolder(shared, effect, isBetweenTries && mustWait);
+    }
+    if (event.type === "limit.reserved") for (const charge of event.data.charges) reserve(shared, charge);
+    if (event.type === "key.freed") shared.set(ledgerKey(event.data.tool, event.data.key), null);
+    const keyed = event.type === "key.freed" ? event.data : effect;
+    if (keyed && keyed.key !== null) listSpelling(shared, { tool: keyed.tool, key: keyed.key });
+    shareMarks(shared, before, state, effect);
   }
 
   /** The call, if the job with this `seq` is still owed to it. Jobs can arrive twice or late, and those get nothing. */

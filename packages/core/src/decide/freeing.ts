@@ -7,7 +7,7 @@ import type { Decider } from "./decider.ts";
 
 /** A key is freed only while that very effect holds it as done. It may have expired, and be another's by now. */
 function isHeldBy(decider: Decider, { effectId, tool, key }: Omit<KeyFreeing, "note">): boolean {
-  const holder = decider.holder(ledgerKey(tool, key));
+  const holder = decider.shared.get(ledgerKey(tool, key));
   return holder?.effectId === effectId && holder.status === "done";
 }
 

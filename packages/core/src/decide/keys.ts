@@ -5,6 +5,7 @@ import type { Blocker, Call } from "../task/call.ts";
 import type { Effect } from "../task/effect.ts";
 import type { KeyHolder } from "../task/ledger.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
+import type { Key } from "../task/shared.ts";
 import { holdersOfOtherSpellings } from "../task/spellings.ts";
 import { effectOfCall } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
@@ -14,9 +15,9 @@ import type { Decider } from "./decider.ts";
  * Its own counts only while one of its tries may still be running; otherwise a call that a person sent to run again
  * would wait for itself.
  */
-export function holderInTheWay(decider: Decider, call: Call, key: string | undefined): KeyHolder | null {
+export function holderInTheWay(decider: Decider, call: Call, key: Key<KeyHolder> | undefined): KeyHolder | null {
   const own = effectOfCall(decider.state, call.id);
-  const holder = (key === undefined ? null : decider.holder(key)) ?? holdOfEarlierTry(own, decider.now);
+  const holder = (key === undefined ? null : decider.shared.get(key)) ?? holdOfEarlierTry(own, decider.now);
   const isOwnAndIdle = holder?.status === "in_doubt" && holder.effectId === own?.id && own.unreported.length === 0;
   return isOwnAndIdle ? null : holder;
 }
@@ -28,12 +29,12 @@ function holdOfEarlierTry(own: Effect | undefined, now: number): KeyHolder | nul
 }
 
 /** The effects that this call may repeat, though no key stops it. Those that its reviewers have not seen come last. */
-export function similarEffects({ state, holders, now }: Decider, call: Call, judgement: Judgement): string[] {
+export function similarEffects({ state, shared }: Decider, call: Call, judgement: Judgement): string[] {
   const { tool, args, approval } = call;
   const { key, effect } = judgement;
   const found = [
-    ...(key === null ? [] : holdersOfOtherSpellings(holders, { tool, key }, now)),
-    ...(needsMark(effect, key) ? effectsRepeatedBy(state, holders, { tool, args, ...readAs(judgement) }) : []),
+    ...(key === null ? [] : holdersOfOtherSpellings(shared, { tool, key })),
+    ...(needsMark(effect, key) ? effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }) : []),
   ];
   const isSeen = (id: string): number => Number(approval?.similar?.includes(id) ?? false);
   return found.filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));

@@ -1,9 +1,11 @@
 import { failure, type Notice } from "@rienda/protocol";
-import { leadsOf, type Order } from "../task/children.ts";
+import { phaseOf } from "../call/phases.ts";
+import { type Lead, leadsOf } from "../task/children.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
 import { claimants } from "../task/owed.ts";
 import { effectOfCall, FORMAT, isFinal } from "../task/state.ts";
-import { stopChildren, takeReports } from "./children.ts";
+import { upgradeLead } from "../task/upgrade.ts";
+import { stopChildren, takeProgress } from "./children.ts";
 import type { Decider } from "./decider.ts";
 import { freeKey } from "./freeing.ts";
 import { request, withdraw } from "./intents.ts";
@@ -15,12 +17,18 @@ import { noteSteerers } from "./steering.ts";
  * leads, so once a parent's cancel is stored, no claim anywhere below it can be.
  */
 export function heedFamily(decider: Decider): void {
-  takeReports(decider);
+  takeProgress(decider);
   const { parentId } = decider.state;
-  const orders = leadsOf(decider.state).map((key) => (decider.holder(key)?.result ?? "cancel") as Order);
-  if (!isFinal(decider.state)) noteSteerers(decider, orders.filter((order) => Array.isArray(order)).flat(), "parent");
-  if (parentId && orders.some((order) => order !== "work" && !Array.isArray(order)))
-    cancel(decider, { type: "cancel", by: parentId, abort: orders.includes("abort") });
+  if (!parentId) return;
+  const leads = leadsOf(decider.state).map((key): Lead => upgradeLead(decider.shared.get(key)) ?? { order: "cancel" });
+  if (!isFinal(decider.state))
+    noteSteerers(
+      decider,
+      leads.flatMap(({ steeredBy = [] }) => steeredBy),
+      "parent",
+    );
+  if (leads.some(({ order }) => order !== "work"))
+    cancel(decider, { type: "cancel", by: parentId, abort: leads.some(({ order }) => order === "abort") });
 }
 
 /** A submission that is sent twice must make one task, so creating one that exists decides nothing. */
@@ -54,7 +62,7 @@ export function cancel(decider: Decider, { by, abort }: CommandOf<"cancel">): Re
   for (const call of decider.state.calls) {
     const effect = effectOfCall(decider.state, call.id);
     const fate =
-      (call.phase === "claimed" || call.phase === "awaiting") && effect
+      phaseOf(call).onFailure === "goes on" && effect
         ? `while this call was under way, so it may have run. The ledger entry ${effect.id} will say.`
         : "before this call had a result. It changed nothing.";
     decider.cancelApproval(call.id, "The task was cancelled.");
@@ -66,6 +74,8 @@ export function cancel(decider: Decider, { by, abort }: CommandOf<"cancel">): Re
   return undefined;
 }
 
+const UNANSWERED = "The task was stopped before anyone answered. Ask again if you still need to.";
+
 /**
  * Fails the task, and sets its unclaimed calls aside instead of ending them, so that `resume` loses nothing. Their
  * approvals are cancelled: nobody should decide on a call that will not run.
@@ -74,14 +84,9 @@ export function fail(decider: Decider, error: Notice): void {
   doubtIdleEffects(decider);
   stopChildren(decider, "The task failed");
   for (const call of decider.state.calls) {
-    if (call.phase === "claimed" || call.phase === "awaiting" || call.phase === "deferred") continue;
-    if (call.phase === "questioning") {
-      decider.observe(
-        call.id,
-        failure("cancelled", "The task was stopped before anyone answered. Ask again if you still need to."),
-      );
-      continue;
-    }
+    const { onFailure } = phaseOf(call);
+    if (onFailure === "ends") decider.observe(call.id, failure("cancelled", UNANSWERED));
+    if (onFailure !== "is deferred") continue;
     decider.cancelApproval(call.id, "The task failed.");
     decider.emit("call.deferred", { toolCallId: call.id });
   }

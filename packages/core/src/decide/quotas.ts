@@ -1,6 +1,6 @@
 import type { Spend } from "@rienda/protocol";
 import { roundMoney, WARNING_SHARE } from "../budget.ts";
-import { usedOf, withSpend } from "../task/limits.ts";
+import { countSpending, usedOf } from "../task/limits.ts";
 import { isFinal } from "../task/state.ts";
 import { fromUnits, toUnits } from "../verdict.ts";
 import type { Decider } from "./decider.ts";
@@ -33,19 +33,19 @@ export function takePlaces(decider: Decider): void {
 export function spend(decider: Decider, { costUsd }: Spend): void {
   const units = toUnits(costUsd);
   if (units === 0) return;
-  const earlier = decider.tallies;
-  const costs = decider.controls.allowances.flatMap(({ quota, per, cost }) => (cost ? { quota, per, ...cost } : []));
+  const costs = decider.controls.allowances.flatMap(({ quota, per, cost }) =>
+    cost ? { quota, per, ...cost, mark: toUnits(cost.maxUsd * WARNING_SHARE) } : [],
+  );
   for (const cost of costs) {
-    const { quota, per, bucket, maxUsd, windowMs, period } = cost;
+    const { quota, per, bucket, maxUsd, windowMs, period, mark } = cost;
     // Two quotas can count the same thing, and then share a bucket.
     const sharers = costs.filter((other) => other.bucket === bucket);
     const carried = new Map(sharers.flatMap(({ carried: span }) => (span ? [[span.bucket, span] as const] : [])));
     if (cost === sharers[0])
       decider.emit("quota.spent", { quota, bucket, costUsd, windowMs, carried: [...carried.values()] });
-    const before = usedOf(earlier, cost);
-    const mark = toUnits(maxUsd * WARNING_SHARE);
-    decider.tallies = withSpend(decider.tallies, cost, { earlier, units, mark });
+    const before = usedOf(decider.shared, cost);
     if (before < mark && before + units >= mark)
       decider.emit("quota.warning", { quota, per, usedUsd: roundMoney(fromUnits(before + units)), maxUsd, period });
   }
+  countSpending(decider.shared, costs, units);
 }

@@ -11,6 +11,7 @@ import type {
   Vote,
 } from "@rienda/protocol";
 import type { LookedUp } from "../facts.ts";
+import { memoised } from "../memo.ts";
 
 export interface Edit {
   by: string;
@@ -89,3 +90,10 @@ export function reminderAt({ createdAt, expiresAt, needs, wasReminded }: Approva
   ].flat(2);
   return wasReminded || waits.length === 0 ? null : createdAt + Math.ceil(Math.min(...waits) / 2);
 }
+
+/** When a pending approval expires, escalates or is announced again. */
+export const timersOf = memoised((approval: Approval): number[] => {
+  const { createdAt, expiresAt, needs } = approval;
+  const escalations = needs.map(({ escalate }) => escalate && createdAt + escalate.afterMs);
+  return [expiresAt, reminderAt(approval), ...escalations].filter((at) => at !== null);
+});

@@ -12,42 +12,40 @@ import type {
 import { addedUsage, roundMoney } from "../budget.ts";
 import { stemmingFrom, subjectOf } from "../call/subject.ts";
 import { spanIdOf } from "../trace.ts";
+import type { Key } from "./shared.ts";
 import type { Child, TaskState } from "./state.ts";
 import { activeMs, beganAt, usageOf } from "./state.ts";
 
 // A parent and its child never write to each other's journal. They share two keys, which each reads as a condition of
-// its commits and watches: the parent holds the child's `lead`, and the child holds its `report`.
+// its commits and watches: the parent writes the child's `Lead`, and the child writes its `Progress`.
 
 /** A task, its children, theirs and theirs. */
 export const MAX_LEVELS = 4;
 export const MAX_DESCENDANTS = 100;
 
-/** What the key of a child's lead holds. A list of those who have steered the parent is an order to work too. */
-export type Order = "work" | "cancel" | "abort" | string[];
+/** What a parent wants of its child, and who has steered the parent. */
+export interface Lead {
+  order: "work" | "cancel" | "abort";
+  steeredBy?: string[];
+}
 
-/** What the key of a child's report holds. */
-export type HeldReport = ChildReport & {
+/** How a child stands, as it tells its parent. */
+export type Progress = ChildReport & {
   steeredBy?: string[];
   ending?: { observed: Observed; head: string; rejected: string[]; marks?: string[] };
 };
 
-export function leadKey(childId: string): string {
+export function leadKey(childId: string): Key<Lead> {
   return `lead-${childId}`;
 }
 
-export function reportKey(childId: string): string {
+export function progressKey(childId: string): Key<Progress> {
   return `report-${childId}`;
 }
 
-/** The leads of a task and of each child above it. It may work only while all of them are held and say so. */
-export function leadsOf({ id, heritage }: Pick<TaskSpec, "id" | "heritage">): string[] {
+/** The leads of a task and of each child above it. It may work only while all of them exist and say so. */
+export function leadsOf({ id, heritage }: Pick<TaskSpec, "id" | "heritage">): Key<Lead>[] {
   return heritage ? [...heritage.ancestors.slice(1), id].map(leadKey) : [];
-}
-
-/** Of its parent's keys and its children's, those that a decision relies on. */
-export function familyKeysOf(task: Pick<TaskState, "id" | "heritage" | "children">): string[] {
-  const ofChildren = task.children?.map(({ id }) => reportKey(id)) ?? [];
-  return task.heritage ? [...leadsOf(task), reportKey(task.id), ...ofChildren] : ofChildren;
 }
 
 /** What the task may still use itself: its budget, less all that is used and all that its children may yet use. */
@@ -153,5 +151,5 @@ export function relativesTold(
 ): string[] {
   const born = children.filter((child) => child.stopped || child.report);
   const told = born.filter((child) => changed.has(leadKey(child.id))).map((child) => child.id);
-  return parentId && changed.has(reportKey(id)) ? [parentId, ...told] : told;
+  return parentId && changed.has(progressKey(id)) ? [parentId, ...told] : told;
 }

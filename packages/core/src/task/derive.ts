@@ -1,7 +1,8 @@
 import type { TaskEvent, TaskStatus } from "@rienda/protocol";
+import { phaseOf, waitOf } from "../call/phases.ts";
 import type { Call } from "./call.ts";
 import { isOpen } from "./effect.ts";
-import { activeMs, findCall, isFinal, isHeldBack, type TaskState, waitOf } from "./state.ts";
+import { activeMs, findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
 
 /** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
 export function derive(state: TaskState, event: TaskEvent): TaskState {
@@ -32,8 +33,7 @@ export function derive(state: TaskState, event: TaskEvent): TaskState {
  * turn until the last has ended, since until then a part of its budget is theirs.
  */
 function restsOnChildren(state: TaskState): boolean {
-  const isIdle = (call: Call): boolean =>
-    call.phase === "delegated" || call.phase === "deferred" || waitOf(state, call) !== undefined;
+  const isIdle = (call: Call): boolean => !phaseOf(call).spendsTime || waitOf(state, call) !== undefined;
   return state.children !== undefined && state.calls.every(isIdle);
 }
 
@@ -58,6 +58,8 @@ function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
   if (isHeldBack(state)) return "queued";
   const hasBegun = state.resumes > 0 || (event.type === "task.admitted" && state.usage.steps + state.calls.length > 0);
   if (state.status === "queued" && PRELUDES.has(event.type) && !hasBegun) return "queued";
-  const live = state.calls.filter((call) => call.phase !== "deferred");
-  return live.length > 0 && live.every((call) => waitOf(state, call)) ? "waiting" : "running";
+  const waits = (call: Call): boolean => waitOf(state, call) !== undefined;
+  return state.calls.every((call) => waits(call) || call.phase === "deferred") && state.calls.some(waits)
+    ? "waiting"
+    : "running";
 }

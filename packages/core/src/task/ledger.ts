@@ -1,9 +1,7 @@
 import { digest, type Json } from "@rienda/protocol";
-import { HISTORY_LOST, QUOTAS_CHANGED } from "../controls.ts";
 import type { Call } from "./call.ts";
-import { leadsOf, reportKey } from "./children.ts";
 import { type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
-import { findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
+import { type Key, type Shared, unlessExpired } from "./shared.ts";
 
 /** The effect that holds a tool's key. A done one is the tombstone that outlives its task. */
 export interface KeyHolder {
@@ -19,64 +17,20 @@ export interface KeyHolder {
   proven?: KeyHolder;
 }
 
-/** The ledger keys that a decision relies on. `null` is a key that was read and found free. */
-export type Holders = ReadonlyMap<string, KeyHolder | null>;
-
-export function ledgerKey(tool: string, key: string): string {
+export function ledgerKey(tool: string, key: string): Key<KeyHolder> {
   return digest([tool, key]);
 }
 
-/** The key whose fate can end a call's wait. */
-export function watchedKey({ phase, tool, judgement }: Call): string | undefined {
-  const waits = phase === "gated" || phase === "parked" || phase === "watching" || phase === "deferred";
-  return waits && judgement && judgement.key !== null ? ledgerKey(tool, judgement.key) : undefined;
-}
-
-/** Watched like a key by tasks with a stalled call, which are woken whenever a worker has loaded its tools. */
-export const TOOLS_LOADED = "tools";
-
-export function watchedKeys(state: TaskState | undefined): Set<string> {
-  if (!state) return new Set();
-  const reports = state.children?.map(({ id }) => reportKey(id)) ?? [];
-  const ofDoubts = state.effects.some(({ doubt }) => doubt) ? [HISTORY_LOST] : [];
-  if (isFinal(state)) return new Set([...reports, ...ofDoubts]);
-  const ofCalls = state.calls.flatMap((call) => {
-    // A pause is watched under its id.
-    if (call.phase === "paused") return call.pause.id;
-    return call.phase === "stalled" ? TOOLS_LOADED : (watchedKey(call) ?? []);
-  });
-  return new Set([
-    ...ofCalls,
-    ...ofDoubts,
-    ...reports,
-    ...leadsOf(state),
-    ...(state.awaitedPlace ? [QUOTAS_CHANGED] : []),
-  ]);
-}
-
-export function holderOf(holders: Holders, key: string, now: number): KeyHolder | null {
-  const holder = holders.get(key);
-  if (holder === undefined) throw new Error(`A decision needs the ledger key ${key}, which was not read.`);
-  return unlessExpired(holder, now);
-}
-
-function unlessExpired(holder: KeyHolder | null | undefined, now: number): KeyHolder | null {
-  return holder && (holder.expiresAt === null || now < holder.expiresAt) ? holder : null;
-}
-
-/** Between two tries, and the next must wait for a pause to end, or after that for a place. */
-export function isSetAside(state: TaskState, { toolCallId, status, deadline }: Effect): boolean {
-  if (status !== "running" || deadline !== null) return false;
-  return isHeldBack(state) || findCall(state, toolCallId)?.phase === "paused";
-}
-
-/** The holders after an effect changed. An effect never takes or frees a key that another one holds. */
-export function evolveHolders(holders: Holders, effect: Effect, now: number, isIdle: boolean): Holders {
-  if (effect.key === null) return holders;
+/**
+ * Updates the holder of an effect's key. An effect never takes or frees a key that another one holds. `isIdle` says that
+ * its next try has to wait, so that the calls behind it spend no time budget.
+ */
+export function updateHolder(shared: Shared, effect: Effect, isIdle: boolean): void {
+  if (effect.key === null) return;
   const key = ledgerKey(effect.tool, effect.key);
-  const current = holderOf(holders, key, now);
-  const next = successorOf(current, unlessExpired(asHolder(effect, isIdle), now), effect, now);
-  return digest(next) === digest(current) ? holders : new Map(holders).set(key, next);
+  const current = shared.get(key);
+  const next = successorOf(current, unlessExpired(asHolder(effect, isIdle), shared.now), effect, shared.now);
+  if (digest(next) !== digest(current)) shared.set(key, next);
 }
 
 function successorOf(current: KeyHolder | null, own: KeyHolder | null, effect: Effect, now: number): KeyHolder | null {

@@ -1,19 +1,6 @@
 import type { Charge, Meter, Span } from "@rienda/protocol";
-import type { Allowance } from "../controls.ts";
 import { toUnits } from "../verdict.ts";
-import type { Command } from "./commands.ts";
-
-/** One limit's bucket, in units, as a decision sees it. */
-interface Tally {
-  windowMs: number;
-  /** What was stored when it was read, and what decisions have reserved since. */
-  stored: number;
-  added: number;
-  /** The most that may be stored when the commit lands, for those decisions to hold. `null` if none relied on it. */
-  ceiling: number | null;
-}
-
-export type Tallies = ReadonlyMap<string, Tally>;
+import type { Shared } from "./shared.ts";
 
 /** The buckets that each share goes into. */
 function writtenSpansOf({ bucket, windowMs, carried }: Meter): Span[] {
@@ -27,70 +14,48 @@ export function spansOf(meter: Meter): Span[] {
 }
 
 /** The units that are used, given those in each bucket. The written ones hold the same shares, so they are not added up. */
-export function usedBy(meter: Meter, unitsIn: (bucket: string) => number): number {
-  const written = Math.max(...writtenSpansOf(meter).map(({ bucket }) => unitsIn(bucket)));
-  return written + (meter.formerBucket ? unitsIn(meter.formerBucket) : 0);
+export function usedBy(meter: Meter, unitsIn: (span: Span) => number): number {
+  return Math.max(...writtenSpansOf(meter).map(unitsIn)) + formerUnits(meter, unitsIn);
 }
 
-/** The buckets that must be read before deciding these commands, with their windows. */
-export function bucketsNeeded(commands: readonly Command[], allowances: readonly Allowance[]): Map<string, number> {
-  const meters = commands.flatMap((command): Meter[] => {
-    if (command.type === "judge") return command.judgement.charges ?? [];
-    const isModelCall = command.type === "completeStep" || command.type === "failModel" || command.type === "compact";
-    return isModelCall ? allowances.flatMap(({ cost }) => cost ?? []) : [];
-  });
-  return new Map(meters.flatMap(spansOf).map(({ bucket, windowMs }) => [bucket, windowMs]));
+function formerUnits({ formerBucket, windowMs }: Meter, unitsIn: (span: Span) => number): number {
+  return formerBucket ? unitsIn({ bucket: formerBucket, windowMs }) : 0;
 }
 
-function tallyOf(tallies: Tallies, bucket: string): Tally {
-  const tally = tallies.get(bucket);
-  if (!tally) throw new Error(`A decision needs the limit ${bucket}, which was not read.`);
-  return tally;
+function unitsReader(shared: Shared): (span: Span) => number {
+  return (span) => shared.tally(span).stored + shared.tally(span).added;
 }
 
-function unitsIn(tallies: Tallies, bucket: string | undefined): number {
-  if (bucket === undefined) return 0;
-  const { stored, added } = tallyOf(tallies, bucket);
-  return stored + added;
+export function usedOf(shared: Shared, meter: Meter): number {
+  return usedBy(meter, unitsReader(shared));
 }
 
-export function usedOf(tallies: Tallies, meter: Meter): number {
-  return usedBy(meter, (bucket) => unitsIn(tallies, bucket));
-}
-
-/** Concurrent reservations conflict only when the limit is really at stake, not whenever they meet. */
-export function withReservation(tallies: Tallies, charge: Charge): Tallies {
-  const next = new Map(tallies);
-  for (const { bucket } of writtenSpansOf(charge)) {
-    const tally = tallyOf(tallies, bucket);
-    const added = tally.added + toUnits(charge.amount);
-    const room = toUnits(charge.max) - unitsIn(tallies, charge.formerBucket) - added;
+/** Two reservations that meet conflict only if the limit is at stake, because each relies on a ceiling and not on a sum. */
+export function reserve(shared: Shared, charge: Charge): void {
+  for (const span of writtenSpansOf(charge)) {
+    const tally = shared.tally(span);
+    tally.added += toUnits(charge.amount);
+    const room = toUnits(charge.max) - formerUnits(charge, unitsReader(shared)) - tally.added;
     // A reservation that is past the limit was approved as such, and relies on nothing.
-    const ceiling = tally.stored <= room ? Math.min(room, tally.ceiling ?? room) : tally.ceiling;
-    next.set(bucket, { ...tally, added, ceiling });
+    if (tally.stored <= room) tally.ceiling = Math.min(room, tally.ceiling ?? room);
   }
-  return next;
 }
 
 /**
- * Money that is spent is counted whatever the sum. But of all the calls that are counted at once, exactly one must find
- * that it passes the mark, so a call that is counted below it relies on the sum staying on its side. `earlier` is the
- * tallies before this call, since two quotas can share a bucket.
+ * Counts one model call under these quotas, each of which warns at its `mark`. The money is counted whatever the sum.
+ * But of all the calls that are counted at once, exactly one must find that it passes the mark. So a call that is
+ * counted below the mark relies on the sum staying on the same side of it.
  */
-export function withSpend(
-  tallies: Tallies,
-  meter: Meter,
-  { earlier, units, mark }: { earlier: Tallies; units: number; mark: number },
-): Tallies {
-  const next = new Map(tallies);
-  const left = mark - unitsIn(earlier, meter.formerBucket);
-  for (const { bucket } of writtenSpansOf(meter)) {
-    const tally = tallyOf(tallies, bucket);
-    const before = unitsIn(earlier, bucket);
-    const own = before - tally.stored;
-    const room = left - 1 - own - (before + units < left ? units : 0);
-    const ceiling = before < left ? Math.min(room, tally.ceiling ?? room) : tally.ceiling;
-    next.set(bucket, { ...tally, added: own + units, ceiling });
+export function countSpending(shared: Shared, quotas: (Meter & { mark: number })[], units: number): void {
+  for (const quota of quotas) {
+    const left = quota.mark - formerUnits(quota, unitsReader(shared));
+    for (const span of writtenSpansOf(quota)) {
+      const tally = shared.tally(span);
+      const before = tally.stored + tally.added;
+      const room = left - 1 - tally.added - (before + units < left ? units : 0);
+      if (before < left) tally.ceiling = Math.min(room, tally.ceiling ?? room);
+    }
   }
-  return next;
+  // Two quotas can share a bucket, which counts the call once.
+  for (const tally of new Set(quotas.flatMap(writtenSpansOf).map((span) => shared.tally(span)))) tally.added += units;
 }

@@ -1,7 +1,10 @@
-import { reminderAt } from "./approval.ts";
+import { hasJob, phaseOf, wakingKeyOf } from "../call/phases.ts";
+import { HISTORY_LOST, QUOTAS_CHANGED } from "../controls.ts";
+import { timersOf } from "./approval.ts";
 import type { OwedWork } from "./call.ts";
+import { leadsOf, progressKey } from "./children.ts";
 import { checkOf } from "./effect.ts";
-import { isHeldBack, queuedSince, type TaskState } from "./state.ts";
+import { isFinal, isHeldBack, queuedSince, type TaskState } from "./state.ts";
 import { nextTimeMark } from "./time.ts";
 
 /** A wake-up. It carries ids only: the stored state says what, if anything, is to be done. */
@@ -43,15 +46,12 @@ export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
   if (state.turn) owe("turn", STEPS_QUEUE, state.id, state.turn);
   for (const child of state.children ?? []) if (!child.report) owe("child", STEPS_QUEUE, child.id, child.started);
   for (const call of state.calls) {
-    const isForPool = call.phase === "ready" || call.phase === "stalled";
-    if (isForPool && !isHeldBack(state)) owe("call", poolQueue(call.pool), call.id, call);
-    if (call.phase === "watching" && call.blocker.until) timers.push(call.blocker.until);
-    if (call.phase === "awaiting") timers.push(call.until);
-    if (call.phase === "gated") owe("park", APPROVALS_QUEUE, call.id, call);
-    if (call.approval?.status !== "pending") continue;
-    const { createdAt, expiresAt, needs } = call.approval;
-    for (const at of [expiresAt, reminderAt(call.approval)]) if (at !== null) timers.push(at);
-    for (const { escalate } of needs) if (escalate) timers.push(createdAt + escalate.afterMs);
+    const { job, timer } = phaseOf(call);
+    if (hasJob(call) && job === "park") owe(job, APPROVALS_QUEUE, call.id, call);
+    if (hasJob(call) && job === "call" && !isHeldBack(state)) owe(job, poolQueue(call.pool), call.id, call);
+    const at = timer?.(call);
+    if (at !== undefined) timers.push(at);
+    if (call.approval?.status === "pending") timers.push(...timersOf(call.approval));
   }
   for (const effect of state.effects) {
     if (effect.deadline !== null) timers.push(effect.deadline);
@@ -62,6 +62,19 @@ export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
   const mark = nextTimeMark(state);
   if (mark !== null && mark <= (queuedSince(state) ?? mark)) timers.push(mark);
   return { jobs, timers };
+}
+
+/** The keys whose change makes the task due. */
+export function watchedKeys(state: TaskState | undefined): Set<string> {
+  const keys = new Set<string | undefined>(state?.children?.map(({ id }) => progressKey(id)));
+  if (state?.effects.some(({ doubt }) => doubt)) keys.add(HISTORY_LOST);
+  if (state && !isFinal(state)) {
+    for (const call of state.calls) keys.add(wakingKeyOf(call));
+    for (const key of leadsOf(state)) keys.add(key);
+    if (state.awaitedPlace) keys.add(QUOTAS_CHANGED);
+  }
+  keys.delete(undefined);
+  return keys as Set<string>;
 }
 
 /** The workers that hold a claim of this task. */

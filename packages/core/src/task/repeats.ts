@@ -1,6 +1,6 @@
 import { digest, type EffectClass, type Json, type JsonObject } from "@rienda/protocol";
 import { type Effect, proofOf } from "./effect.ts";
-import type { Holders, KeyHolder } from "./ledger.ts";
+import type { Key, Shared } from "./shared.ts";
 import type { TaskState } from "./state.ts";
 
 // With no key, only its arguments show that a call repeats an effect. So a task keeps a mark of each such effect in its
@@ -60,38 +60,28 @@ export function withMarkOf(state: TaskState, effect: Effect): TaskState {
 }
 
 /** The key of the marks that the task shares, while it has a parent or a child. */
-export function sharedMarksKey({ id, heritage, children }: TaskState): string | undefined {
+function sharedMarksKey({ id, heritage, children }: TaskState): Key<{ marks: Mark[] }> | undefined {
   return heritage || children ? `marks-${heritage?.ancestors[0] ?? id}` : undefined;
 }
 
-function sharedMarks(holders: Holders, key: string): Mark[] | undefined {
-  const holder = holders.get(key);
-  if (holder === undefined) throw new Error(`A decision needs the key ${key}, which was not read.`);
-  return holder?.result as Mark[] | undefined;
-}
-
-function held(marks: Mark[]): KeyHolder {
-  return { effectId: "", status: "running", result: marks, expiresAt: null };
-}
-
 /**
- * The holders after one event. The top task shares its marks when it starts a first child, and takes the key away once
- * its last child has ended. By then it has been told all of their marks.
+ * Keeps the shared marks up to date with one event. The top task shares its marks when it starts a first child, and takes
+ * the key away once its last child has ended. By then it has been told all of their marks.
  */
-export function withMarksShared(holders: Holders, before: TaskState, after: TaskState, effect?: Effect): Holders {
+export function shareMarks(shared: Shared, before: TaskState, after: TaskState, effect?: Effect): void {
   const [had, has] = [sharedMarksKey(before), sharedMarksKey(after)];
-  if (has && !had) return new Map(holders).set(has, held(marksOf(after)));
-  if (had && !has) return new Map(holders).set(had, null);
-  if (!has || !effect || !needsMark(effect.class, effect.key)) return holders;
-  const marks = sharedMarks(holders, has);
+  if (has && !had) shared.set(has, { marks: marksOf(after) });
+  if (had && !has) shared.set(had, null);
+  if (!had || !has || !effect || !needsMark(effect.class, effect.key)) return;
+  const marks = shared.get(has)?.marks;
   const next = marks && marked(marks, effect);
-  return next && next !== marks ? new Map(holders).set(has, held(next)) : holders;
+  if (next && next !== marks) shared.set(has, { marks: next });
 }
 
 /** The effects of the task, and of its relatives, that ran with these arguments and may have happened. */
-export function effectsRepeatedBy(state: TaskState, holders: Holders, action: Action): string[] {
+export function effectsRepeatedBy(state: TaskState, shared: Shared, action: Action): string[] {
   const key = sharedMarksKey(state);
-  const marks = [...(state.marks ?? []), ...((key && sharedMarks(holders, key)) || [])];
+  const marks = [...(state.marks ?? []), ...((key && shared.get(key)?.marks) || [])];
   const hashes = marks.length > 0 ? hashesOf(action) : [];
   const same = marks.filter((mark) => hashes.some((hash) => mark.startsWith(hash)));
   return [...new Set(same.map((mark) => spelledOut(state, mark).slice(HASH_LENGTH + 1)))];

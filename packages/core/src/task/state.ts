@@ -15,9 +15,9 @@ import type {
   Wait,
 } from "@rienda/protocol";
 import { addedUsage } from "../budget.ts";
+import { isQueued, phaseOf, waitOf } from "../call/phases.ts";
 import type { Call, OwedWork } from "./call.ts";
 import type { Effect } from "./effect.ts";
-import { isLongWait } from "./effect.ts";
 
 /** The version of everything stored. Raising it needs a migration and a new fixture. */
 export const FORMAT = 3;
@@ -57,6 +57,8 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   quotaLines?: string[];
   awaitedPlace?: QuotaLine & { since: number };
   isAborted?: true;
+  /** Only in the store, for a task with many open calls: its lists were left out, and are folded from its journal. */
+  isOutline?: true;
   status: TaskStatus;
   /** The time of the last event. */
   changedAt: number;
@@ -128,8 +130,9 @@ export function isHeldBack({ isInLine, awaitedPlace }: TaskState): boolean {
 /** Since when the task may have done nothing but wait for a worker; `null` if its clock stands, or an effect runs. */
 export function queuedSince(state: TaskState): number | null {
   const { activeSince, turn, calls, changedAt } = state;
-  if (activeSince === null || calls.some((call) => call.phase === "claimed" && !waitOf(state, call))) return null;
-  const jobs = turn ? [turn] : calls.flatMap((call) => (call.phase === "ready" || call.phase === "gated" ? call : []));
+  const isRunning = (call: Call): boolean => phaseOf(call).onFailure === "goes on" && !waitOf(state, call);
+  if (activeSince === null || calls.some(isRunning)) return null;
+  const jobs = turn ? [turn] : calls.filter((call) => isQueued(state, call));
   return jobs.length === 0 ? null : Math.max(changedAt, Math.min(...jobs.map(({ notBefore }) => notBefore)));
 }
 
@@ -151,19 +154,6 @@ export function findEffect(state: TaskState, effectId: string): Effect | undefin
 
 export function effectOfCall(state: TaskState, toolCallId: string): Effect | undefined {
   return state.effects.find((effect) => effect.toolCallId === toolCallId);
-}
-
-/** What a call waits for, if no worker can move it. */
-export function waitOf(state: TaskState, call: Call): Wait | undefined {
-  if (call.phase === "parked") return { type: "approval", id: call.approval.id };
-  if (call.phase === "stalled") return { type: "tool", id: call.tool };
-  if (call.phase === "paused") return { type: "pause", id: call.pause.id };
-  if (call.phase === "questioning") return { type: "question", id: call.question.id };
-  if (call.phase === "awaiting") return { type: "callback", id: call.callback.id };
-  if (call.phase === "delegated") return childOfCall(state, call.id)?.report?.waits[0];
-  if (call.phase === "watching" && call.blocker.inDoubt) return { type: "effect", id: call.blocker.effectId };
-  const effect = call.phase === "claimed" ? effectOfCall(state, call.id) : undefined;
-  return effect && isLongWait(effect) ? { type: "effect", id: effect.id } : undefined;
 }
 
 export function childOfCall(state: TaskState, toolCallId: string): Child | undefined {

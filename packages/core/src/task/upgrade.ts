@@ -1,5 +1,6 @@
 import type { EventOf, Need, TaskEvent } from "@rienda/protocol";
 import { lookupTimesIn } from "../facts.ts";
+import type { Lead, Progress } from "./children.ts";
 import { type Effect, proofOf } from "./effect.ts";
 import { withCallback } from "./evolve-callback.ts";
 import { escalated } from "./needs.ts";
@@ -75,4 +76,13 @@ export function recoveredInFormat2(known: Effect | undefined, event: EventOf<"ef
     ...(effect.status === "failed" && { status: "running", terms, result: null, settledAt: null }),
     doubt: effect.doubt && { ...effect.doubt, quietAt: Math.max(effect.doubt.quietAt, quietAt) },
   };
+}
+
+/** Format 2 stored a child's lead and its progress as the `result` of a running effect. */
+export function upgradeLead(stored: Lead | { result: Lead["order"] } | null): Lead | null {
+  return stored && "result" in stored ? { order: stored.result } : stored;
+}
+
+export function upgradeProgress(stored: Progress | { result: Progress } | null): Progress | null {
+  return stored && "result" in stored ? stored.result : stored;
 }

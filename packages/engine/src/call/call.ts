@@ -9,9 +9,11 @@ import {
   isHeldBack,
   lookupTimesIn,
   mintToken,
+  phaseOf,
   readAs,
-  readAuthority,
+  readAtOnce,
   undoOf,
+  type Work,
 } from "@rienda/core";
 import {
   type ClaimTerms,
@@ -28,7 +30,7 @@ import type { Snapshot } from "../snapshot.ts";
 import type { Store } from "../store/store.ts";
 import { watchTime } from "../time-watch.ts";
 import { contextOf, contextOfRun, type ToolWorker } from "./context.ts";
-import { runIfClaimed } from "./effect.ts";
+import { runEffect } from "./effect.ts";
 import { callbackOf, withFiles, withImages } from "./equipment.ts";
 
 // The path of every call, top to bottom. A gated call takes it twice: once to be parked, and again once it is approved.
@@ -77,7 +79,7 @@ async function findOwed(
 ): Promise<Omit<Attempt, "worker" | "session"> | undefined> {
   const snapshot = known ?? (await store.tasks.read(job.taskId));
   const call = snapshot && findCall(snapshot.state, job.subject);
-  if (!snapshot || (call?.phase !== "ready" && call?.phase !== "stalled") || call.seq !== job.seq) return undefined;
+  if (!snapshot || !call || phaseOf(call).job !== "call" || call.seq !== job.seq) return undefined;
   if (isHeldBack(snapshot.state)) return undefined;
   const owed = { toolCallId: call.id, seq: call.seq };
   const { undoes } = snapshot.state;
@@ -107,38 +109,37 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   const { tasks, clock, leaseMs } = worker.store;
   const owed = { toolCallId: call.id, seq: call.seq };
   using _time = watchTime(worker.store, snapshot);
-  const commit = (command: Command): Promise<Snapshot | undefined> => tasks.execute(state.id, command, snapshot);
+  const commit = async (command: Command): Promise<void> => {
+    const executed = await tasks.execute(state.id, command, snapshot);
+    if (executed?.work) await perform({ ...attempt, snapshot: executed }, executed.work);
+  };
   const { contract, timeoutMs, codeHash, callbackMs } = tool.listing;
   const terms: ClaimTerms = {
     ...{ token: mintToken(), worker: worker.id, timeoutMs, leaseMs, codeHash },
     // The tool's `keyTtl` and `reconcile` are about its effect, and say nothing of an undo.
     ...{ keyTtlMs: state.undoes ? null : tool.keyTtlMs, reconcilable: tool.isReconcilable && !state.undoes },
   };
-  const run = (claimed: Snapshot | undefined): Promise<void> =>
-    runIfClaimed({ worker, session, toolCallId: call.id, token: terms.token }, claimed);
 
   // Another try of an idempotent effect runs under the verdict of the first.
   if (effectOfCall(state, call.id)?.status === "running")
-    return run(await commit({ type: "reclaim", ...owed, contract, hasCallback: callbackMs !== undefined, terms }));
+    return await commit({ type: "reclaim", ...owed, contract, hasCallback: callbackMs !== undefined, terms });
 
   // A default that the schema computes must keep the value that people were shown.
   const shown = call.approval?.contract === contract && !call.approval.beforeEdit ? call.approval : undefined;
   const context = { ...contextOf(state, call.id), ...(shown && { approvedArgs: effectiveArgsOf(shown) }) };
   const startedAt = clock.now();
   const prepared = state.undoes ? asRecorded(state.undoes, call) : await session.prepare(call.args, context);
-  if ("lost" in prepared) return void (await commit({ type: "loseRunner", ...owed, reason: prepared.lost }));
-  if ("isError" in prepared) return void (await commit({ type: "refuseCall", ...owed, failure: prepared }));
+  if ("lost" in prepared) return await commit({ type: "loseRunner", ...owed, reason: prepared.lost });
+  if ("isError" in prepared) return await commit({ type: "refuseCall", ...owed, failure: prepared });
 
   const judgement = await judgementOf(attempt, prepared, lookupTimesIn(prepared.facts, startedAt, clock.now()));
-  if ("isError" in judgement) return void (await commit({ type: "refuseCall", ...owed, failure: judgement }));
-  if (readAuthority(state, call, judgement)) return runRead(attempt, judgement);
+  if ("isError" in judgement) return await commit({ type: "refuseCall", ...owed, failure: judgement });
+  const read = readAtOnce(state, call, judgement);
+  await (read ? perform(attempt, read) : commit({ type: "judge", ...owed, judgement, terms }));
+}
 
-  const judged = await commit({ type: "judge", ...owed, judgement, terms });
-  const after = judged && findCall(judged.state, call.id);
-  // A read under a limit, or with a callback, is still owed to this job once that is stored.
-  if (judged && after?.phase === "ready" && after.seq === owed.seq)
-    return runRead({ ...attempt, snapshot: judged, call: after }, judgement);
-  return run(judged);
+function perform(attempt: Attempt, work: Work): Promise<void> {
+  return work.type === "read" ? runRead(attempt, work) : runEffect(attempt, work);
 }
 
 /** An undo is judged on what its effect ran with. To look the facts up again would find them changed by that effect. */
@@ -182,11 +183,12 @@ export async function handlePark({ tasks }: Store, job: TakenJob): Promise<void>
 }
 
 /** 4b. A read needs no claim, so its verdict is stored with its result. For any other call, see effect.ts. */
-async function runRead({ worker, snapshot, call, tool, session }: Attempt, judgement: Judgement): Promise<void> {
+async function runRead(
+  { worker, snapshot, tool, session }: Attempt,
+  { call, judgement, approvedBy }: Work & { type: "read" },
+): Promise<void> {
   const { state } = snapshot;
   const { tasks, clock } = worker.store;
-  const approvedBy = readAuthority(state, call, judgement);
-  if (!approvedBy) return;
   using halt = worker.halts.watch(state.id);
   const run = { toolCallId: call.id, args: call.args, ...readAs(judgement), facts: judgement.facts, approvedBy };
   const callback = await callbackOf(worker, judgement.callbackMs ? call.callback : undefined);

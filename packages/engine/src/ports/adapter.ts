@@ -40,8 +40,6 @@ export interface Adapter extends Disposable {
   readonly queues: QueuePort;
   readonly hints: HintPort;
   readonly presence: PresencePort;
-  /** Whether a job that is sent right behind a commit cannot overtake it. */
-  readonly keepsOrder: boolean;
   /** Whether all that can be read is as safe as a commit that was acknowledged. If not, only a commit proves a state. */
   readonly readsAreDurable: boolean;
   readonly isConnected: boolean;

@@ -1,4 +1,4 @@
-import type { EffectRecord, Holders, KeyHolder, Share, TaskState } from "@rienda/core";
+import type { EffectRecord, KeyHolder, Share, SharedValue, TaskState } from "@rienda/core";
 import type { TaskEvent } from "@rienda/protocol";
 import type { STALE_STAMP, Stamp, WriteCount } from "./history.ts";
 import type { Notification } from "./outbox.ts";
@@ -26,9 +26,9 @@ export interface Inquiry {
   idempotencyKey?: string | undefined;
 }
 
-export interface Surroundings {
-  /** For each key that was asked about. A holder that has expired may still be given. */
-  holders: Holders;
+export interface Surroundings<Value = KeyHolder> {
+  /** For each key that was asked about. A value that has expired may still be given. */
+  holders: ReadonlyMap<string, Value | null>;
   /** For each limit, in order: the units reserved after `since`. */
   used: number[];
   /** The first task in that line, and if it is this one, the last MAX_EARLIER_TASKS to have left it, oldest first. */
@@ -45,10 +45,10 @@ interface Conditions {
   /** The journal's length and last hash; 0 and "" if the task must not exist. After a failover, a length proves nothing. */
   seq: number;
   head: string;
-  holders: Holders;
+  holders: ReadonlyMap<string, SharedValue | null>;
   /** Limits that must not have grown past these sums. */
   ceilings: { bucket: string; since: number; units: number }[];
-  /** The `catalog-version` document, if the commit relies on the pauses or the quotas. */
+  /** The `catalog-version` document, which changes with the pauses, the quotas and the tools. */
   catalogVersion?: string;
 }
 
@@ -73,7 +73,7 @@ export interface Commit {
   state: TaskState;
   records: RecordChange[];
   /** Keys that change hands. Every other task that watches one of them becomes due at once. */
-  holders: ReadonlyMap<string, KeyHolder | null>;
+  holders: ReadonlyMap<string, SharedValue | null>;
   watch: string[];
   unwatch: string[];
   /** In order. Reserving twice for one call counts once. */
@@ -83,6 +83,8 @@ export interface Commit {
   idempotency: { take: string; from: string | null } | { free: string } | null;
   /** When the sweeper must next look at the task. */
   dueAt: number | null;
+  /** A task that has been woken stays due, since this commit did not look at what may have woken it. */
+  keepsWakeUp?: true;
   /** From when its retention runs; null while it must be kept. Left out if that has not changed. */
   finishedAt?: number | null;
   notifications: Notification[];
@@ -110,7 +112,7 @@ export interface TaskPort {
   read(taskId: string): Promise<StoredTask>;
   /** The events after `afterSeq`, oldest first, and their stored size. */
   journal(taskId: string, afterSeq: number, count?: number): Promise<{ events: TaskEvent[]; bytes: number }>;
-  look(inquiry: Inquiry): Promise<Surroundings>;
+  look<Value extends SharedValue = KeyHolder>(inquiry: Inquiry): Promise<Surroundings<Value>>;
   /** Resolves once the commit is durable. It writes nothing if its stamp is stale, or a condition no longer holds. */
   commit(commit: Commit, stamp: Stamp): Promise<WriteCount | "conflict" | typeof STALE_STAMP>;
   /** Tasks whose `dueAt`, or `finishedAt`, is at least `ageMs` ago, earliest first. */

@@ -76,7 +76,7 @@ export class QuotaUse {
     const limits = meters.flatMap(spansOf).map(({ bucket, windowMs }) => ({ bucket, since: now - windowMs }));
     const { used, lengths } = await this.#adapter.tasks.look({ limits, lengthsOf });
     const units = new Map(limits.map(({ bucket }, index) => [bucket, used[index] ?? 0]));
-    return { usedOf: (meter) => usedBy(meter, (bucket) => units.get(bucket) ?? 0), lengths };
+    return { usedOf: (meter) => usedBy(meter, ({ bucket }) => units.get(bucket) ?? 0), lengths };
   }
 
   async #useOf(allowances: Allowance[], now: number): Promise<View["use"]> {

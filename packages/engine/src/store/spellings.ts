@@ -1,12 +1,12 @@
 import {
-  type Holders,
   type KeyedTool,
-  keysOfSpellings,
+  listSpelling,
   mintTaskId,
   mintToken,
   plainSpelling,
+  Shared,
+  type SharedValue,
   type TaskState,
-  withSpellingListed,
 } from "@rienda/core";
 import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
@@ -35,19 +35,23 @@ async function list(tasks: Adapter["tasks"], writer: Writer, keyed: KeyedTool[])
   for (;;) {
     const [taskId, { era }] = [mintTaskId(), writer];
     const { now } = await tasks.read(taskId);
-    const { holders } = await tasks.look({ keys: [...new Set(keyed.flatMap(keysOfSpellings))] });
-    const listed = keyed.reduce((sofar, one) => withSpellingListed(sofar, one, now), holders);
-    if (listed === holders || (await writer.commit(commitOfKeys(taskId, holders, listed), era))) return;
+    const listedOn = (keys: ReadonlyMap<string, SharedValue | null>): Shared => {
+      const shared = new Shared({ keys }, now);
+      for (const one of keyed) listSpelling(shared, one);
+      return shared;
+    };
+    const shared = listedOn((await tasks.look({ keys: listedOn(new Map()).unread.keys })).holders);
+    if (shared.changed.size === 0 || (await writer.commit(commitOfKeys(taskId, shared), era))) return;
   }
 }
 
 /** Only a commit writes keys. This one has no events, so no task of this id is ever stored. */
-function commitOfKeys(taskId: string, before: Holders, after: Holders): Commit {
+function commitOfKeys(taskId: string, { reliedOn, changed }: Shared): Commit {
   return {
     id: mintToken(),
     taskId,
-    conditions: { seq: 0, head: "", holders: before, ceilings: [] },
-    holders: new Map([...after].filter(([key, holder]) => holder !== before.get(key))),
+    conditions: { seq: 0, head: "", holders: reliedOn, ceilings: [] },
+    holders: changed,
     state: { id: taskId } as TaskState,
     events: [],
     records: [],

@@ -7,11 +7,11 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 set enable_hashjoin = off set enable_mergejoin = off set jit = off`;
 
 const BASICS = `
-create function rienda.now() returns bigint language sql volatile
+create or replace function rienda.now() returns bigint language sql volatile
 return floor(date_part('epoch', clock_timestamp()) * 1000);
 
 -- Whatever the server's defaults, a write waits for its disk and its synchronous standbys, and warns if it could not.
-create function rienda.insist() returns void language plpgsql as $$
+create or replace function rienda.insist() returns void language plpgsql as $$
 begin
   if current_setting('synchronous_commit') not in ('on', 'remote_apply') then
     perform set_config('synchronous_commit', 'on', true);
@@ -19,12 +19,12 @@ begin
   perform set_config('client_min_messages', 'warning', true);
 end $$;
 
-create function rienda.lock_id(name text) returns bigint language sql immutable
+create or replace function rienda.lock_id(name text) returns bigint language sql immutable
 return hashtextextended('rienda ' || name, 0);
 
 -- All at once and in one order, so that two commits cannot deadlock on them. They are held until the standby has the
 -- commit, and each statement after this sees all that their last holder wrote.
-create function rienda.lock(names text[]) returns void language plpgsql as $$
+create or replace function rienda.lock(names text[]) returns void language plpgsql as $$
 begin
   if current_setting('transaction_isolation') <> 'read committed' then
     raise 'Rienda needs default_transaction_isolation to be read committed for its user.';
@@ -35,7 +35,7 @@ end $$;
 `;
 
 const RECORDS = `
-create function rienda.erase_record(erased text) returns void language plpgsql as $$
+create or replace function rienda.erase_record(erased text) returns void language plpgsql as $$
 declare old rienda.records;
 begin
   delete from rienda.records where id = erased returning * into old;
@@ -45,7 +45,7 @@ begin
 end $$;
 
 -- With no "text", the stored one stays.
-create function rienda.put_record(given jsonb) returns void language plpgsql as $$
+create or replace function rienda.put_record(given jsonb) returns void language plpgsql as $$
 declare
   new rienda.records := jsonb_populate_record(null::rienda.records, given);
   old record;
@@ -68,7 +68,7 @@ begin
   end if;
 end $$;
 
-create function rienda.write_records(locks text[], saved jsonb, erased text[]) returns void ${BY_KEYS} as $$
+create or replace function rienda.write_records(locks text[], saved jsonb, erased text[]) returns void ${BY_KEYS} as $$
 begin
   perform rienda.lock(locks);
   perform rienda.erase_record(id) from unnest(erased) as id;
@@ -77,13 +77,13 @@ end $$;
 `;
 
 const LIMITS = `
-create function rienda.used(limited text, since bigint) returns numeric language plpgsql stable as $$
+create or replace function rienda.used(limited text, since bigint) returns numeric language plpgsql stable as $$
 begin
   return coalesce((select units from rienda.limits where bucket = limited), 0)
     - (select coalesce(sum(units), 0) from rienda.shares where bucket = limited and at <= since);
 end $$;
 
-create function rienda.move_share(share jsonb) returns void language plpgsql as $$
+create or replace function rienda.move_share(share jsonb) returns void language plpgsql as $$
 declare
   limited text := share ->> 'bucket';
   made_at bigint := share -> 'at';
@@ -99,25 +99,25 @@ begin
     insert into rienda.shares values (limited, share ->> 'toolCallId', (share -> 'units')::bigint, made_at)
     on conflict do nothing returning units into added;
   end if;
-  insert into rienda.limits as old values (limited, coalesce(added, 0), made_at + window_ms)
+  insert into rienda.limits as old values (limited, coalesce(added, 0), made_at + coalesce((share -> 'keepMs')::bigint, window_ms))
   on conflict (bucket) do update
     set units = old.units - gone + excluded.units, expires_at = greatest(old.expires_at, excluded.expires_at);
 end $$;
 `;
 
 const COMMITS = `
-create function rienda.make_due(woken text[]) returns void language plpgsql as $$
+create or replace function rienda.make_due(woken text[]) returns void language plpgsql as $$
 begin
   insert into rienda.due select distinct id, 0 from unnest(woken) as id where id is not null order by id
   on conflict (task_id) do update set at = 0;
 end $$;
 
-create function rienda.front_of(wanted text, places integer) returns text[] language plpgsql stable as $$
+create or replace function rienda.front_of(wanted text, places integer) returns text[] language plpgsql stable as $$
 begin
   return array(select task_id::text from rienda.lines where thread = wanted order by place limit places);
 end $$;
 
-create function rienda.move_in_line(task text, line text, places integer, move text) returns void language plpgsql as $$
+create or replace function rienda.move_in_line(task text, line text, places integer, move text) returns void language plpgsql as $$
 begin
   if move = 'join' then insert into rienda.lines (task_id, thread) values (task, line); end if;
   if move = 'leave' then
@@ -128,13 +128,13 @@ begin
   end if;
 end $$;
 
-create function rienda.catalog_version() returns text language plpgsql stable as $$
+create or replace function rienda.catalog_version() returns text language plpgsql stable as $$
 begin
   return coalesce((select text from rienda.documents where kind = 'catalog-version' and id = ''), '""');
 end $$;
 
 -- The conditions that concern other tasks.
-create function rienda.holds(relied jsonb) returns boolean language plpgsql as $$
+create or replace function rienda.holds(relied jsonb) returns boolean language plpgsql as $$
 begin
   return not exists (
     select from jsonb_each_text(relied -> 'holders') as seen
@@ -149,7 +149,7 @@ begin
 end $$;
 
 -- What only some commits have. A part with nothing in it is left out.
-create function rienda.store_shared(task text, c jsonb) returns void language plpgsql as $$
+create or replace function rienda.store_shared(task text, c jsonb) returns void language plpgsql as $$
 declare item jsonb;
 begin
   if c ? 'unwatch' then
@@ -179,7 +179,7 @@ end $$;
 
 -- Every check comes before the first write. A commit that is taken always writes, even if it adds nothing: only a write
 -- waits for the standby, and what it builds on may be visible here without the standby having it.
-create function rienda.store(c jsonb) returns boolean language plpgsql as $$
+create or replace function rienda.store(c jsonb) returns boolean language plpgsql as $$
 declare
   task text := c ->> 'task';
   from_seq integer := c -> 'seq';
@@ -220,9 +220,10 @@ begin
     insert into rienda.finished values (task, (c -> 'finishedAt')::bigint) on conflict (task_id) do update set at = excluded.at;
   end if;
   if c ? 'dueAt' then
-    insert into rienda.due values (task, (c -> 'dueAt')::bigint) on conflict (task_id) do update set at = excluded.at;
+    insert into rienda.due as old values (task, (c -> 'dueAt')::bigint)
+    on conflict (task_id) do update set at = excluded.at where old.at <> 0 or not c ? 'keepsWakeUp';
   else
-    delete from rienda.due where task_id = task;
+    delete from rienda.due where task_id = task and (at <> 0 or not c ? 'keepsWakeUp');
   end if;
   if c ? 'totals' then
     insert into rienda.totals as old
@@ -235,7 +236,7 @@ begin
 end $$;
 
 -- Commits that one process has ready at the same moment share a transaction, and so one wait for the disk.
-create function rienda.commit(locks text[], commits jsonb) returns boolean[] ${BY_KEYS} as $$
+create or replace function rienda.commit(locks text[], commits jsonb) returns boolean[] ${BY_KEYS} as $$
 begin
   -- A pause waits for the claims under way, and each later one sees it. Claims share this lock, and so never wait for each other.
   if commits @? '$[*].catalogVersion' then
@@ -245,7 +246,7 @@ begin
   return array(select rienda.store(c) from jsonb_array_elements(commits) as c);
 end $$;
 
-create function rienda.delete_task(locks text[], d jsonb) returns boolean ${BY_KEYS} as $$
+create or replace function rienda.delete_task(locks text[], d jsonb) returns boolean ${BY_KEYS} as $$
 declare task text := d ->> 'task';
 begin
   perform rienda.lock(locks);
@@ -267,7 +268,7 @@ end $$;
 
 const READS = `
 -- The first row has the time and the catalog's version. Then come the states, and the events of each stretch of journal.
-create function rienda.read(ids text[], journals text[], afters integer[], counts integer[])
+create or replace function rienda.read(ids text[], journals text[], afters integer[], counts integer[])
 returns table (request integer, text text) stable ${BY_KEYS} as $$
 begin
   return query select 0, rienda.now() || ' ' || rienda.catalog_version();
@@ -277,7 +278,7 @@ begin
     lateral (select event from rienda.events where task_id = id and seq > after order by seq limit count) as stretch;
 end $$;
 
-create function rienda.look(q jsonb) returns json stable ${BY_KEYS} as $$
+create or replace function rienda.look(q jsonb) returns json stable ${BY_KEYS} as $$
 declare first text := (rienda.front_of(q ->> 'thread', 1))[1];
 begin
   return json_build_object(
@@ -300,7 +301,7 @@ end $$;
 `;
 
 const DOCUMENTS = `
-create function rienda.write_documents(changes jsonb) returns void ${BY_KEYS} as $$
+create or replace function rienda.write_documents(changes jsonb) returns void ${BY_KEYS} as $$
 declare d record;
 begin
   perform rienda.lock(array(
@@ -323,7 +324,7 @@ end $$;
 
 const TIDYING = `
 -- Deletes what has expired. No reader relies on it being gone.
-create function rienda.tidy(oldest_date text) returns void language plpgsql as $$
+create or replace function rienda.tidy(oldest_date text) returns void language plpgsql as $$
 declare now bigint := rienda.now();
 begin
   if not pg_try_advisory_xact_lock(rienda.lock_id('tidy')) then return; end if;

@@ -2,13 +2,15 @@ import { RiendaError } from "@rienda/protocol";
 import type { Database } from "../database.ts";
 import { FILES } from "./files.ts";
 import { FUNCTIONS } from "./functions.ts";
-import { KEPT_SHARES } from "./kept-shares.ts";
 import { SCAN } from "./scan.ts";
 import { LEDGER_VIEW, TABLES } from "./tables.ts";
 import { WRITERS } from "./writers.ts";
 
-/** Version n is the first n of these. One that has been released is never changed. */
-const MIGRATIONS = [TABLES + LEDGER_VIEW + FUNCTIONS + SCAN, FILES, KEPT_SHARES, WRITERS];
+/**
+ * Version n is the first n of these. The tables of one that has been released are never changed. FUNCTIONS hold no data
+ * and replace their older selves, so a release that changes them moves them to a new last step.
+ */
+const MIGRATIONS = [TABLES + LEDGER_VIEW + SCAN, FILES, FUNCTIONS + WRITERS];
 
 const OLDEST_SERVER = 140_000;
 const INSUFFICIENT_PRIVILEGE = "42501";

@@ -1,6 +1,5 @@
 import {
   type EffectRecord,
-  holderOf,
   isOpen,
   keyFreeingOf,
   ledgerKey,
@@ -9,6 +8,7 @@ import {
   subjectOfRecord,
   undoingOf,
   undoOf,
+  unlessExpired,
 } from "@rienda/core";
 import { type CatalogTool, digest } from "@rienda/protocol";
 import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
@@ -47,7 +47,9 @@ async function heldKeyOf(
   { id, tool, key, status }: EffectRecord,
 ): Promise<string> {
   const name = key === null ? undefined : ledgerKey(tool, key);
-  const holder = name && holderOf((await api.store.adapter.tasks.look({ keys: [name] })).holders, name, Date.now());
+  const { tasks } = api.store.adapter;
+  const holder =
+    name && unlessExpired((await tasks.look({ keys: [name] })).holders.get(name), (await tasks.read("")).now);
   const isHeld = holder && holder.effectId === id;
   if (key !== null && status === "done" && isHeld && originalToolOf(tool) === tool) return key;
   throw status === "running" || status === "in_doubt"
