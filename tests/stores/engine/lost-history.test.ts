@@ -1,6 +1,6 @@
 import { doubtIdOf } from "@rienda/core";
 import { iso } from "@rienda/protocol";
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { LEASE_MS, START, TIMEOUT_MS, vote } from "../../../packages/core/test/builders.ts";
 import { Desk } from "./desk.ts";
 
@@ -75,6 +75,22 @@ describe("noticing", () => {
     await desk.endPause();
     await stores[0].writer.beat();
     expect([await signs(), (await desk.store.history.losses()).length]).toEqual([[], 1]);
+  });
+
+  test("a process that has read the old note puts on no second pause when another records the loss first", async () => {
+    const quick = desk.store;
+    desk.useAnotherProcess();
+    await desk.losing(() => quick.writer.beat());
+    const { documents } = desk.adapter;
+    const get = documents.get.bind(documents);
+    const spy = vi.spyOn(documents, "get").mockImplementation(async (kind, id) => {
+      const text = await get(kind, id);
+      if (kind !== "history") return text;
+      spy.mockRestore();
+      await quick.writer.beat();
+      return text;
+    });
+    expect(await signs()).toEqual([["promoted", "behind"]]);
   });
 
   test("a second loss is one too, whether or not it takes the first with it", async () => {

@@ -72,8 +72,9 @@ export class History {
       // The witness is read before the store, so it is never ahead of a store that is sound.
       const first = await history.survey();
       const witnessed = (await history.witness?.follow(first)) ?? [];
-      const noted = await this.#noted();
+      // The losses are read before the note. If another process replaces the note meanwhile, their count below differs.
       const losses = await this.losses();
+      const noted = await this.#noted();
       const survey = await history.survey();
       if (survey.server !== first.server) continue;
 
