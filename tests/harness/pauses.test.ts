@@ -102,6 +102,7 @@ test("a pause names what is already running; only an abort stops that, and leave
   await client.tasks.cancel(id);
   await callTool(harness, "look");
   expect(signal?.aborted).toBe(false);
+  expect((await harness.api.send("POST", `/v1/tasks/${id}/cancel`, { abrot: true })).status).toBe(400);
   await client.tasks.cancel(id, { abort: true });
   await expect.poll(() => harness.api.effects(id)).toMatchObject([{ status: "in_doubt" }]);
   expect([signal?.aborted, bank.kindsFor("slow")]).toEqual([true, ["pay"]]);

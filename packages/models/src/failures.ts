@@ -1,6 +1,6 @@
 import { AISDKError, APICallError } from "@ai-sdk/provider";
 import type { ModelFailure } from "@rienda/engine/ports";
-import { clip, messageOf, RiendaError } from "@rienda/protocol";
+import { clip, MAX_REPLY_BYTES, messageOf, RiendaError } from "@rienda/protocol";
 
 const OVERFLOW =
   /context[_ ]length|context (window|size)|prompt is too long|input is too long|too many (input )?tokens|exceeds the maximum number of tokens|request_too_large|max_model_len|max_new_tokens/i;
@@ -14,7 +14,17 @@ const UNBUILT = /InvalidArgument|InvalidPrompt|UnsupportedFunctionality|LoadAPIK
 const NO_CREDENTIALS = /Could not load (the default )?credentials|ChainedTokenCredential authentication failed/;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
+/** A reply was given up before its end. The engine checks the size of those that arrive whole. */
+export class TooLarge extends Error {}
+
+/** The SDK wraps what a transport throws. */
+function isTooLarge(error: unknown): boolean {
+  return error instanceof TooLarge || (error instanceof Error && isTooLarge(error.cause));
+}
+
 export function classify(error: unknown, now: number): ModelFailure {
+  if (isTooLarge(error))
+    return { kind: "lasting", message: `Its reply has more than ${MAX_REPLY_BYTES} bytes, so none of it was used.` };
   if (error instanceof RiendaError) return { kind: "lasting", message: messageOf(error), unsent: true };
   if (AISDKError.isInstance(error) && UNBUILT.test(error.name))
     return { kind: "lasting", message: `The request cannot be sent: ${whyUnbuilt(error)}.`, unsent: true };

@@ -6,6 +6,8 @@ import type {
   LanguageModelV4Text,
   SharedV4ProviderMetadata,
 } from "@ai-sdk/provider";
+import { MAX_REPLY_BYTES } from "@rienda/protocol";
+import { TooLarge } from "./failures.ts";
 import { holdsRefusal, withRefusalMarked } from "./refusal.ts";
 
 type Written = LanguageModelV4Text | LanguageModelV4Reasoning;
@@ -19,9 +21,12 @@ export async function gather(
   const open = new Map<string, Written>();
   let modelId: string | undefined;
   let isRefusal = false;
+  let size = 0;
   let warnings: LanguageModelV4GenerateResult["warnings"] = [];
 
   for await (const part of stream) {
+    if ("delta" in part) size += part.delta.length;
+    if (size > MAX_REPLY_BYTES) throw new TooLarge();
     switch (part.type) {
       case "text-start":
       case "reasoning-start":

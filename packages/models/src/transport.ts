@@ -1,7 +1,11 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import { MAX_REPLY_BYTES } from "@rienda/protocol";
+import { TooLarge } from "./failures.ts";
 
-const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
+/** An answer wraps its reply, and a stream wraps every few letters of it. Past these, the rest is not even read. */
+const MAX_ANSWER_BYTES = 4 * MAX_REPLY_BYTES;
+const MAX_STREAM_BYTES = 32 * MAX_REPLY_BYTES;
 /** Replies come in bursts. With the default of 256, most connections would be closed just before they are needed again. */
 const MAX_FREE_SOCKETS = 2048;
 
@@ -65,15 +69,11 @@ function send(
   });
 }
 
-function tooLarge(): Error {
-  return new Error(`The answer is larger than ${MAX_ANSWER_BYTES} bytes.`);
-}
-
 async function* bounded(message: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let size = 0;
   for await (const chunk of message) {
     size += chunk.length;
-    if (size > MAX_ANSWER_BYTES) throw tooLarge();
+    if (size > MAX_STREAM_BYTES) throw new TooLarge();
     yield chunk;
   }
 }
@@ -105,7 +105,7 @@ function whole(message: IncomingMessage, rewrite?: Rewrite): Promise<Response> {
     message.on("error", reject).on("data", (chunk: Buffer) => {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > MAX_ANSWER_BYTES) message.destroy(tooLarge());
+      if (size > MAX_ANSWER_BYTES) message.destroy(new TooLarge());
     });
     message.on("end", () => {
       const bytes = Buffer.concat(chunks);

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "@rienda/protocol";
-import { budgetSchema } from "@rienda/protocol/schemas";
+import { MAX_METADATA_BYTES } from "@rienda/protocol";
+import { budgetSchema, withinLimits } from "@rienda/protocol/schemas";
 import { z } from "zod";
 import { expressionOver } from "./policy-schema.ts";
 
@@ -35,7 +36,9 @@ export const triggerEntrySchema = z
     webhook: webhookSchema.optional(),
     when: expressionOver(TRIGGER_VARIABLES).optional(),
     memoryScope: expressionOver(TRIGGER_VARIABLES).optional(),
-    metadata: (z.record(z.string(), z.json()) as z.ZodType<JsonObject>).optional(),
+    metadata: (z.record(z.string(), z.json()) as z.ZodType<JsonObject>)
+      .superRefine(withinLimits(MAX_METADATA_BYTES))
+      .optional(),
     budget: budgetSchema.optional(),
   })
   .superRefine((trigger, context) => {

@@ -18,6 +18,7 @@ const WORDS: Record<string, string> = {
   tool_not_loaded: "A tool failed to load",
   effect_conflict: "The ledger and a tool disagree",
   drifting_fact: "A fact keeps changing",
+  files_left_out: "The model was not sent every file",
   call_in_text: "A call was written as text",
 };
 

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import type { Json } from "./json.ts";
+import { excessIn } from "./limits.ts";
 import { MODEL_NAME_FORM, parseModelName } from "./model-name.ts";
 import { parseDuration } from "./time.ts";
 
@@ -30,3 +32,11 @@ export const modelNameSchema = z
   .refine((name) => parseModelName(name) !== undefined, {
     error: (issue) => `"${issue.input}" is not a model name. ${MODEL_NAME_FORM}`,
   });
+
+export function withinLimits(maxBytes?: number): (value: Json, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    const excess = excessIn(value, maxBytes);
+    if (excess)
+      context.addIssue({ code: "custom", message: `it has ${excess}. Give less, and let a tool fetch the rest.` });
+  };
+}

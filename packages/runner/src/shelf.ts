@@ -1,5 +1,5 @@
 import { chmodSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { link, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import { randomHex } from "@rienda/core";
@@ -43,7 +43,28 @@ function clear(folder: string): void {
   }
 }
 
-/** A path has nothing of a file's name but a plain extension, which many libraries go by. */
+/** The one copy of each file that a running call has, by the file's id. */
+const copies = new Map<string, { path: string; written: Promise<void>; calls: number }>();
+
+/** The copy is written for the first call that needs it, and deleted when the last one has ended. */
+async function copyOf(id: string, parts: () => AsyncIterable<Buffer>, cleanup: AsyncDisposableStack): Promise<string> {
+  const path = join(shelfFolder(), randomHex(16));
+  const copy = copies.get(id) ?? { path, written: writeFile(path, parts(), { mode: 0o400 }), calls: 0 };
+  copies.set(id, copy);
+  copy.calls++;
+  cleanup.defer(async () => {
+    if (--copy.calls > 0) return;
+    copies.delete(id);
+    await rm(copy.path, { force: true });
+  });
+  await copy.written;
+  return copy.path;
+}
+
+/**
+ * Each call gets hard links of its own, so a tool that moves or deletes one takes nothing from another call.
+ * A path has nothing of a file's name but a plain extension, which many libraries go by.
+ */
 export const layFiles: LayFiles = async (files, partsOf) => {
   await using cleanup = new AsyncDisposableStack();
   const folder = cleanup.adopt(await mkdtemp(join(shelfFolder(), randomHex(16))), (path) =>
@@ -52,7 +73,7 @@ export const layFiles: LayFiles = async (files, partsOf) => {
   const laid: LaidFile[] = [];
   for (const [index, file] of files.entries()) {
     const path = join(folder, `${index + 1}${/^\.\w{1,10}$/.exec(extname(file.name))?.[0] ?? ""}`);
-    await writeFile(path, partsOf(file), { mode: 0o400 });
+    await link(await copyOf(file.id, () => partsOf(file), cleanup), path);
     laid.push({ ...file, path });
   }
   return Object.assign(cleanup.move(), { files: laid });

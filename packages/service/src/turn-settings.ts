@@ -1,4 +1,4 @@
-import { MODEL_NAME_FORM, parseModelName } from "@rienda/protocol";
+import { MAX_REPLY_CALLS, MODEL_NAME_FORM, parseModelName } from "@rienda/protocol";
 import { z } from "zod";
 import { wholeNumber } from "./settings.ts";
 
@@ -11,5 +11,5 @@ export const turnSettingsSchema = z.object({
   RIENDA_CONTEXT_WINDOW: wholeNumber(1024).optional(),
   RIENDA_MODEL_ATTEMPTS: wholeNumber(1, 100).default(6),
   RIENDA_MODEL_TIMEOUT_MS: wholeNumber(1).default(300_000),
-  RIENDA_MAX_CALLS_PER_STEP: wholeNumber(1, 4096).default(128),
+  RIENDA_MAX_CALLS_PER_STEP: wholeNumber(1, MAX_REPLY_CALLS).default(128),
 });

@@ -1,4 +1,4 @@
-import { type Json, leavesOf } from "@rienda/protocol";
+import { type Json, leavesOf, MAX_PATH_CHARACTERS } from "@rienda/protocol";
 import type { Collection, Listed, Search } from "../ports/records.ts";
 
 type Term = Search["terms"][number];
@@ -41,7 +41,7 @@ const PARTS: { [C in Collection]?: (record: Listed[C], input: Json | undefined) 
 export function searchableOf<C extends Collection>(collection: C, record: Listed[C], input?: Json): Searchable {
   const { named, exact, worded } = PARTS[collection]?.(record, input) ?? { named: {}, exact: {}, worded: [] };
   const terms = [
-    ...Object.entries(named).flatMap(([name, value]) => termsOf(name, value)),
+    ...Object.entries(named).flatMap(([name, value]) => withinLimit(name, termsOf(name, value))),
     ...Object.entries(exact).flatMap(([name, values]) => values.flatMap((value) => termsOf(name, value))),
   ];
   const values = new Set(worded.flatMap((value) => termsOf("", value)).map(([, text]) => text));
@@ -49,6 +49,20 @@ export function searchableOf<C extends Collection>(collection: C, record: Listed
     terms: [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()],
     text: folded([...values].join("\n")),
   };
+}
+
+/**
+ * A value that was stored before there were limits can have paths that add up to gigabytes. Its shortest paths stay
+ * searchable, as far as the limit goes. A path takes no memory of its own until more than its length is read.
+ */
+function withinLimit(name: string, terms: Term[]): Term[] {
+  let room = MAX_PATH_CHARACTERS;
+  return terms
+    .toSorted(([a], [b]) => a.length - b.length)
+    .filter(([path]) => {
+      room -= path.length - `${name}.`.length;
+      return room >= 0;
+    });
 }
 
 export function isFound(searchable: Searchable, { terms, text = "" }: Search): boolean {

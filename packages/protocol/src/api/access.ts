@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ROLES } from "../key.ts";
-import { jsonObject, labels, personSchema, strings, time } from "./common.ts";
+import { givenMetadata, jsonObject, labels, personSchema, strings, time } from "./common.ts";
 
 // API keys, and who is asking.
 
@@ -28,7 +28,7 @@ export const newKeySchema = z.strictObject({
   groups: labels.default([]),
   agents: labels.nullish(),
   tools: labels.nullish(),
-  metadata: jsonObject.optional().describe("Set on every task that it submits, over the task's own."),
+  metadata: givenMetadata.optional().describe("Set on every task that it submits, over the task's own."),
 });
 
 export type CallerView = z.output<typeof callerSchema>;

@@ -1,12 +1,18 @@
 import { z } from "zod";
 import type { Json, JsonObject } from "../json.ts";
+import { MAX_METADATA_BYTES } from "../limits.ts";
 import { isReservedName } from "../names.ts";
+import { withinLimits } from "../schemas.ts";
 
 // What the shapes of several resources are made of.
 
 export const json = z.unknown() as z.ZodType<Json>;
 
-export const jsonObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
+export const jsonObject = z.record(z.string(), z.unknown(), "it is not a JSON object") as z.ZodType<JsonObject>;
+
+/** As a request gives them. What was stored before there were limits may be larger. */
+export const givenMetadata = jsonObject.superRefine(withinLimits(MAX_METADATA_BYTES));
+export const givenArgs = jsonObject.superRefine(withinLimits());
 
 export const time = z.iso.datetime();
 export const strings = z.array(z.string());

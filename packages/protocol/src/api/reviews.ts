@@ -4,6 +4,7 @@ import { QUESTION_STATUSES } from "../task.ts";
 import { EFFECT_CLASSES } from "../tool.ts";
 import {
   fileSchema,
+  givenArgs,
   json,
   jsonObject,
   labels,
@@ -115,7 +116,7 @@ const onBehalfOf = z
 export const voteSchema = z.strictObject({
   decision: decisionWord,
   note,
-  args: jsonObject
+  args: givenArgs
     .optional()
     .describe("Replaces the arguments. It is the first vote on them only if their facts are the same."),
   revision: z
@@ -128,7 +129,7 @@ export const decisionSchema = voteSchema.extend({ onBehalfOf });
 
 export const revisionSchema = decisionSchema
   .pick({ note: true, revision: true, onBehalfOf: true })
-  .extend({ args: jsonObject.describe("Replaces the arguments, and casts no vote.") });
+  .extend({ args: givenArgs.describe("Replaces the arguments, and casts no vote.") });
 
 export const answerSchema = z.strictObject({ answer: z.string().trim().min(1).max(20_000), onBehalfOf });
 

@@ -5,6 +5,8 @@ import { TASK_STATUSES, WAIT_TYPES } from "../task.ts";
 import {
   fileSchema,
   fullBudget,
+  givenArgs,
+  givenMetadata,
   json,
   jsonObject,
   label,
@@ -97,7 +99,7 @@ export const submissionSchema = z
         "expected text or JSON for the agent to work on",
       )
       .meta({ description: "Text or JSON.", type: ["string", "object", "array", "number", "boolean"], pattern: "\\S" }),
-    metadata: jsonObject.optional().describe("For tools and policy. The model never sees it."),
+    metadata: givenMetadata.optional().describe("For tools and policy. The model never sees it."),
     budget: budgetSchema.optional(),
     seed: z.int().nullish(),
     threadId: label.nullish().describe("Tasks with one owner and threadId run in order, and see the earlier ones."),
@@ -145,7 +147,7 @@ export const resumptionSchema = z.strictObject({
     .describe("The new totals. A `costUsd` of null lifts that cap."),
 });
 
-export const directCallSchema = z.strictObject({ args: jsonObject.default({}), metadata: jsonObject.optional() });
+export const directCallSchema = z.strictObject({ args: givenArgs.default({}), metadata: givenMetadata.optional() });
 
 export type TaskView = z.output<typeof taskSchema>;
 export type Submission = z.output<typeof submissionSchema>;

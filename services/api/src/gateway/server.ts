@@ -2,11 +2,12 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { createMcpHandler, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import type { TaskState } from "@rienda/core";
 import { mintToken } from "@rienda/core";
-import { digest, isJsonObject, type JsonObject, messageOf, RiendaError } from "@rienda/protocol";
+import { digest, isJsonObject, messageOf, RiendaError } from "@rienda/protocol";
 import { directCallSchema } from "@rienda/protocol/api";
 import manifest from "../../package.json" with { type: "json" };
 import { reachesTool } from "../access/reach.ts";
 import type { Api } from "../context.ts";
+import { validated } from "../http/body.ts";
 import { storeUnavailable } from "../http/problems.ts";
 import type { Handling } from "../http/route.ts";
 import { findTool } from "../lookup.ts";
@@ -62,8 +63,8 @@ function serverFor(handling: Asking): Server {
       const { effect } = await findTool(api, caller, params.name);
       const answered = await callAndWait(handling, {
         tool: params.name,
-        args: (params.arguments ?? {}) as JsonObject,
-        metadata: metadataIn(meta),
+        args: validated(directCallSchema.shape.args, params.arguments, "object of arguments"),
+        metadata: validated(directCallSchema.shape.metadata, meta["rienda/metadata"], '_meta["rienda/metadata"]'),
         isRead: effect === "read",
         idempotencyKey: textOf("rienda/idempotencyKey"),
         traceparent: textOf("traceparent") ?? http.req.header("traceparent"),
@@ -87,16 +88,6 @@ function serverFor(handling: Asking): Server {
     }
   });
   return server;
-}
-
-function metadataIn(meta: Record<string, unknown>): JsonObject | undefined {
-  const parsed = directCallSchema.shape.metadata.safeParse(meta["rienda/metadata"]);
-  if (parsed.success) return parsed.data;
-  throw new RiendaError(
-    "invalid_request",
-    '_meta["rienda/metadata"] is not a JSON object.',
-    "Send an object, or leave it out.",
-  );
 }
 
 /** A direct call's attachments are the images that its tool returned. The result itself may only describe them. */

@@ -1,6 +1,6 @@
 import type { LanguageModelV4FilePart, LanguageModelV4Message, LanguageModelV4TextPart } from "@ai-sdk/provider";
 import type { Attachment } from "@rienda/protocol";
-import { kindOfFile, sizeInWords } from "@rienda/protocol";
+import { kindOfFile, MAX_SENT_FILE_BYTES, sizeInWords } from "@rienda/protocol";
 import { estimateTokens } from "./sizing.ts";
 
 export type UserPart = LanguageModelV4TextPart | LanguageModelV4FilePart;
@@ -36,6 +36,31 @@ export function filesIn(prompt: LanguageModelV4Message[]): Reference[] {
   return prompt.flatMap(({ role, content }) =>
     role === "user" ? content.flatMap((part) => referenceIn(part) ?? []) : [],
   );
+}
+
+const LEFT_OUT = `[Rienda] The content of that file is left out, because one request carries at most ${sizeInWords(MAX_SENT_FILE_BYTES)} of files. Do not guess what it holds.`;
+
+/** The prompt with only the files that one request may carry, and the names of the rest. The newest message's come first. */
+export function withinFileLimit(whole: LanguageModelV4Message[]): {
+  prompt: LanguageModelV4Message[];
+  leftOut: string[];
+} {
+  let room = MAX_SENT_FILE_BYTES;
+  const leftOut: string[] = [];
+  function fitted(part: UserPart): UserPart {
+    const file = referenceIn(part);
+    if (!file || part.type !== "file") return part;
+    if (file.size <= room) {
+      room -= file.size;
+      return part;
+    }
+    leftOut.push(part.filename ?? file.id);
+    return { type: "text", text: LEFT_OUT };
+  }
+  const newestFirst = whole
+    .toReversed()
+    .map((message) => (message.role === "user" ? { ...message, content: message.content.map(fitted) } : message));
+  return { prompt: newestFirst.reverse(), leftOut };
 }
 
 /** A prompt's size in tokens, with a guess for each file. The provider's own count corrects it from the next step on. */

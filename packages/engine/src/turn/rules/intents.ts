@@ -4,16 +4,15 @@ import { routeOfBuiltIn } from "./built-ins.ts";
 import type { ProposedCall } from "./parts.ts";
 import type { Situation } from "./situation.ts";
 
-export const CUT_OFF = "Your reply was cut off by the output limit";
-
 function nowhere(code: ObservationCode, message: string): Route {
   return { to: "nowhere", failure: failure(code, message) };
 }
 
+/** `flaw` says what is wrong with the whole reply, so that none of its calls may run. */
 export function intentsOf(
   situation: Situation,
   calls: ProposedCall[],
-  wasCut: boolean,
+  flaw: string | undefined,
   notes: readonly Note[],
 ): Intent[] {
   const { listings, builtIns, tools } = situation.offer;
@@ -26,14 +25,7 @@ export function intentsOf(
       args: call.args,
       route,
     });
-    // Arguments that were cut short can still parse, and mean something else.
-    if (wasCut)
-      return intent(
-        nowhere(
-          "invalid_args",
-          `${CUT_OFF}, so this call may be incomplete and was not run. Send fewer or shorter calls.`,
-        ),
-      );
+    if (flaw) return intent(nowhere("invalid_args", `${flaw}, so this call was not run. Send fewer or shorter calls.`));
     if (index >= situation.maxCallsPerStep) {
       return intent(
         nowhere(

@@ -3,7 +3,7 @@ import type { Step } from "@rienda/protocol";
 import { MAX_SHOWN_BYTES } from "@rienda/protocol";
 import type { ModelRequest } from "../../ports/model.ts";
 import { type Compaction, MIN_SHOWN_BYTES, planCompaction } from "./compaction.ts";
-import { estimatePrompt } from "./files.ts";
+import { estimatePrompt, withinFileLimit } from "./files.ts";
 import { checkOutput } from "./finish.ts";
 import { historyFor } from "./history.ts";
 import { LOOP_LIMIT, repeats } from "./loops.ts";
@@ -18,6 +18,8 @@ export interface PlannedCall {
   inputTokens: number;
   /** Set if the call is for a summary rather than a step. */
   compaction?: Compaction;
+  /** The names of the files that the request has no room for. */
+  leftOut?: string[];
   /** What is new to the model in this prompt. The transcript may grow during the call, so it is noted before. */
   news?: Pick<Step, "read" | "notice">;
 }
@@ -38,9 +40,9 @@ export function planTurn(situation: Situation): Ending | PlannedCall {
   const thread = historyFor(situation, room);
   const steps = liveSteps(situation).length;
   for (let shownBytes = MAX_SHOWN_BYTES; shownBytes >= MIN_SHOWN_BYTES; shownBytes /= 2) {
-    const prompt = promptFor(situation, thread, shownBytes);
+    const { prompt, leftOut } = withinFileLimit(promptFor(situation, thread, shownBytes));
     const estimate = estimatePrompt(prompt, offer.bytes);
-    if (calibrated(situation, estimate) <= room) return stepCall(situation, prompt, estimate);
+    if (calibrated(situation, estimate) <= room) return stepCall(situation, prompt, estimate, leftOut);
     // Older steps give way first. Only then are the latest results cut shorter.
     if (steps > 1) return summaryCall(situation, planCompaction(situation, room, 1));
   }
@@ -60,7 +62,12 @@ function endingWithoutModel(situation: Situation): Ending | undefined {
   return checkOutput(situation, output) ? undefined : { answer: { output, ...accountOf(transcript, state) } };
 }
 
-function stepCall(situation: Situation, prompt: Prompt, promptEstimate: number): Ending | PlannedCall {
+function stepCall(
+  situation: Situation,
+  prompt: Prompt,
+  promptEstimate: number,
+  leftOut: string[],
+): Ending | PlannedCall {
   const { agent, state, offer, contextWindow } = situation;
   const request = {
     ...agent.settings,
@@ -71,7 +78,7 @@ function stepCall(situation: Situation, prompt: Prompt, promptEstimate: number):
   const planned = withinBudget(situation, request, promptEstimate, outputReserve(situation, contextWindow));
   const [read, notice] = [situation.transcript.unread.map(({ id }) => id), noticeFor(situation)];
   return "request" in planned
-    ? { ...planned, news: { ...(read.length > 0 && { read }), ...(notice && { notice }) } }
+    ? { ...planned, leftOut, news: { ...(read.length > 0 && { read }), ...(notice && { notice }) } }
     : planned;
 }
 

@@ -1,10 +1,20 @@
 import { accountOf, type Command, type Ending, type Note } from "@rienda/core";
-import { type Answer, clip, isJsonObject, type Notice, parseJson, type Step, textOfReply } from "@rienda/protocol";
+import {
+  type Answer,
+  clip,
+  isJsonObject,
+  MAX_SENT_FILE_BYTES,
+  type Notice,
+  parseJson,
+  type Step,
+  sizeInWords,
+  textOfReply,
+} from "@rienda/protocol";
 import type { ModelFailure, ModelReply } from "../../ports/model.ts";
 import { filesIn } from "./files.ts";
 import { checkFinish, checkOutput, FINISH, type Miss } from "./finish.ts";
-import { CUT_OFF, intentsOf } from "./intents.ts";
-import { type ProposedCall, partsOf } from "./parts.ts";
+import { intentsOf } from "./intents.ts";
+import { oversizeOf, type ProposedCall, partsOf } from "./parts.ts";
 import type { PlannedCall } from "./plan.ts";
 import { commandForFailure } from "./retry.ts";
 import type { Situation } from "./situation.ts";
@@ -12,6 +22,7 @@ import { spendOfReply } from "./sizing.ts";
 
 const MAX_MISSES = 3;
 
+const CUT_OFF = "Your reply was cut off by the output limit";
 const CALL_IN_TEXT =
   "You wrote a tool call or its result as text, so nothing was run. Make it as a real tool call, or give your answer.";
 
@@ -51,12 +62,20 @@ export function commandForReply(
     return { ...commandForFailure(situation, planned, refusalOf(result), durationMs, call.usage), warning };
   }
 
-  const { reply, calls } = partsOf(result, state.id, state.usage.steps + 1);
+  const oversize = oversizeOf(result);
+  if (oversize) {
+    const message = `Its reply has ${oversize}, so none of it was used.`;
+    return commandForFailure(situation, planned, { kind: "lasting", message }, durationMs, call.usage);
+  }
+
+  const { reply, calls, excess } = partsOf(result, state.id, state.usage.steps + 1);
   const { maxOutputTokens } = planned.request;
   const wasCut = result.finishReason.unified === "length" || result.usage.outputTokens.total === maxOutputTokens;
+  // Arguments that were cut short can still parse, and mean something else.
+  const flaw = wasCut ? CUT_OFF : excess && `The arguments in your reply have ${excess}`;
   const isFinish = ({ name }: ProposedCall): boolean => agent.output !== null && name === FINISH;
   const text = textOfReply(reply).trim();
-  const reading = read(situation, { text, wasCut, calls, finishes: calls.filter(isFinish) });
+  const reading = read(situation, { text, flaw, calls, finishes: calls.filter(isFinish) });
 
   const step: Step = {
     ...call,
@@ -87,7 +106,7 @@ export function commandForReply(
   const intents = intentsOf(
     situation,
     calls.filter((proposed) => !isFinish(proposed)),
-    wasCut,
+    flaw,
     notes,
   );
   const warnings = warningsFor(situation, planned, result, ending && "answer" in ending ? text : "");
@@ -102,12 +121,12 @@ function refusalOf({ content }: ModelReply): ModelFailure {
 
 function read(
   situation: Situation,
-  reply: { text: string; wasCut: boolean; calls: ProposedCall[]; finishes: ProposedCall[] },
+  reply: { text: string; flaw: string | undefined; calls: ProposedCall[]; finishes: ProposedCall[] },
 ): Reading {
   const { agent, transcript, state } = situation;
-  const { text, wasCut, calls, finishes } = reply;
+  const { text, flaw, calls, finishes } = reply;
   const invalid = (problem: string): Miss => ({ code: "invalid_output", problem });
-  if (wasCut) return invalid(`${CUT_OFF}. Send it again, shorter.`);
+  if (flaw) return invalid(`${flaw}. Send it again, shorter.`);
 
   const [finish] = finishes;
   if (finish && calls.length > 1)
@@ -144,7 +163,7 @@ function holdsCall({ offer }: Situation, text: string): boolean {
 
 function warningsFor(
   situation: Situation,
-  { promptEstimate, request }: PlannedCall,
+  { promptEstimate, request, leftOut = [] }: PlannedCall,
   result: ModelReply,
   answerText: string,
 ): Notice[] {
@@ -154,6 +173,12 @@ function warningsFor(
     warnings.push({
       code: "tool_missing",
       message: `The agent lists ${missing.join(", ")}, which no worker has loaded, so the model was not offered it. Run \`rienda check\`.`,
+    });
+  }
+  if (leftOut.length > 0) {
+    warnings.push({
+      code: "files_left_out",
+      message: `One request to a model carries at most ${sizeInWords(MAX_SENT_FILE_BYTES)} of files, so the model was told that these were left out: ${clip(leftOut.join(", "), 500)}. Attach fewer or smaller files, or let a tool read them.`,
     });
   }
   const counted = result.usage.inputTokens.total;
