@@ -14,7 +14,7 @@ const QUICK = [
 const MOCKING = ["tests/simulation/seeded-bugs.test.ts"];
 
 /** These run on PostgreSQL too. RIENDA_TEST_STORE=postgres puts every end-to-end test on it. */
-const ON_BOTH_STORES = ["approvals", "one-process", "threads", "storage"];
+const ON_BOTH_STORES = ["approvals", "erasure", "one-process", "threads", "storage"];
 
 export default defineConfig({
   test: {

@@ -40,21 +40,6 @@ async function approvedByTwo(taskId: string) {
   return rig.api.finished(taskId);
 }
 
-/** Every key, member, field and value, to prove that a text is nowhere. */
-async function everythingStored(): Promise<string> {
-  const redis = rig.redis.client;
-  const readers = {
-    string: (key: string) => redis.get(key),
-    hash: (key: string) => redis.hgetall(key),
-    list: (key: string) => redis.lrange(key, 0, -1),
-    set: (key: string) => redis.smembers(key),
-    zset: (key: string) => redis.zrange(key, 0, -1),
-    stream: (key: string) => redis.xrange(key, "-", "+"),
-  };
-  const keys = await redis.keys("*");
-  return JSON.stringify(await Promise.all(keys.map(async (key) => [key, await readers[await redis.type(key)]?.(key)])));
-}
-
 describe("with three refunds", () => {
   const tasks = {};
   beforeAll(async () => {
@@ -201,10 +186,10 @@ test("erased text is nowhere in the store, its key still blocks a repeat, and it
   const [{ id: effectId, createdAt, settledAt }] = await rig.api.effects(id);
   const next = rig.model.script(calls(call("refund", { order: "B-1", usd: 300 })));
   const later = await rig.api.run({ agent: "clerk", input: next.input, threadId: "chat" });
-  if (!rig.env.RIENDA_DATABASE_URL) expect(await everythingStored()).toContain("Marta");
+  expect(await rig.everythingStored()).toContain("Marta");
 
   expect(await client().erasures.create({ taskId: id, ledger: "erase" })).toEqual({ erased: [id], open: [] });
-  expect(await everythingStored()).not.toContain("Marta");
+  expect(await rig.everythingStored()).not.toContain("Marta");
   expect(await rig.api.list("/v1/effects?q=marta")).toEqual([]);
   expect(await rig.api.effects(id)).toMatchObject([
     { id: effectId, tool: "refund", status: "done", approvedBy: "ana, ben", createdAt, settledAt, erased: true },
@@ -231,7 +216,7 @@ test("ledgerRetention keeps the effects of a deleted task, and an erasure still 
   expect([await rig.api.list("/v1/memory"), await rig.api.list(`/v1/deliveries?taskId=${id}`)]).toEqual([[], []]);
   expect([(await erase(order)).erased, await rig.api.effects(id)]).toEqual([[], effects]);
   expect((await erase({ ...order, ledger: "erase" })).erased).toEqual([id]);
-  expect(await everythingStored()).not.toContain("Nadia");
+  expect(await rig.everythingStored()).not.toContain("Nadia");
 
   await configure("1ms");
   await expect.poll(async () => (await rig.api.list("/v1/effects")).map(({ status }) => status)).toEqual(["in_doubt"]);

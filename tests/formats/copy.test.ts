@@ -172,6 +172,27 @@ describe("from what the released version stored", () => {
     expect(tables.toSorted()).toEqual([...Object.keys(TABLE_KEYS), "migrations"].toSorted());
   });
 
+  async function beat(forMs: number): Promise<void> {
+    const key = "{rienda}:presence:of:service:api";
+    await redis.client
+      .multi()
+      .zadd(key, Date.now() + forMs, "replica")
+      .pexpire(key, forMs)
+      .exec();
+  }
+
+  test("what stays in presence while nothing runs is not taken for a service", async () => {
+    for (const group of ["quota:a1", "quotas", "awaited:r", "hand-offs:job"]) {
+      const key = `{rienda}:presence:of:${group}`;
+      await redis.client
+        .multi()
+        .zadd(key, Date.now() + 86_400_000, "ana")
+        .pexpire(key, 86_400_000)
+        .exec();
+    }
+    expect((await copy(redis, database)).counts.tasks).toBe(5);
+  });
+
   test("an old effect gets its task's metadata", async () => {
     const key = `{rienda}:task:${finished}`;
     const state = JSON.parse(await redis.client.hget(key, "state"));
@@ -206,7 +227,7 @@ describe("from what the released version stored", () => {
     ["an event is altered in the copy", () => rows("update rienda.events set event = event || ' '"), /rienda.events/],
     ["a key is lost from the copy", () => rows("delete from rienda.holders"), /differs from Redis in rienda.holders/],
     ["something is deleted from the source", () => redis.client.del("{rienda}:outbox"), /deleted from Redis/],
-    ["a service starts", () => redis.client.set("{rienda}:presence:default", 1, "PX", 30_000), /service was started/],
+    ["a service starts", () => beat(30_000), /service was started/],
     ["another copy begins", () => rows("update rienda.documents set text = '' where id = 'run'"), /another copy/],
   ])("it does not count as done if meanwhile %s", async (_what, interfere, problem) => {
     await expect(copy(redis, database, {}, interfere)).rejects.toThrow(problem);
@@ -233,8 +254,7 @@ describe("from what the released version stored", () => {
     expect((await copy(redis, database, { keepDamaged: true })).damaged).toEqual([finished]);
   });
 
-  test("it refuses while a released service beats, and waits for one that has stopped", async () => {
-    const beat = (forMs: number) => redis.client.zadd("{rienda}:presence:service:api", Date.now() + forMs, "replica");
+  test("it refuses while a service beats, and waits for one that has stopped", async () => {
     await beat(30_000);
     await expect(copy(redis, database, { onProgress: () => void beat(31_000) })).rejects.toThrow(/running.*: api\./);
     await beat(30_000);

@@ -153,6 +153,8 @@ test.each(CASES.filter(([format]) => format > 1))(
     await rig.api.post(callback, { result: "paid" });
     expect(await rig.api.finished(tasks.parent)).toMatchObject({ status: "succeeded", usage: { steps: 4 } });
     expect(heard.join()).toMatch(/Invoice 7.*Thank them/s);
+    const [child] = await rig.api.list(`/v1/tasks?parentId=${tasks.parent}`);
+    expect((await rig.api.post("/v1/erasures", { taskId: tasks.parent })).erased).toEqual([child.id, tasks.parent]);
   },
 );
 

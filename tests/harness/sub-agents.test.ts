@@ -59,6 +59,19 @@ test("a child has its parent's owner, metadata and trace, its own policy, and a 
   expect((await client.erasures.create({ taskId: waiting.id })).erased).toEqual([child.id, waiting.id]);
 });
 
+test("a receipt that lacks a task below it says so", async () => {
+  const top = await lead(harness.model.script(calls(run(harness.model.script(calls(run(harness.model.script())))))));
+  const [bottom] = await childrenOf((await childrenOf(top))[0]);
+  const verified = async () => verifyReceipt(await harness.api.get(`/v1/tasks/${top.id}/audit`));
+  expect(await verified()).not.toHaveProperty("missing");
+
+  // An earlier release could delete a child alone.
+  const state = await harness.adapter.records.get("tasks", bottom.id);
+  const records = await harness.adapter.records.ofTask(bottom.id);
+  await harness.adapter.tasks.delete({ taskId: bottom.id, state, records, keep: [], holders: [] });
+  expect(await verified()).toMatchObject({ valid: true, missing: [bottom.id] });
+});
+
 test("a rejection holds for the parent of the child that got it, and for that parent's next child", async () => {
   const [first, second] = [1, 2].map(() => harness.model.script(calls(call("pay", { to: "ben" }))));
   const script = harness.model.script(calls(run(first)), calls(call("pay", { to: "ben" })), calls(run(second)));

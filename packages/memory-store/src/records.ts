@@ -33,6 +33,9 @@ export function recordPort(data: Data): RecordPort {
     count: async (collection, status) =>
       all(collection).filter((record) => facetsOf(collection, record).status === status).length,
     totals: async (dates) => dates.map((date) => ({ ...data.totals.get(date) })),
+    async postpone(taskId, finishedAt) {
+      if (data.schedules.finished.has(taskId)) data.schedules.finished.set(taskId, finishedAt);
+    },
     async erase(collection, records) {
       for (const { id } of records) for (const map of [data.records[collection], data.lanes]) map.delete(id);
     },

@@ -65,6 +65,10 @@ export function recordPort(database: Database): RecordPort {
       );
     },
 
+    async postpone(taskId, finishedAt) {
+      await database.query("update rienda.finished set at = $2 where task_id = $1", [taskId, finishedAt]);
+    },
+
     async erase(_collection, records) {
       const ids = records.map(({ id }) => id);
       const locks = ids.map((id) => taskIdOf(id) ?? id);

@@ -1,7 +1,7 @@
 import { createPrivateKey, createPublicKey, hash, type KeyObject, verify } from "node:crypto";
 import { z } from "zod";
 import { json, jsonObject } from "./api.ts";
-import { chainHash } from "./events.ts";
+import { chainHash, type EventView } from "./events.ts";
 import { canonicalJson } from "./json.ts";
 
 export const RECEIPT_FORMAT = 1;
@@ -43,7 +43,15 @@ export function signedBytes({ events: _events, signature: _signature, ...rest }:
 }
 
 export type Verification =
-  { valid: true; taskId: string; events: number; signedBy: string } | { valid: false; problem: string; seq?: number };
+  | {
+      valid: true;
+      taskId: string;
+      events: number;
+      signedBy: string;
+      /** The sub-agents' tasks that its events started, and whose receipts it lacks. Only if there are any. */
+      missing?: string[];
+    }
+  | { valid: false; problem: string; seq?: number };
 
 /** With no `trustedKey`, the receipt is checked against the key that it carries. */
 export function verifyReceipt(given: unknown, trustedKey?: KeyObject): Verification {
@@ -70,15 +78,34 @@ export function verifyReceipt(given: unknown, trustedKey?: KeyObject): Verificat
     }
   }
   let counted = events.length;
+  const included = new Set(parsed.data.children?.map((child) => child.taskId));
+  const missing = childrenBorn(events as EventView[]).filter((id) => !included.has(id));
   for (const child of parsed.data.children ?? []) {
     const verified = verifyReceipt(child, carried);
     if (!verified.valid) return invalid(`In its sub-agent's task ${String(child.taskId)}: ${verified.problem}`);
     counted += verified.events;
+    missing.push(...(verified.missing ?? []));
   }
   if (!verify(null, signedBytes(given as Receipt), carried, Buffer.from(signature.value, "base64"))) {
     return invalid("The signature does not match: the receipt was altered after it was signed.");
   }
-  return { valid: true, taskId, events: counted, signedBy: fingerprint(carried) };
+  return {
+    valid: true,
+    taskId,
+    events: counted,
+    signedBy: fingerprint(carried),
+    ...(missing.length > 0 && { missing }),
+  };
+}
+
+/** A child that was stopped in time never became a task. */
+function childrenBorn(events: EventView[]): string[] {
+  const ids = new Set<string>();
+  for (const event of events) {
+    if (event.type === "child.started") ids.add(event.data?.taskId);
+    if (event.type === "child.stopped" && event.data?.isUnborn) ids.delete(event.data.taskId);
+  }
+  return [...ids];
 }
 
 /** What turns 32 raw bytes into a PKCS #8 Ed25519 key (RFC 8410). */

@@ -149,8 +149,8 @@ export class Deliveries {
   }
 
   /**
-   * Erases a task's deliveries for good. One that is being sent is stored again afterwards, payload and all. So this
-   * marks the task and then erases, and a sender stores and then looks for the mark: one of the two sees the other.
+   * Erases a task's deliveries for good. One that is being sent would be stored again afterwards, payload and all. So
+   * this marks the task and then erases. A sender looks for the mark before it stores, and again after, in case the two crossed.
    */
   async bar(taskId: string): Promise<void> {
     await this.#adapter.documents.write([{ kind: "erased", id: taskId, text: "1", forMs: BARRED_MS }]);
@@ -175,12 +175,16 @@ export class Deliveries {
   }
 
   async #save(deliveries: WebhookDelivery[], fannedOut?: Notification[]): Promise<void> {
-    const { outbox, documents } = this.#adapter;
-    await outbox.save(deliveries, fannedOut);
-    const checks = [...new Set(deliveries.flatMap(({ taskId }) => taskId ?? []))].map(async (taskId) => {
-      if (await documents.get("erased", taskId)) await this.eraseOf(taskId);
-    });
-    await Promise.all(checks);
+    const barred = await this.#barredAmong(deliveries);
+    const allowed = deliveries.filter(({ taskId }) => taskId === null || !barred.includes(taskId));
+    await this.#adapter.outbox.save(allowed, fannedOut);
+    await Promise.all((await this.#barredAmong(allowed)).map((taskId) => this.eraseOf(taskId)));
+  }
+
+  async #barredAmong(deliveries: WebhookDelivery[]): Promise<string[]> {
+    const taskIds = [...new Set(deliveries.flatMap(({ taskId }) => taskId ?? []))];
+    const marks = await Promise.all(taskIds.map((taskId) => this.#adapter.documents.get("erased", taskId)));
+    return taskIds.filter((_, index) => marks[index]);
   }
 
   async #erase(query: Pick<Query<WebhookDelivery>, "where" | "until">): Promise<void> {

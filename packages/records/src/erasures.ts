@@ -1,24 +1,30 @@
 import {
-  childrenIn,
   type EffectRecord,
   FORMAT,
   ledgerKey,
   mintTaskId,
   type Note,
+  type RecordSubject,
   reduced,
+  subjectOf,
+  subjectOfRecord,
   type TaskState,
   taskIdOf,
+  type WebhookDelivery,
   withoutResultsOf,
 } from "@rienda/core";
-import { retentionStartOf } from "@rienda/engine/commit";
-import type { Adapter, Clock, Deletion } from "@rienda/engine/ports";
-import type { Files } from "@rienda/engine/store/files";
+import type { Store } from "@rienda/engine";
+import type { Deletion } from "@rienda/engine/ports";
+import { newCatalogVersion } from "@rienda/engine/store/catalog";
 import { currentEffect, decode } from "@rienda/engine/store/format";
-import type { Records } from "@rienda/engine/store/records";
 import { isFound, termsOf } from "@rienda/engine/store/search";
-import { digest, iso, type JsonObject } from "@rienda/protocol";
+import { treeList } from "@rienda/engine/store/tree-lists";
+import { digest, iso, type Json, type JsonObject } from "@rienda/protocol";
 import type { ErasureResult, ErasureView } from "@rienda/protocol/api";
 import type { Deliveries } from "./deliveries.ts";
+import type { People } from "./people.ts";
+import { unlistQuotaValues } from "./quota-values.ts";
+import { finishOf, idsIn, notesOf, readTree, rootIdOf, type Tree } from "./trees.ts";
 
 export interface ErasureOrder {
   /** A task's id, or values that its metadata must all have. */
@@ -28,141 +34,197 @@ export interface ErasureOrder {
   by: string;
 }
 
-/** What became of a task that matched. */
-type Fate = "erased" | "open" | "gone";
+type Stores = Store & { deliveries: Deliveries; people: People };
 
-/** Each has its whole journal in memory for a moment. */
-const TASKS_AT_ONCE = 20;
+/** Each has a whole journal in memory for a moment. */
+const TREES_AT_ONCE = 20;
 
-/**
- * Erases tasks on request, a few at a time, and holds only their ids. Whatever leads to a task's data goes last, so an
- * erasure that is cut short is finished by asking again.
- */
+/** Erases trees of tasks on request, and keeps the record of who asked. */
 export class Erasures {
-  readonly #adapter: Adapter;
-  readonly #clock: Clock;
-  readonly #records: Records;
-  readonly #deliveries: Deliveries;
-  readonly #files: Files;
+  readonly #store: Stores;
 
-  constructor(
-    { adapter, clock }: { adapter: Adapter; clock: Clock },
-    records: Records,
-    deliveries: Deliveries,
-    files: Files,
-  ) {
-    this.#files = files;
-    this.#adapter = adapter;
-    this.#clock = clock;
-    this.#records = records;
-    this.#deliveries = deliveries;
+  constructor(store: Stores) {
+    this.#store = store;
   }
 
   /** The record of every erasure, in no particular order. */
   async all(): Promise<ErasureView[]> {
-    return [...(await this.#adapter.documents.all("erasure"))].map(
+    return [...(await this.#store.adapter.documents.all("erasure"))].map(
       ([id, text]) => decode<{ erasure: ErasureView }>(text, id).erasure,
     );
   }
 
-  async erase(order: ErasureOrder): Promise<ErasureResult> {
-    const fates = new Map<string, Fate>();
-    const idsThatAre = (fate: Fate): string[] => [...fates].flatMap(([id, found]) => (found === fate ? id : []));
-    const { by, ledger, dryRun } = order;
-    const entry = { id: mintTaskId().replace("task", "era"), by, ledger, count: 0, createdAt: iso(this.#clock.now()) };
-    const settle = async (taskIds: string[], fateOf: (taskId: string) => Promise<Fate>): Promise<void> => {
-      const before = entry.count;
-      const attempts = taskIds.map(async (taskId) => {
-        const fate = await fateOf(taskId);
-        fates.set(taskId, fate);
-        if (fate === "erased") entry.count++;
-      });
-      const failure = (await Promise.allSettled(attempts)).find((attempt) => attempt.status === "rejected");
-      if (entry.count > before && !dryRun) await this.#record(entry);
-      if (failure) throw failure.reason;
-    };
+  erase(order: ErasureOrder): Promise<ErasureResult> {
+    return new Erasure(this.#store, order).run();
+  }
+}
 
-    if (!dryRun) await this.#record(entry);
-    for await (const taskIds of this.#matching(order.of)) {
-      const unseen = [...new Set(taskIds)].filter((taskId) => !fates.has(taskId));
-      await settle(unseen, (taskId) => this.#eraseStored(taskId, order));
+/**
+ * One request, which takes a few trees at a time and holds only ids. Whatever leads to a task's data goes last, so an
+ * erasure that is cut short is finished by asking again.
+ */
+class Erasure {
+  readonly #store: Stores;
+  readonly #order: ErasureOrder;
+  readonly #entry: Omit<ErasureView, "count">;
+  readonly #erased = new Set<string>();
+  readonly #open = new Set<string>();
+  /** Tasks that were deleted before this request, of trees that it erases. */
+  readonly #gone = new Set<string>();
+  readonly #closedRoots = new Set<string>();
+  readonly #owners = new Set<string>();
+
+  constructor(store: Stores, order: ErasureOrder) {
+    this.#store = store;
+    this.#order = order;
+    const createdAt = iso(store.clock.now());
+    this.#entry = { id: mintTaskId().replace("task", "era"), by: order.by, ledger: order.ledger, createdAt };
+  }
+
+  async run(): Promise<ErasureResult> {
+    await this.#record();
+    const seen = new Set<string>();
+    for await (const taskIds of this.#matching()) {
+      const unknown = taskIds.filter((id) => ![this.#erased, this.#open, this.#gone].some((ids) => ids.has(id)));
+      const rootIds = new Set(await Promise.all(unknown.map((id) => rootIdOf(this.#store, id)))).difference(seen);
+      for (const rootId of rootIds) seen.add(rootId);
+      const trees = await Promise.all([...rootIds].map((rootId) => readTree(this.#store, rootId)));
+      await this.#unlistQuotaValues(trees.filter((tree) => finishOf(tree) !== null));
+      await this.#each(trees, (tree) => this.#eraseTree(tree));
     }
-    const gone = idsThatAre("gone");
-    const hadNotes = await this.#eraseNotesOf(new Set(gone), order);
-    for (let start = 0; start < gone.length; start += TASKS_AT_ONCE) {
-      await settle(gone.slice(start, start + TASKS_AT_ONCE), async (taskId) =>
-        (await this.#eraseRemains(taskId, order)) || hadNotes.has(taskId) ? "erased" : "gone",
-      );
+    await this.#eraseNotesOfGone();
+    await this.#each([...this.#gone], (taskId) => this.#eraseRemains(taskId));
+    await this.#unlistQuotaValues([]);
+    await this.#finish();
+    return { erased: [...this.#erased], open: [...this.#open] };
+  }
+
+  /** The record counts what has gone even if some of the work fails. */
+  async #each<Item>(items: Item[], work: (item: Item) => Promise<string[]>): Promise<void> {
+    for (let start = 0; start < items.length; start += TREES_AT_ONCE) {
+      const attempts = await Promise.allSettled(items.slice(start, start + TREES_AT_ONCE).map(work));
+      for (const attempt of attempts)
+        if (attempt.status === "fulfilled") for (const id of attempt.value) this.#erased.add(id);
+      await this.#record();
+      for (const attempt of attempts) if (attempt.status === "rejected") throw attempt.reason;
     }
-    return { erased: idsThatAre("erased"), open: idsThatAre("open") };
   }
 
   /** It names neither the tasks nor the metadata, which may be the very data that was to go. */
-  #record(erasure: ErasureView): Promise<void> {
-    const text = JSON.stringify({ format: FORMAT, erasure });
-    return this.#adapter.documents.write([{ kind: "erasure", id: erasure.id, text }]);
+  async #record(): Promise<void> {
+    if (this.#order.dryRun) return;
+    const text = JSON.stringify({ format: FORMAT, erasure: { ...this.#entry, count: this.#erased.size } });
+    await this.#store.adapter.documents.write([{ kind: "erasure", id: this.#entry.id, text }]);
   }
 
-  async *#matching(of: ErasureOrder["of"]): AsyncGenerator<string[]> {
+  async *#matching(): AsyncGenerator<string[]> {
+    const [{ records }, { of }] = [this.#store, this.#order];
     if (typeof of === "string") {
-      if (taskIdOf(of) === of) yield* this.#treeOf(of);
+      if (taskIdOf(of) === of) yield [of];
       return;
     }
     const terms = termsOf("metadata", of);
     if (terms.length === 0) throw new Error("An erasure that names no value would match every task.");
-    const query = { where: {}, search: { terms }, order: "oldest" as const, limit: TASKS_AT_ONCE };
-    for await (const tasks of this.#records.pages("tasks", query)) yield tasks.map(({ id }) => id);
-    // Once retention has deleted a task, only its effects and its notes have its metadata.
-    for await (const effects of this.#records.pages("effects", query)) yield effects.map(({ taskId }) => taskId);
-    const visible = ({ metadata }: Note): boolean =>
+    const all = { where: {}, order: "oldest" as const, limit: TREES_AT_ONCE };
+    for await (const tasks of records.pages("tasks", { ...all, search: { terms } })) yield tasks.map(({ id }) => id);
+
+    // Once retention has deleted a task, only its effects, its notes and its deliveries have its metadata.
+    const matches = ({ metadata }: { metadata?: Json }): boolean =>
       isFound({ terms: termsOf("metadata", metadata), text: "" }, { terms });
-    for await (const notes of this.#records.pages("notes", { where: {}, visible, limit: TASKS_AT_ONCE }))
-      yield notes.map(({ taskId }) => taskId);
+    const carries = ({ data }: WebhookDelivery): boolean => matches(Object(data));
+    for (const pages of [
+      records.pages("effects", { ...all, search: { terms } }),
+      records.pages("notes", { ...all, visible: matches }),
+      records.pages("deliveries", { ...all, visible: carries }),
+    ])
+      for await (const page of pages) yield page.flatMap(({ taskId }) => taskId ?? []);
   }
 
-  /** A sub-agent was told what its parent knew, so it goes too, and first. An open task keeps those below it. */
-  async *#treeOf(taskId: string): AsyncGenerator<string[]> {
-    const state = await this.#records.get("tasks", taskId);
-    if (state?.usedBelow && retentionStartOf(state) !== null) {
-      const { events } = await this.#adapter.tasks.journal(taskId, 0);
-      for (const childId of childrenIn(events)) yield* this.#treeOf(childId);
+  async #unlistQuotaValues(trees: Tree[]): Promise<void> {
+    const { of, dryRun } = this.#order;
+    if (dryRun) return;
+    const subjects: RecordSubject[] = trees.flatMap(({ stored }) => stored.map(subjectOf));
+    for (const taskId of trees.flatMap(({ goneIds }) => goneIds))
+      subjects.push(...(await this.#store.records.ofTask(taskId)).effects.map(subjectOfRecord));
+    for (const { owner } of subjects) this.#owners.add(owner);
+    const metadata = typeof of === "string" ? {} : of;
+    await unlistQuotaValues(this.#store, { subjects, metadata, taskIds: trees.flatMap(idsIn) });
+  }
+
+  /** Gives the tasks that it deleted, each before the one that it stems from. */
+  async #eraseTree(first: Tree): Promise<string[]> {
+    const { of, dryRun } = this.#order;
+    const deleted: string[] = [];
+    // It is read again until nothing is left, because a task can be resumed, or an undo asked for, meanwhile.
+    for (let tree = first; ; tree = await readTree(this.#store, tree.rootId)) {
+      if (finishOf(tree) === null) {
+        for (const { id } of tree.stored) this.#open.add(id);
+        return deleted;
+      }
+      if (dryRun) deleted.push(...tree.stored.map(({ id }) => id).reverse());
+      if (dryRun || tree.stored.length === 0) {
+        for (const id of tree.goneIds) if (!deleted.includes(id)) this.#gone.add(id);
+        if (idsIn(tree).length > 1) this.#closedRoots.add(tree.rootId);
+        return deleted;
+      }
+      await this.#store.adapter.documents.write(treeList(tree.rootId, idsIn(tree)));
+      // If the request names a task below the top, that is its only way to the rest, and so goes last.
+      const isTheWayIn = ({ id }: TaskState): number => Number(id === of && id !== tree.rootId);
+      for (const state of tree.stored.toSorted((a, b) => isTheWayIn(a) - isTheWayIn(b))) {
+        await this.#store.records.eraseNotes(await notesOf(this.#store, state.id));
+        if (!(await this.#delete(await this.#deletionOf(state.id, state)))) break;
+        deleted.unshift(state.id);
+      }
     }
-    yield [taskId];
   }
 
-  async #eraseStored(taskId: string, order: ErasureOrder): Promise<Fate> {
-    for (;;) {
-      const state = await this.#records.get("tasks", taskId);
-      if (!state) return "gone";
-      if (retentionStartOf(state) === null) return "open";
-      if (order.dryRun) return "erased";
-      await this.#records.eraseNotes(await this.#notesOf(taskId));
-      if (await this.#delete(await this.#deletionOf(taskId, state, order))) return "erased";
+  /** With no journal to name them, they are looked for among all notes, once. */
+  async #eraseNotesOfGone(): Promise<void> {
+    if (this.#gone.size === 0) return;
+    const { records } = this.#store;
+    const visible = ({ taskId }: Note): boolean => this.#gone.has(taskId);
+    for await (const notes of records.pages("notes", { where: {}, visible, limit: 200 })) {
+      if (!this.#order.dryRun) await records.eraseNotes(notes);
+      for (const { taskId } of notes) this.#erased.add(taskId);
     }
   }
 
-  /** Of a task that was deleted earlier. Says whether anything was left that the order covers. */
-  async #eraseRemains(taskId: string, order: ErasureOrder): Promise<boolean> {
-    const deletion = await this.#deletionOf(taskId, undefined, order);
+  /** Of a task that was deleted earlier. Gives its id if anything was left that the order covers. */
+  async #eraseRemains(taskId: string): Promise<string[]> {
+    const { ledger, dryRun } = this.#order;
+    const deletion = await this.#deletionOf(taskId, undefined);
     const isLeft =
       deletion.holders.length > 0 ||
-      (order.ledger === "erase" && deletion.records.effects.some(({ erased }) => !erased)) ||
-      (await this.#records.list("deliveries", { where: { taskId }, limit: 1 })).data.length > 0;
-    if (isLeft && !order.dryRun) await this.#delete(deletion);
-    return isLeft;
+      (ledger === "erase" && deletion.records.effects.some(({ erased }) => !erased)) ||
+      (await this.#store.records.list("deliveries", { where: { taskId }, limit: 1 })).data.length > 0;
+    // Even with nothing left, a delivery may be on its way to the store.
+    if (!dryRun) await (isLeft ? this.#delete(deletion) : this.#store.deliveries.bar(taskId));
+    return isLeft ? [taskId] : [];
+  }
+
+  async #finish(): Promise<void> {
+    const { adapter, people } = this.#store;
+    if (this.#order.dryRun) return;
+    // A new version makes every orchestrator read its threads' earlier tasks again, and so drop its copy of these.
+    await adapter.documents.write([newCatalogVersion()]);
+    if (this.#order.ledger === "keep") return;
+    for (const owner of this.#owners) await people.forgetIfUnused(owner);
+    await adapter.documents.write([...this.#closedRoots].map((id) => ({ kind: "tree", id, text: null })));
   }
 
   async #delete(deletion: Deletion): Promise<boolean> {
-    await this.#deliveries.eraseOf(deletion.taskId);
-    if (!(await this.#files.detach(deletion.state, () => this.#adapter.tasks.delete(deletion)))) return false;
-    await this.#deliveries.bar(deletion.taskId);
+    const { adapter, deliveries, files } = this.#store;
+    await deliveries.eraseOf(deletion.taskId);
+    if (!(await files.detach(deletion.state, () => adapter.tasks.delete(deletion)))) return false;
+    await deliveries.bar(deletion.taskId);
     return true;
   }
 
-  async #deletionOf(taskId: string, state: TaskState | undefined, { ledger }: ErasureOrder): Promise<Deletion> {
-    const records = await this.#adapter.records.ofTask(taskId);
-    const effects = await Promise.all(records.effects.map((effect) => currentEffect(this.#adapter.records, effect)));
-    const keep = ledger === "erase" ? effects.map(reduced) : effects;
+  async #deletionOf(taskId: string, state: TaskState | undefined): Promise<Deletion> {
+    const port = this.#store.adapter.records;
+    const records = await port.ofTask(taskId);
+    const effects = await Promise.all(records.effects.map((effect) => currentEffect(port, effect)));
+    const keep = this.#order.ledger === "erase" ? effects.map(reduced) : effects;
     return { taskId, state, records, keep, holders: await this.#holdersOf(effects) };
   }
 
@@ -170,29 +232,10 @@ export class Erasures {
   async #holdersOf(effects: EffectRecord[]): Promise<Deletion["holders"]> {
     const keys = new Set(effects.flatMap(({ tool, key }) => (key === null ? [] : ledgerKey(tool, key))));
     const effectIds = new Set(effects.map(({ id }) => id));
-    const { holders } = await this.#adapter.tasks.look({ keys: [...keys] });
+    const { holders } = await this.#store.adapter.tasks.look({ keys: [...keys] });
     return [...holders].flatMap(([key, was]) => {
       const now = was && withoutResultsOf(effectIds, was);
       return was && now && digest(now) !== digest(was) ? { key, was, now } : [];
     });
-  }
-
-  async #notesOf(taskId: string): Promise<Note[]> {
-    const { events } = await this.#adapter.tasks.journal(taskId, 0);
-    const ids = events.flatMap((event) => (event.type === "memory.saved" ? event.data.noteId : []));
-    const notes = await Promise.all(ids.map((id) => this.#records.get("notes", id)));
-    return notes.filter((note) => note !== undefined);
-  }
-
-  /** With no journal to name them, they are looked for among all notes, once. Gives the tasks that had any. */
-  async #eraseNotesOf(taskIds: Set<string>, { dryRun }: ErasureOrder): Promise<Set<string>> {
-    const writers = new Set<string>();
-    if (taskIds.size === 0) return writers;
-    const visible = ({ taskId }: Note): boolean => taskIds.has(taskId);
-    for await (const notes of this.#records.pages("notes", { where: {}, visible, limit: 200 })) {
-      for (const { taskId } of notes) writers.add(taskId);
-      if (!dryRun) await this.#records.eraseNotes(notes);
-    }
-    return writers;
   }
 }

@@ -40,6 +40,22 @@ export class People {
     return (await this.#read(digest([ownerKeyOf(name)]))) ?? [];
   }
 
+  /** Erases a person's name once no task or note is theirs. If they come back, they are given a spelling anew. */
+  async forgetIfUnused(name: string): Promise<void> {
+    const key = ownerKeyOf(name);
+    const earlier = (await this.#read(EARLIER_OWNERS)) ?? [];
+    const others = earlier.filter((other) => ownerKeyOf(other) !== key);
+    const names = [...(await this.knownSpellingsOf(name)), ...earlier.filter((other) => ownerKeyOf(other) === key)];
+    if (names.length === 0) return;
+    for (const owner of new Set(names))
+      for (const collection of ["tasks", "notes"] as const)
+        if ((await this.#records.list(collection, { where: { owner }, limit: 1 })).data.length > 0) return;
+    await this.#documents.write([
+      { kind: "person", id: digest([key]), text: null },
+      { kind: "person", id: EARLIER_OWNERS, text: JSON.stringify({ format: FORMAT, names: others }) },
+    ]);
+  }
+
   /** The owner of the newest task is first. This reads every task and note, once in the life of a store. */
   async #storedOwners(): Promise<string[]> {
     const owners = new Set<string>();

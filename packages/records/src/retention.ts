@@ -1,10 +1,11 @@
-import type { EffectRecord } from "@rienda/core";
-import { retentionStartOf } from "@rienda/engine/commit";
+import { type EffectRecord, subjectOf } from "@rienda/core";
 import { currentEffect } from "@rienda/engine/store/format";
 import { cursorOf } from "@rienda/engine/store/listing";
 import type { Store } from "@rienda/engine/store/store";
 import { storeTime } from "@rienda/engine/store/store-time";
+import { treeList } from "@rienda/engine/store/tree-lists";
 import { BATCH, type Duty, unschedule, workThrough } from "@rienda/engine/sweeper";
+import { finishOf, idsIn, notesOf, readTree, type Tree } from "./trees.ts";
 
 /** The project's settings, in milliseconds. `ledgerRetention` is infinite for `forever`. */
 export interface Retention {
@@ -17,44 +18,67 @@ const LEDGER_BATCHES_PER_RUN = 50;
 /** Effects that were passed over are looked at again after this long for each of them, so that many cost no more than few. */
 const REST_PER_EFFECT_MS = 100;
 const LONGEST_REST_MS = 3_600_000;
+/** A task of an open tree is put off by this much beyond `retention`, which may be very short. */
+const OPEN_TREE_REST_MS = 60_000;
+/** Longer than any delivery is kept. */
+const TREE_LIST_KEPT_MS = 30 * 86_400_000;
 
-/** Deletes finished tasks with no open effect after `retention`, and their effects after `ledgerRetention`. */
+/** Deletes a tree of tasks `retention` after its last one finished, and their effects after `ledgerRetention`. */
 export function retention(store: Store, settings: () => Retention): Duty {
   const { adapter } = store;
-  let ledgerStart = Number.NEGATIVE_INFINITY;
-  const deleteTasks = workThrough(
-    store,
-    (offset) => adapter.tasks.due("finished", settings().retention, offset, BATCH),
-    (taskId) => deleteIfFinished(store, taskId, ledgerStart),
-  );
+  // The tasks of one tree tend to come up together, and share one look at it.
+  const looks = new Map<string, Promise<number | undefined>>();
+  async function handle(taskId: string): Promise<void> {
+    const state = await store.records.get("tasks", taskId);
+    if (!state) return unschedule(adapter, "finished", taskId);
+    const { rootId } = subjectOf(state);
+    const look = looks.get(rootId) ?? deleteIfExpired(store, rootId, settings()).finally(() => looks.delete(rootId));
+    looks.set(rootId, look);
+    const finishedAt = await look;
+    if (finishedAt !== undefined) await adapter.records.postpone(taskId, finishedAt);
+  }
+  const expired = (offset: number): Promise<string[]> =>
+    adapter.tasks.due("finished", settings().retention, offset, BATCH);
+  const deleteTasks = workThrough(store, expired, handle);
   const trimLedger = ledgerTrimmer(store);
   return {
     name: "retention",
     everyMs: 1000,
     async runOnce() {
-      const { ledgerRetention } = settings();
-      ledgerStart = Number.isFinite(ledgerRetention)
-        ? (await storeTime(store.adapter)) - ledgerRetention
-        : Number.NEGATIVE_INFINITY;
       await deleteTasks();
+      const { ledgerRetention } = settings();
+      const ledgerStart = Number.isFinite(ledgerRetention) ? (await storeTime(adapter)) - ledgerRetention : 0;
       if (ledgerStart > 0) await trimLedger(ledgerStart);
     },
   };
 }
 
-/** Keeps the effects that began at `ledgerStart` or later. */
-async function deleteIfFinished(
-  { adapter, records, files }: Store,
-  taskId: string,
-  ledgerStart: number,
-): Promise<void> {
-  const state = await records.get("tasks", taskId);
-  if (!state) return unschedule(adapter, "finished", taskId);
-  if (retentionStartOf(state) === null) return;
-  const stored = await adapter.records.ofTask(taskId);
-  const young = stored.effects.filter(({ createdAt }) => createdAt >= ledgerStart);
-  const keep = await Promise.all(young.map((effect) => currentEffect(adapter.records, effect)));
-  await files.detach(state, () => adapter.tasks.delete({ taskId, state, records: stored, keep, holders: [] }));
+/** If the tree must stay, gives the time from which its tasks are to wait for `retention` again. */
+async function deleteIfExpired(store: Store, rootId: string, kept: Retention): Promise<number | undefined> {
+  const { adapter, files } = store;
+  const [tree, now] = await Promise.all([readTree(store, rootId), storeTime(adapter)]);
+  const finishedAt = finishOf(tree) ?? now + OPEN_TREE_REST_MS;
+  if (finishedAt > now - kept.retention) return finishedAt;
+
+  const how = (await leavesRecordsBelow(store, tree)) ? {} : { forMs: TREE_LIST_KEPT_MS };
+  const list = treeList(rootId, idsIn(tree), how);
+  if (list.length > 0) await adapter.documents.write(list);
+  for (const state of tree.stored) {
+    const records = await adapter.records.ofTask(state.id);
+    const young = records.effects.filter(({ createdAt }) => createdAt >= now - kept.ledgerRetention);
+    const keep = await Promise.all(young.map((effect) => currentEffect(adapter.records, effect)));
+    const deletion = { taskId: state.id, state, records, keep, holders: [] };
+    // A task that has changed since it was read, as by a resume, keeps the rest until the next look.
+    if (!(await files.detach(state, () => adapter.tasks.delete(deletion)))) break;
+  }
+  return undefined;
+}
+
+/** Effects and notes outlive their task. A later erasure of the top task finds them only through the tree's list. */
+async function leavesRecordsBelow(store: Store, { rootId, stored, goneIds }: Tree): Promise<boolean> {
+  for (const { id } of stored.filter((state) => state.id !== rootId))
+    if ((await store.records.ofTask(id)).effects.length > 0 || (await notesOf(store, id)).length > 0) return true;
+  return goneIds.some((id) => id !== rootId);
 }
 
 /** Erases effects from before a time, oldest first. One whose task is still stored is a part of that task, and stays. */

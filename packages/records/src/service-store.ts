@@ -19,7 +19,7 @@ export class ServiceStore extends Store {
   readonly sessions = new Sessions(this.adapter.documents, this.adapter.hints);
   readonly deliveries = new Deliveries(this, this.records);
   readonly schedules = new Schedules(this.adapter.documents);
-  readonly erasures = new Erasures(this, this.records, this.deliveries, this.files);
+  readonly erasures: Erasures = new Erasures(this);
   readonly figures = new Figures(this.adapter, this.catalog);
   readonly gatewayWaits = new GatewayWaits(this.adapter, this.tasks);
 }

@@ -163,6 +163,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   secret: "many",
   session: "many",
   person: "many",
+  tree: "many",
   draft: "many",
   "draft-lock": "many",
   trial: "many",

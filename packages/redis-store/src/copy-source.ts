@@ -15,7 +15,8 @@ const SCANNED_AT_ONCE = 2000;
 const TASKS_AT_ONCE = 32;
 const SMALL_KEYS_AT_ONCE = 256;
 const UNKNOWN_NAMED = 5;
-const PRESENCE = `${PREFIX}:presence:`;
+/** Each running service keeps its replicas in a group of this name. Other groups last whether or not anything runs. */
+const SERVICES = keys.presence("service:");
 
 /** Lends the Redis store at `url` to `work`, which can only read it. If Redis goes away, that ends the work. */
 export async function withRedisSource<Result>(
@@ -75,23 +76,16 @@ async function survey(redis: Redis): ReturnType<CopySource["survey"]> {
 
 async function heartbeats(redis: Redis): Promise<Heartbeat[]> {
   const found: Heartbeat[] = [];
-  for await (const page of scan(redis, PRESENCE)) {
-    // A gateway's request is marked for days, whether or not anything runs.
-    const ofServices = page.filter((key) => !key.startsWith(keys.presence("awaited:")));
-    found.push(...(await Promise.all(ofServices.map((key) => heartbeatAt(redis, key)))));
+  for await (const page of scan(redis, SERVICES)) {
+    for (const key of page) {
+      const [lapsesInMs, [, mark = ""]] = await Promise.all([
+        redis.pttl(key),
+        redis.zrevrange(key, 0, 0, "WITHSCORES"),
+      ]);
+      if (lapsesInMs > 0) found.push({ name: key.slice(SERVICES.length), mark, lapsesInMs });
+    }
   }
-  return found.filter(({ lapsesInMs }) => lapsesInMs > 0);
-}
-
-/**
- * Format 1 marked a pool with a plain key, and only its service's set shows a renewal. That set has no expiry, and its
- * scores are by the service's clock.
- */
-async function heartbeatAt(redis: Redis, key: string): Promise<Heartbeat> {
-  const [type, left] = await Promise.all([redis.type(key), redis.pttl(key)]);
-  const [, latest = ""] = type === "zset" ? await redis.zrevrange(key, 0, 0, "WITHSCORES") : [];
-  const name = /^(?:of:)?service:(.+)/.exec(key.slice(PRESENCE.length))?.[1] ?? "tool-worker";
-  return { name, mark: latest, lapsesInMs: left === -1 ? Number(latest) - Date.now() : left };
+  return found;
 }
 
 async function* pages(redis: Redis): AsyncGenerator<Entry[]> {

@@ -77,6 +77,8 @@ export function recordPort(redis: Redis): RecordPort {
       return days.map((day) => Object.fromEntries(Object.entries(day).map(([figure, sum]) => [figure, Number(sum)])));
     },
 
+    postpone: (taskId, finishedAt) => writeAll(redis, [["ZADD", keys.finished, "XX", finishedAt, taskId]]),
+
     erase(collection, records) {
       const writes = records.flatMap((record): Write[] => [
         collection === "effects"

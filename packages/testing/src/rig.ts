@@ -144,6 +144,11 @@ export class Rig implements AsyncDisposable {
     await Promise.all(this.replicas.map((replica) => replica.detach()));
   }
 
+  /** To prove that a text is nowhere. Beside PostgreSQL, Redis still holds the queues and presence. */
+  async everythingStored(): Promise<string> {
+    return (await this.stored.text()) + (this.postgres ? await storedInRedis(this.redis.client).text() : "");
+  }
+
   /** Stops every service, and starts each afresh on what the store has after a `kill -9`. */
   async restartEverything(): Promise<void> {
     await Promise.all(this.replicas.map((replica) => replica.stop()));

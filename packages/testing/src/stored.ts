@@ -17,6 +17,8 @@ export interface Stored {
   isGivenUp(taskId: string): Promise<boolean>;
   journalBytes(taskId: string): Promise<number>;
   bytes(): Promise<number>;
+  /** Every key, member, field and value, or every row. */
+  text(): Promise<string>;
 }
 
 export function storedInRedis(redis: Redis): Stored {
@@ -38,6 +40,18 @@ export function storedInRedis(redis: Redis): Stored {
     isGivenUp: async (taskId) => (await redis.exists(`{rienda}:given-up:${taskId}`)) === 1,
     journalBytes: (taskId) => bytesOf(`{rienda}:journal:${taskId}`),
     bytes: async () => sum(await Promise.all((await redis.keys("*")).map(bytesOf))),
+    async text() {
+      const readers: Record<string, (key: string) => Promise<unknown>> = {
+        string: (key) => redis.get(key),
+        hash: (key) => redis.hgetall(key),
+        list: (key) => redis.lrange(key, 0, -1),
+        set: (key) => redis.smembers(key),
+        zset: (key) => redis.call("ZRANGE", key, 0, -1),
+        stream: (key) => redis.xrange(key, "-", "+"),
+      };
+      const read = async (key: string): Promise<unknown> => [key, await readers[await redis.type(key)]?.(key)];
+      return JSON.stringify(await Promise.all((await redis.keys("*")).map(read)));
+    },
   };
 }
 
@@ -58,6 +72,12 @@ export function storedInPostgres(pool: pg.Pool): Stored {
       (await column("select id from rienda.documents where kind = 'given-up' and id = $1", taskId)).length > 0,
     journalBytes: async (taskId) =>
       Number(await column("select sum(octet_length(event)) from rienda.events where task_id = $1", taskId)),
+    async text() {
+      const tables = await column("select tablename from pg_tables where schemaname = 'rienda'");
+      return (
+        await column(tables.map((table) => `select t::text from rienda.${table} as t`).join(" union all "))
+      ).join();
+    },
     // Of the live rows as text: a table's files shrink only when it is vacuumed.
     async bytes() {
       const tables = await column("select tablename from pg_tables where schemaname = 'rienda'");

@@ -37,6 +37,13 @@ export function schedules(test: ContractTest): void {
     });
   }
 
+  test("postponing moves the start of a task's retention, and gives none to a task that has none", async ({ one }) => {
+    const [finished, open] = [await land(one, { ...creation(), finishedAt: 1 }), await land(one, creation())];
+    for (const { taskId } of [finished, open]) await one.records.postpone(taskId, Date.now() - HOUR_MS);
+    expect(await one.tasks.due("finished", 2 * HOUR_MS, 0, 10)).toEqual([]);
+    expect(await one.tasks.due("finished", 0, 0, 10)).toEqual([finished.taskId]);
+  });
+
   test("every commit sets the due time, and only one that says so moves the start of retention", async ({ one }) => {
     const created = await land(one, { ...creation(), dueAt: 1, finishedAt: 1 });
     const after = async (more: Partial<Commit>) => {

@@ -97,7 +97,8 @@ export class Desk {
 
   /** Has the orchestrator cache the conversation, as it does for a turn that is under way. */
   async warm(taskId: string): Promise<void> {
-    await this.#situations.transcripts.of(await this.stateOf(taskId));
+    const snapshot = await this.store.tasks.read(taskId);
+    if (snapshot) await this.#situations.transcripts.of(snapshot);
   }
 
   /** Does the jobs whose time has come, until there are none or it has done `most`. */

@@ -114,6 +114,17 @@ describe("an erasure", () => {
     expect(await desk.store.erasures.all()).toMatchObject([{ by: "ana", count: 46, ledger: "erase" }]);
   });
 
+  test("that reduces effects forgets the name of a person who has no task left", async () => {
+    const [first, second] = [await paid(), await paid()];
+    const { people, erasures, records } = desk.store;
+    const { owner } = await records.get("tasks", first);
+    expect(await people.spellingsOf(owner.toUpperCase())).toEqual([owner]);
+    await erasures.erase({ ...order, of: first });
+    expect(await people.knownSpellingsOf(owner)).toEqual([owner]);
+    await erasures.erase({ ...order, of: second });
+    expect(JSON.stringify([...desk.adapter.replicate().documents])).not.toContain(owner);
+  });
+
   test("that is cut short has its record, and asking again finishes it", async () => {
     const taskIds = [await paid(order.of), await paid(order.of)];
     vi.spyOn(desk.adapter.tasks, "delete").mockRejectedValueOnce(new Error("The store is away."));

@@ -35,7 +35,12 @@ export function verify(file: string, options: JsonOption & { key?: string }): vo
   show({ ...result, trusted: result.valid && trustedKey !== undefined }, options, () =>
     result.valid
       ? [
-          `${paint("green", "Valid:")} ${inline(result.taskId)}, ${counted(result.events, "event")}, signed by ${result.signedBy}.`,
+          `${result.missing ? paint("yellow", "Incomplete:") : paint("green", "Valid:")} ${inline(result.taskId)}, ${counted(result.events, "event")}, signed by ${result.signedBy}.`,
+          ...(result.missing
+            ? [
+                `What it holds is unaltered, but it lacks the receipt of ${counted(result.missing.length, "sub-agent")}: ${inline(result.missing.join(", "), 300)}. Ask for it again with a key that may read them.`,
+              ]
+            : []),
           ...(trustedKey ? [] : [caveat]),
         ]
       : `${paint("red", "Invalid:")} ${inline(result.problem, 300)}`,

@@ -41,8 +41,8 @@ function account({ erased, open }: ErasureResult, { ledger, dryRun }: EraseOptio
     ),
     ...section(
       open,
-      `${dryRun ? "Would leave" : "Left"} ${counted(open.length, "task")}, unfinished or with an open effect:`,
-      "Cancel such a task or resolve its effects, then erase again.",
+      `${dryRun ? "Would leave" : "Left"} ${counted(open.length, "task")}, because they, or a sub-agent, parent or undo of theirs, are not over:`,
+      "Cancel what is unfinished and resolve what is in doubt, then erase again.",
     ),
     ...(dryRun ? ["This was a dry run, and changed nothing."] : []),
   ];

@@ -29,6 +29,7 @@ export type DocumentKind =
   | "trial"
   | "given-up"
   | "erased"
+  | "tree"
   | "announcement"
   | "trigger"
   | "settings-file"

@@ -64,6 +64,8 @@ export interface RecordPort {
   count(collection: Collection, status: string): Promise<number>;
   /** For each date, the sums of the commits' totals. They are kept for at least DAYS_KEPT days. */
   totals(dates: string[]): Promise<Record<string, number>[]>;
+  /** Moves a task on the `finished` schedule to this time. One that is not on it stays off it. */
+  postpone(taskId: string, finishedAt: number): Promise<void>;
   /** Effects are erased only once their task is gone. */
   erase<C extends "notes" | "deliveries" | "effects">(collection: C, records: Listed[C][]): Promise<void>;
 }

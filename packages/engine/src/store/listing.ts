@@ -8,6 +8,7 @@ const FACETS: { [C in Collection]: (record: Listed[C]) => Facets } = {
   tasks: (task) => ({
     thread: threadOf(task),
     threadId: task.threadId,
+    rootId: task.stem?.rootId ?? null,
     status: task.status,
     owner: task.owner,
     agent: task.agent?.name ?? null,

@@ -8,6 +8,8 @@ import type { Controls } from "./controls.ts";
 
 const LISTED_MS = 32 * 86_400_000;
 const RENEW_MS = 60_000;
+/** Names every list, so that an erasure also reaches that of a quota which has been changed or removed. */
+const LISTS = "quotas";
 
 /** How much of each quota is in use. */
 export class QuotaUse {
@@ -40,9 +42,29 @@ export class QuotaUse {
       if (now - (this.#listedAt.get(entry) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) continue;
       this.#listedAt.set(entry, now);
       const forMs = Math.max(LISTED_MS, cost?.windowMs ?? 0);
-      for (const name of [identity, lineage])
-        this.#adapter.presence.join(`quota:${name}`, JSON.stringify(per), forMs).catch(() => {});
+      const { presence } = this.#adapter;
+      for (const name of [identity, lineage]) {
+        presence.join(LISTS, name, forMs).catch(() => {});
+        presence.join(`quota:${name}`, JSON.stringify(per), forMs).catch(() => {});
+      }
     }
+  }
+
+  /** Each value of `per` that any quota lists, with a way to take it off that list. */
+  async everyListed(): Promise<{ per: string; unlist(): Promise<unknown> }[]> {
+    const { presence } = this.#adapter;
+    const quotas = await this.#controls.quotas();
+    // Format 2 did not name its lists there, so those of today's quotas are added.
+    const inForce = quotas
+      .map((quota) => allowancesUnder(quota, quotas)(null, 0))
+      .flatMap(({ identity, lineage }) => [identity, lineage]);
+    const lists = [...new Set([...inForce, ...(await presence.members(LISTS))])].map(async (name) =>
+      (await presence.members(`quota:${name}`)).flatMap((text) => {
+        const per = JSON.parse(text) as string | null;
+        return per === null ? [] : { per, unlist: () => presence.leave(`quota:${name}`, text) };
+      }),
+    );
+    return (await Promise.all(lists)).flat();
   }
 
   async all(now: number): Promise<View[]> {

@@ -1,10 +1,13 @@
-import { FORMAT, NO_POLICY } from "@rienda/core";
+import { FORMAT, NO_POLICY, partOfTask } from "@rienda/core";
 import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { DocumentChange } from "../ports/documents.ts";
+import { withStem } from "./format.ts";
 import { listStoredSpellings } from "./spellings.ts";
+import { treeList } from "./tree-lists.ts";
 
 const TASKS_SAMPLED = 20;
+const TASKS_AT_ONCE = 100;
 
 /**
  * Brings a store from an older format to this one, and marks it, so that no older release starts on it. Tasks and their
@@ -13,12 +16,28 @@ const TASKS_SAMPLED = 20;
 export async function upgradeStore(adapter: Adapter, writer: Writer, format: number): Promise<void> {
   if (format >= FORMAT) return;
   if (format > 0) await listStoredSpellings(adapter, writer);
+  if (format === 2) await listStoredTrees(adapter);
   const files = format > 0 ? await settingsFilesInUse(adapter) : [];
   const text = JSON.stringify({ format: FORMAT });
   await adapter.documents.write([
     ...files.map((id): DocumentChange => ({ kind: "settings-file", id, text })),
     { kind: "format", id: "", text: String(FORMAT) },
   ]);
+}
+
+/** Format 2 did not index a sub-agent's task or an undo by its tree, so this lists each tree's tasks once. */
+async function listStoredTrees({ records, tasks, documents }: Adapter): Promise<void> {
+  const trees = new Map<string, string[]>();
+  let after: string | undefined;
+  do {
+    const page = await records.scan("tasks", { where: [], order: "oldest", after, count: TASKS_AT_ONCE });
+    const below = page.records.filter(({ agent, heritage }) => !agent || heritage);
+    const placed = below.map((task) => withStem(tasks, { ...partOfTask(task), id: task.id, format: task.format }));
+    for (const { id, stem } of await Promise.all(placed))
+      if (stem) trees.set(stem.rootId, [...(trees.get(stem.rootId) ?? []), id]);
+    after = page.next ?? undefined;
+  } while (after);
+  for (const [rootId, ids] of trees) await documents.write(treeList(rootId, ids, { onlyIfNew: true }));
 }
 
 /** Formats 1 and 2 did not note that the project had these files, but its quotas and its latest verdict show it. */

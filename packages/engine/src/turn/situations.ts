@@ -41,7 +41,7 @@ export class Situations {
     const [agent, catalog, { transcript, history }, { allowances }] = await Promise.all([
       this.#store.catalog.agent(agentVersion),
       this.#store.catalog.tools(snapshot.catalogVersion),
-      this.transcripts.of(state),
+      this.transcripts.of(snapshot),
       this.#store.controls.of(quotaSubjectOf(state), snapshot.now, snapshot.catalogVersion),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;

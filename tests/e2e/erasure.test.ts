@@ -1,0 +1,129 @@
+import { call, calls, type Rig, serve, until } from "@rienda/testing";
+import { afterAll, expect, test } from "vitest";
+import { callTool, PROBE, tool, useRig } from "./workbench.ts";
+
+// The receiver is always failing, so that its deliveries stay stored with their payloads.
+const receiver = await serve(() => ({ status: 500 }));
+afterAll(() => receiver[Symbol.asyncDispose]());
+const WEBHOOKS = `webhooks: [{ url: "${receiver.url}", secret: "\${HOOK_SECRET}" }]\n`;
+const QUOTAS = `quotas:
+  - { name: each, per: '"to:" + metadata.name', running: 9 }
+  - { name: shop, per: metadata.shop, running: 9 }\n`;
+
+let rig: Rig;
+useRig(
+  {
+    inProcess: "services and tools",
+    env: { HOOK_SECRET: `whsec_${Buffer.alloc(24, 7).toString("base64")}` },
+    files: {
+      ...PROBE,
+      "rienda.yaml": WEBHOOKS + QUOTAS,
+      "policy.yaml": `rules:
+  - { tool: [pay, pay.undo], when: args.usd > 100, decision: ask }
+  - { tool: [pay, pay.undo], decision: allow }`,
+      "agents/lead.md": "---\ntools: [pay]\nagents: [helper]\n---\nLead.",
+      "agents/helper.md": "---\ntools: [pay]\nmemory: shared\n---\nHelp.",
+      "tools/pay.ts": tool(`effect: "irreversible", key: ({ to }) => to,
+        inputSchema: z.object({ to: z.string(), usd: z.number().default(1) }),
+        execute: ({ to }) => ({ paid: to }), undo: ({ to }) => ({ back: to })`),
+    },
+  },
+  (started) => {
+    rig = started;
+  },
+);
+
+const erase = (body: object) => rig.api.post("/v1/erasures", { ledger: "erase", ...body });
+const isStored = async (id: string) => (await rig.api.send("GET", `/v1/tasks/${id}`)).status === 200;
+const listed = async () => JSON.stringify(await rig.api.list("/v1/quotas"));
+const approve = async (id: string) => {
+  await rig.api.decide((await rig.api.pendingApproval(id)).id, "approve", { onBehalfOf: { id: "ana" } });
+  return rig.api.finished(id);
+};
+
+const everythingStored = () => rig.everythingStored();
+
+/** The child pays and takes a note. The parent then makes its own calls. */
+async function family(name: string, ...own: ReturnType<typeof calls>[]) {
+  const below = rig.model.script(calls(call("pay", { to: name }), call("rienda_remember", { text: name })));
+  const { input } = rig.model.script(calls(call("rienda_run_agent", { agent: "helper", input: below.input })), ...own);
+  const parent = await rig.api.run({ agent: "lead", input, metadata: { name, shop: "Corner-Shop" } });
+  const [child] = await rig.api.list(`/v1/tasks?parentId=${parent.id}`);
+  const [effect] = await rig.api.effects(child.id);
+  return { parent: parent.id, child: child.id, effect: effect.id };
+}
+
+async function configure(more: string): Promise<void> {
+  rig.project.write({ "rienda.yaml": WEBHOOKS + more });
+  await rig.service("orchestrator").reload();
+}
+
+test("a tree goes as one, with its undo and its freed key, and leaves no byte of its text", async () => {
+  await callTool(rig, "pay", { to: "someone else" }, { name: "Other", shop: "Corner-Shop" });
+  const { parent, child, effect } = await family("Marta-Quintana", calls(call("pay", { to: "Marta-2" })));
+  const undo = await rig.api.finished((await rig.api.post(`/v1/effects/${effect}/undo`, { note: "Marta asked." })).id);
+  const [own] = await rig.api.effects(parent);
+  await rig.api.send("DELETE", `/v1/effects/${own.id}/key`, { note: "Marta's bank reversed it." });
+  await expect.poll(listed).toContain("to:Marta");
+  expect(await everythingStored()).toContain("Marta");
+
+  const { erased, open } = await erase({ taskId: child });
+  expect([erased, open]).toEqual([expect.arrayContaining([parent, child, undo.id]), []]);
+  expect(erased).toHaveLength(4);
+  expect(await everythingStored()).not.toMatch(/marta/i);
+  expect(await listed()).toContain("Corner-Shop");
+});
+
+test("the finished child of a parked parent stays, and the tree is listed as open until it can go", async () => {
+  const { parent, child } = await family("Ines-Roca", calls(call("pay", { to: "Ines-2", usd: 500 })));
+  for (const order of [{ taskId: child }, { taskId: parent }, { metadata: { name: "Ines-Roca" } }])
+    expect(await erase(order)).toEqual({ erased: [], open: [parent, child] });
+  await approve(parent);
+  expect(await erase({ taskId: parent })).toEqual({ erased: [child, parent], open: [] });
+  expect(await everythingStored()).not.toMatch(/ines-/i);
+});
+
+test("an undo that waits for approval keeps its original", async () => {
+  const { id } = await approve((await callTool(rig, "pay", { to: "Olga-Paz", usd: 500 })).id);
+  const undo = await rig.api.post(`/v1/effects/${(await rig.api.effects(id))[0].id}/undo`, {});
+  expect(await erase({ taskId: id })).toEqual({ erased: [], open: [id, undo.id] });
+  await rig.api.post(`/v1/tasks/${undo.id}/cancel`);
+  expect(await erase({ taskId: id })).toEqual({ erased: [undo.id, id], open: [] });
+  expect(await everythingStored()).not.toMatch(/olga-/i);
+});
+
+test("a parked task of the thread is not shown the erased text again", async () => {
+  const run = (input: string) => rig.api.run({ agent: "lead", input, threadId: "chat" });
+  const first = await run(`${rig.model.script({ text: "Noted." }).input} I am Rosa-Vidal.`);
+  const script = rig.model.script(calls(call("pay", { to: "later", usd: 500 })));
+  const parked = await run(script.input);
+  await erase({ taskId: first.id });
+  await approve(parked.id);
+  expect(script.requests.map((request) => JSON.stringify(request).includes("Rosa-Vidal"))).toEqual([true, false]);
+});
+
+test("retention waits for the whole tree, and an erasure still finds all that it left", async () => {
+  const { parent, child, effect } = await family("Nuria-Gil", calls(call("pay", { to: "Nuria-2", usd: 500 })));
+  const undo = await rig.api.finished((await rig.api.post(`/v1/effects/${effect}/undo`, {})).id);
+  const later = await callTool(rig, "pay", { to: "the last to finish" });
+  // The quotas go too, and their lists of values must still be reached.
+  await configure("retention: 1ms");
+  await until("a later task's deletion", async () => !(await isStored(later.id)));
+  expect(await Promise.all([parent, child, undo.id].map(isStored))).toEqual([true, true, true]);
+
+  await rig.api.decide((await rig.api.pendingApproval(parent)).id, "approve");
+  await expect.poll(() => Promise.all([parent, child, undo.id].map(isStored))).toEqual([false, false, false]);
+  expect((await erase({ taskId: parent })).erased.sort()).toEqual([parent, child, undo.id].sort());
+  expect(await everythingStored()).not.toMatch(/nuria/i);
+});
+
+test("a task that left only deliveries is found by their metadata", async () => {
+  await configure("");
+  const input = rig.model.script({ text: "Hello." }).input;
+  const { id } = await rig.api.run({ agent: "lead", input, metadata: { name: "Vera-Mas" } });
+  await until("its delivery", async () => (await rig.api.list(`/v1/deliveries?taskId=${id}`)).length > 0);
+  await configure("retention: 1ms");
+  await until("its deletion", async () => !(await isStored(id)));
+  expect((await erase({ metadata: { name: "Vera-Mas" } })).erased).toEqual([id]);
+  expect(await everythingStored()).not.toMatch(/vera-/i);
+});
