@@ -1,6 +1,6 @@
 import { Folder } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { load } from "./bench.ts";
+import { load, python, typescript } from "./bench.ts";
 
 test("a mistake in a helper is reported once, at its own file and line, and each tool says what it lacks", async () => {
   const importing = (helper: string) => `\nimport "${helper}";`;
@@ -31,4 +31,18 @@ test("a mistake in a helper is reported once, at its own file and line, and each
     "tools/own.ts:2 Correct the syntax.",
   ]);
   expect(["a", "e"].map((name) => toolbox.isBroken(name))).toEqual([true, true]);
+});
+
+test("an undo or a callback of the wrong kind is an error", async () => {
+  using project = new Folder({
+    "tools/a.js": typescript('inputSchema: z.object({}), undo: "refund"'),
+    "tools/b.js": typescript("inputSchema: z.object({}), callback() {}"),
+    "tools/c.py": python("c", "def c(): pass", '{"type": "object"}', '"undo": "refund"'),
+  });
+  using toolbox = await load(project);
+  expect(toolbox.errors.map(({ file, message }) => `${file} ${message}`).sort()).toEqual([
+    "tools/a.js undo is not a function.",
+    expect.stringMatching(/^tools\/b\.js .*callback.*expected a duration/),
+    'tools/c.py "undo" has no effect in the schema.',
+  ]);
 });

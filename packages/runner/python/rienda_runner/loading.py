@@ -117,7 +117,7 @@ def load_tool(project: Path, path: Path) -> Tool:
         "keys": list(schema),
         "warnings": [],
     }
-    misplaced = [hook for hook in HOOKS if hook in schema and hook != "undo"]
+    misplaced = [hook for hook in HOOKS if hook in schema]
     if misplaced:
         remedy = f"Define a function named {misplaced[0]} in the file."
         raise BadToolError(f'"{misplaced[0]}" has no effect in the schema.', remedy, rf"""["']{misplaced[0]}["']""")
