@@ -42,7 +42,7 @@ test("an undo or a callback of the wrong kind is an error", async () => {
   using toolbox = await load(project);
   expect(toolbox.errors.map(({ file, message }) => `${file} ${message}`).sort()).toEqual([
     "tools/a.js undo is not a function.",
-    expect.stringMatching(/^tools\/b\.js .*callback.*expected a duration/),
+    'tools/b.js callback cannot be "[function]".',
     'tools/c.py "undo" has no effect in the schema.',
   ]);
 });
