@@ -26,7 +26,7 @@ using toolbox = await Toolbox.load({
 async function timeCall(name: string, text: string): Promise<number> {
   const context = { taskId: "task", toolCallId: "call", idempotencyKey: "key", metadata: {} };
   const startedAt = performance.now();
-  const opened = await toolbox.get(name)?.open();
+  const opened = await toolbox.get(name)?.open("", async () => "");
   if (!(opened instanceof Session)) throw new Error(`${name} did not load: ${JSON.stringify(toolbox.errors)}`);
   using session = opened;
   await session.prepare({ text }, context);

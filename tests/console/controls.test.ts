@@ -4,7 +4,13 @@ import { expect, test } from "vitest";
 import { leaveInDoubt, pauseAfterSilence, propose, startDesk } from "./desk.ts";
 import { cardOf, expectAccessible, keyFor, open, page, press, rig, sees, useTab } from "./tab.ts";
 
-useTab(() => startDesk({ files: { "rienda.yaml": "quotas: [{ name: each, per: owner, running: 1 }]" } }));
+const TRANSFER = `import { writeFileSync } from "node:fs";
+export default {
+  description: "Starts a transfer.", inputSchema: { type: "object" }, effect: "irreversible", approval: false, callback: "1h",
+  execute: (_args, { callbackUrl }) => writeFileSync(new URL("../callback-url", import.meta.url), callbackUrl),
+};`;
+const files = { "rienda.yaml": "quotas: [{ name: each, per: owner, running: 1 }]", "tools/transfer.mjs": TRANSFER };
+useTab(() => startDesk({ files }));
 
 async function paid(memo: string) {
   const task = await propose(rig, "clerk", "pay", { amount: 40, memo });
@@ -175,4 +181,19 @@ test("Rienda's own pause says what was seen and what to do, and after a silence 
   await press(page, "End it: nothing was lost");
   await sees(page, "otto ended the pause, saying that nothing was lost");
   expect((await rig.api.finished(task.id)).status).toBe("succeeded");
+});
+
+test("a returned payment is a conflict in the inbox, and an operator settles it", async () => {
+  const task = await propose(rig, "clerk", "transfer", { amount: 120, memo: "Invoice 7" });
+  const url = rig.api.url + new URL(rig.project.read("callback-url")).pathname;
+  for (const word of [{ result: { transfer: "tr_1" } }, { error: "Returned: the account is closed." }])
+    await fetch(url, { method: "POST", body: JSON.stringify(word) });
+  const [{ id }] = await rig.api.effects(task.id);
+  await open(`/?open=${id}`, await keyFor("oona", ["operator"]));
+  await sees(page, "The ledger says that it happened, but a later report says that it did not happen.");
+  await page.getByRole("radio", { name: "It did not happen" }).check();
+  await expectAccessible();
+  await press(page, "Settle");
+  await sees(page, "You settled this: it did not happen.");
+  expect(await rig.api.get(`/v1/effects/${id}`)).toMatchObject({ status: "failed", conflict: null });
 });

@@ -1,3 +1,4 @@
+import { verifyReceipt } from "@rienda/protocol/receipt";
 import { ToolError } from "@rienda/sdk";
 import { call, calls, type Harness, until } from "@rienda/testing";
 import { beforeEach, expect, test } from "vitest";
@@ -9,6 +10,7 @@ import { CLERK, clientOf } from "./bank.ts";
 const urls: Record<string, string[]> = {};
 let during: (id: string, url: string) => unknown;
 let truth: string;
+const undone: string[] = [];
 
 function tool(effect: string, callback: string, more = {}) {
   async function execute({ id }, { callbackUrl }) {
@@ -20,7 +22,7 @@ function tool(effect: string, callback: string, more = {}) {
 }
 
 const tools = {
-  wire: tool("irreversible", "2h", { key: ({ id }) => id }),
+  wire: tool("irreversible", "2h", { key: ({ id }) => id, undo: ({ id }) => undone.push(id) }),
   hasty: tool("irreversible", "100ms"),
   upsert: tool("idempotent", "2h"),
   polled: tool("irreversible", "2h", { reconcile: () => ({ outcome: truth, result: "found" }) }),
@@ -66,7 +68,7 @@ test("a call waits for free across a restart, and the model reads the callback's
   ]).toEqual(["404 not_found", "400 invalid_request", "400 invalid_request"]);
   expect(await Promise.all([1, 2].map(() => post(url, { result: { paid: true } })))).toEqual(["200", "200"]);
   expect((await harness.api.finished(task.id)).status).toBe("succeeded");
-  expect([await post(url, { result: { paid: true } }), await post(url, { error: "no" })]).toEqual([
+  expect([await post(url, { result: { paid: true } }), await post(url, { result: "other" })]).toEqual([
     "200",
     "409 callback_settled",
   ]);
@@ -118,6 +120,62 @@ test("a resolution ends the wait and runs nothing again, and a callback that con
   expect(await post(urls.f[0], { result: "paid" })).toBe("200");
   expect((await effectOf(task)).conflicts).toMatchObject([{ outcome: "happened", result: "paid" }]);
   expect((await callTool(harness, "wire", { id: "f" })).output).toEqual({ duplicate: true, result: "paid" });
+
+  const { id, conflict } = await effectOf(task);
+  await expect(client.effects.freeKey(id, { note: "x" })).rejects.toThrow("has a conflict");
+  const settled = await client.effects.resolve(id, { outcome: "happened", doubtId: conflict?.doubtId });
+  expect(settled).toMatchObject({ status: "done", result: "paid", conflict: null, isUndoable: true });
+});
+
+const conflictsInInbox = async () =>
+  (await harness.api.get("/v1/inbox")).data.flatMap(({ id, isConflict }) => (isConflict ? id : []));
+
+test.each([
+  ["its callback", (url: string) => post(url, { result: "paid" })],
+  ["an operator", (_url: string, id: string) => client.effects.resolve(id, { outcome: "happened", result: "paid" })],
+])(
+  "a payment that %s settled and the bank returns is a conflict, until an operator settles it",
+  async (name, settle) => {
+    const task = await callTool(harness, "wire", { id: name });
+    const [{ id }, [url]] = [await effectOf(task), urls[name]];
+    await settle(url, id);
+    expect(await conflictsInInbox()).toEqual([]);
+    const pause = await client.pauses.create({ reason: "Wait.", tool: "wire.undo" });
+    const undo = await harness.api.settled((await client.effects.undo(id)).id);
+
+    expect(await Promise.all([1, 2].map(() => post(url, { error: "Returned." })))).toEqual(["200", "200"]);
+    const effect = await effectOf(task);
+    expect(effect).toMatchObject({ status: "done", isUndoable: false, conflicts: [{ outcome: "did_not_happen" }] });
+    expect([await conflictsInInbox(), (await client.effects.list({ conflict: "open" })).data]).toEqual([
+      [id],
+      [effect],
+    ]);
+    expect((await callTool(harness, "wire", { id: name })).output.message).toContain("did not go through");
+    await client.pauses.end(pause.id);
+    expect((await harness.api.finished(undo.id)).error?.message).toContain("conflict");
+    await expect(client.effects.undo(id)).rejects.toMatchObject({ code: "not_undoable" });
+    expect(await client.erasures.create({ taskId: task.id })).toMatchObject({ erased: [] });
+
+    await expect(client.effects.resolve(id, { outcome: "happened" })).rejects.toMatchObject({ code: "effect_settled" });
+    const finding = { outcome: "did_not_happen", doubtId: effect.conflict?.doubtId } as const;
+    expect(await client.effects.resolve(id, finding)).toMatchObject({ status: "failed", conflict: null });
+    expect([await post(url, { error: "Returned." }), await conflictsInInbox(), undone]).toEqual(["200", [], []]);
+    expect(verifyReceipt(await harness.api.get(`/v1/tasks/${task.id}/audit`)).valid).toBe(true);
+    await callTool(harness, "wire", { id: name });
+    expect(urls[name]).toHaveLength(2);
+  },
+);
+
+test("a conflict that is settled in the ledger's favour does not take back a key that was freed", async () => {
+  const task = await callTool(harness, "wire", { id: "freed" });
+  await post(urls.freed[0], { result: "paid" });
+  await client.effects.freeKey((await effectOf(task)).id, { note: "Reversed." });
+  await post(urls.freed[0], { error: "Returned." });
+  const { id, conflict, settledAt } = await effectOf(task);
+  const settled = await client.effects.resolve(id, { outcome: "happened", doubtId: conflict?.doubtId });
+  expect(settled).toMatchObject({ status: "done", result: "paid", settledAt });
+  await callTool(harness, "wire", { id: "freed" });
+  expect(urls.freed).toHaveLength(2);
 });
 
 test("once a wait has been resolved and run again, a resolution must name the new try", async () => {
@@ -142,10 +200,7 @@ test("of reconcile's answers only `happened` counts, and the callback that confi
   await until("a poll", async () => (await harness.api.events(task.id)).some(({ type }) => type === "callback.polled"));
   truth = "happened";
   expect([(await harness.api.finished(task.id)).output, urls.g.length]).toEqual(["found", 1]);
-  expect([await post(urls.g[0], { result: "paid" }), await post(urls.g[0], { error: "no" })]).toEqual([
-    "200",
-    "409 callback_settled",
-  ]);
+  expect([await post(urls.g[0], { result: "paid" }), (await effectOf(task)).conflict]).toEqual(["200", null]);
 });
 
 test("the ledger learns the outcome after a cancel, and a read's result is held to its outputSchema", async () => {

@@ -9,6 +9,7 @@ const POLICY = `rules:
   - { tool: pay, when: args.amount > 100, decision: ask, approvers: [finance], quorum: 2 }
   - { tool: [pay, mail], decision: allow }
   - { tool: pay.undo, when: args.amount < 10, decision: allow }
+  - { tool: pay.freeKey, when: args.to == "guarded", decision: deny, reason: Not this one. }
 limits:
   - { tool: pay, when: args.to == "capped", max: 1, window: 1h, decision: deny }`;
 
@@ -46,14 +47,22 @@ test("an undo runs once on the effect's own arguments, facts and result, and bot
   const receipt = await harness.api.get(`/v1/tasks/${task.id}/audit`);
   expect([receipt.undoes.effectId, verifyReceipt(receipt).valid]).toEqual([effect.id, true]);
 
-  expect((await callTool(harness, "pay", { to: "ana" })).output).toMatchObject({ duplicate: true });
+  const told = { duplicate: true, undone: true, message: expect.stringContaining("taken back") };
+  expect((await callTool(harness, "pay", { to: "ana" })).output).toMatchObject(told);
+  for (const other of [{ releaseKey: true }, { note: "Wrong amount." }])
+    await expect(client.effects.undo(effect.id, other)).rejects.toMatchObject({ code: "idempotency_conflict" });
   await client.erasures.create({ taskId: task.id });
-  await client.effects.undo(effect.id).then(({ id }) => harness.api.finished(id));
+  await expect(client.effects.undo(effect.id)).rejects.toMatchObject({ code: "not_undoable" });
   expect(bank.kindsFor("ana")).toEqual(["pay", "undo"]);
 });
 
 test("releaseKey lets the effect run again, while its limits stay used", async () => {
-  for (const to of ["again", "capped"]) await undo((await paid({ to })).id, { releaseKey: true });
+  for (const to of ["again", "capped"]) {
+    const { id } = await paid({ to });
+    await undo(id, { releaseKey: true });
+    const { undoneBy, keyFreed } = await client.effects.get(id);
+    expect(keyFreed).toEqual({ effectId: undoneBy, by: "admin", note: null });
+  }
   expect((await callTool(harness, "pay", { to: "again" })).output).toEqual({ pay: 5 });
   expect((await callTool(harness, "pay", { to: "capped" })).error?.code).toBe("denied");
   expect([bank.kindsFor("again"), bank.kindsFor("capped")]).toEqual([
@@ -145,14 +154,39 @@ test("freeing a key is recorded, and a repeat of it spares the key's next holder
   const { keyFreed } = await client.effects.get(effect.id);
   expect(keyFreed).toMatchObject({ by: "admin", note: "The bank sent it back." });
   const entry = await client.effects.get(keyFreed.effectId);
-  expect(entry).toMatchObject({ tool: "pay.freeKey", status: "done", approvedBy: "admin", isUndoable: false });
+  expect(entry).toMatchObject({ tool: "pay.freeKey", status: "done", undoes: null, isUndoable: false });
+  await expect(client.effects.undo(effect.id)).rejects.toMatchObject({ code: "not_undoable" });
   expect(verifyReceipt(await harness.api.get(`/v1/tasks/${entry.taskId}/audit`)).valid).toBe(true);
 
   await paid({ to: "by hand" });
-  await client.effects.freeKey(effect.id, { note: "Once more." });
+  await client.effects.freeKey(effect.id, { note: "The bank sent it back." });
+  await expect(client.effects.freeKey(effect.id, { note: "Once more." })).rejects.toMatchObject({ status: 409 });
   await paid({ to: "by hand" });
   expect(bank.kindsFor("by hand")).toEqual(["pay", "pay"]);
   await expect(client.effects.freeKey((await paid({}, "mail")).id, { note: "x" })).rejects.toMatchObject({
     code: "key_not_held",
   });
+});
+
+test("freeing a key meets the policy and the pauses, as any call does", async () => {
+  const [guarded, effect] = [await paid({ to: "guarded" }), await paid({ to: "slow" })];
+  await expect(client.effects.freeKey(guarded.id, { note: "x" })).rejects.toThrow("Not this one.");
+  const pause = await client.pauses.create({ reason: "All." });
+  const task = await client.effects.freeKey(effect.id, { note: "x" });
+  expect([task?.waitingOn, (await client.effects.get(effect.id)).keyFreed]).toEqual([
+    [{ type: "pause", id: pause.id }],
+    null,
+  ]);
+  await client.pauses.end(pause.id);
+  await harness.api.finished(task.id);
+  expect((await client.effects.get(effect.id)).keyFreed).toMatchObject({ by: "admin" });
+});
+
+test("an undo that waits for approval does not run once the key has been freed by hand", async () => {
+  const effect = await paid({ to: "overtaken", amount: 50 });
+  const task = await undo(effect.id);
+  await client.effects.freeKey(effect.id, { note: "The bank sent it back." });
+  await harness.api.decide(task.waitingOn[0].id, "approve");
+  expect((await harness.api.finished(task.id)).error?.message).toContain("reversed outside Rienda");
+  expect(bank.kindsFor("overtaken")).toEqual(["pay"]);
 });

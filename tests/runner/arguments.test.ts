@@ -103,6 +103,16 @@ describe("effective arguments", () => {
     expect(await reconcile(toolbox, "unsteady", {}, context)).toMatchObject({ result: args.ref });
   });
 
+  test("arguments that no longer fit a JSON schema reach neither reconcile nor an undo", async () => {
+    const old = { text: 5 };
+    expect(await reconcile(toolbox, "typed", old)).toMatchObject({
+      outcome: "unknown",
+      note: expect.stringContaining("no longer fit"),
+    });
+    const refused = await prepare(toolbox, "typed", old, { facts: null, result: null });
+    expect(refused.observation.error.code).toBe("invalid_args");
+  });
+
   test("a mask is never passed to a tool as a value", async () => {
     const { args } = await prepare(toolbox, "computed", { euros: 1 });
     const approvedArgs = { ...args, ref: "[masked ACCOUNT]-1" };

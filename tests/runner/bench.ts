@@ -12,7 +12,7 @@ export function load(project: Folder, variables = {}, onStale = () => {}): Promi
 }
 
 async function open(toolbox: Toolbox, name: string): Promise<Session> {
-  const opened = await toolbox.get(name)?.open();
+  const opened = await toolbox.get(name)?.open("ana", async () => "the installation's secret");
   if (opened instanceof Session) return opened;
   throw new Error(`${name} did not open: ${JSON.stringify(opened ?? toolbox.errors)}`);
 }
@@ -25,6 +25,11 @@ export async function prepare(toolbox: Toolbox, name: string, args = {}, context
 export async function execute(toolbox: Toolbox, name: string, args = {}, context = {}) {
   using session = await open(toolbox, name);
   return (await session.execute(args, { ...CONTEXT, ...context }, 30_000)).outcome;
+}
+
+export async function undo(toolbox: Toolbox, name: string, args = {}, context = {}) {
+  using session = await open(toolbox, name);
+  return (await session.undo(args, { ...CONTEXT, ...context }, 30_000)).outcome;
 }
 
 export async function reconcile(toolbox: Toolbox, name: string, args = {}, context = {}) {

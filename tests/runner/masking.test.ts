@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import { maskFor } from "@rienda/runner/masking";
 import { Folder } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { execute, load, python, typescript } from "./bench.ts";
+import { execute, load, prepare, python, reconcile, typescript, undo } from "./bench.ts";
 
 const SECRETS = ["tok en #1 $x", `it's "C:\\new" <a&b>`, "contraseña/€+😀~*(1)", "50%41 off\tnow"];
 
@@ -67,4 +67,42 @@ test("an error is masked before it is cut", async () => {
   });
   using toolbox = await load(project, { TOKEN: SECRETS[0] });
   for (const name of ["script", "snake"]) expect((await execute(toolbox, name)).message).toMatch(/x\[masked $/);
+});
+
+test("a tool gets back the facts and the result that it gave, for as long as its variables keep their values", async () => {
+  using project = new Folder({
+    "tools/shop.ts": typescript(
+      `inputSchema: {}, env: ["SHOP_URL"],
+      facts: ({ said }) => ({ link: process.env.SHOP_URL + "/1", said }),
+      execute: (_args, { facts }) => ({ next: encodeURIComponent(facts.link), said: [...facts.said].join(" ") }),
+      reconcile: (_args, { facts }) => ({ outcome: "happened", result: { next: facts.link } }),
+      undo: (_args, { facts, result }) => [facts.link, result.next].map((text) => [...text].reverse().join(""))`,
+    ),
+  });
+  const SHOP_URL = "https://shop.example";
+  const backwards = (text: string) => [...text].reverse().join("");
+  using shop = await load(project, { SHOP_URL });
+  // A model that writes a mask must not get the secret in its place.
+  const args = { said: "[masked SHOP_URL]" };
+  const { facts, sealedFacts } = await prepare(shop, "shop", args);
+  const run = await execute(shop, "shop", args, { facts, sealedFacts });
+  const found = await reconcile(shop, "shop", args, { facts, sealedFacts });
+  expect([facts.link, run.value]).toEqual([
+    "[masked SHOP_URL]/1",
+    { next: "[masked SHOP_URL]%2F1", said: [...args.said].join(" ") },
+  ]);
+  const stored = JSON.stringify([facts, sealedFacts, run, found]);
+  expect(maskFor({ SHOP_URL }).text(stored)).toBe(stored);
+
+  const context = { facts, sealedFacts, result: run.value, sealedResult: run.sealed };
+  const link = `${SHOP_URL}/1`;
+  expect((await undo(shop, "shop", args, context)).value).toEqual([link, encodeURIComponent(link)].map(backwards));
+  const reconciled = { ...context, result: found.result, sealedResult: found.sealed };
+  expect((await undo(shop, "shop", args, reconciled)).value).toEqual([link, link].map(backwards));
+
+  using moved = await load(project, { SHOP_URL: "https://other.example" });
+  expect(await undo(moved, "shop", args, context)).toMatchObject({
+    harmless: true,
+    message: expect.stringContaining("SHOP_URL has changed"),
+  });
 });

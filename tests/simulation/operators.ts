@@ -3,8 +3,7 @@ import {
   DEFAULT_BUDGET,
   type EffectRecord,
   isFinal,
-  isOpen,
-  type KeyFreeing,
+  isUnsettled,
   keyFreeingOf,
   undoingOf,
   undoOf,
@@ -21,19 +20,22 @@ import { POOL } from "./tools.ts";
 /** Enough for an undo to be asked for again, and few enough for a run to end. */
 const MOST_REQUESTS = 5;
 
-type DirectCall = { tool: string; key: string; args: JsonObject; undoes?: Undoing; frees?: KeyFreeing };
+type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing };
 
-/** As the API does it: one task at a time for the key, and one that came to nothing makes way. */
-async function admitOnce({ tasks }: Store, id: string, { tool, key, args, undoes, frees }: DirectCall): Promise<void> {
+/**
+ * As the API does it: one task at a time for the key, and one that came to nothing makes way. Here one that succeeded
+ * makes way too, as if it had been erased, so that only the ledger's keys stop a second run.
+ */
+async function admitOnce({ tasks }: Store, id: string, { tool, key, args, undoes }: DirectCall): Promise<void> {
   const idempotency = { key: digest([key]), request: "" };
   const direct = { id, agent: null, input: { tool, args }, idempotency, budget: DEFAULT_BUDGET };
-  const spec = { ...taskSpec(""), ...direct, ...(undoes && { undoes }) };
+  const spec = { ...taskSpec(""), ...direct, undoes };
   const route = { to: "pool" as const, pool: POOL, postprocess: false };
   const intent = { toolCallId: callId(id, 0, 1), tool, args, route };
-  const { state } = await tasks.create(spec, intent, frees);
-  if (state.id === id || !isFinal(state) || state.status === "succeeded" || state.effects.some(isOpen)) return;
+  const { state } = await tasks.create(spec, intent);
+  if (state.id === id || !isFinal(state) || state.effects.some(isUnsettled)) return;
   await tasks.freeIdempotencyKey(state);
-  await tasks.create(spec, intent, frees);
+  await tasks.create(spec, intent);
 }
 
 /** The done effects of the scenario's own tools, which the habit could be used on. */
@@ -60,11 +62,9 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
   viaApi(system, async (store) => {
     const effect = await store.records.get("effects", chosen.id);
     if (effect?.status !== "done" || effect.tool !== chosen.tool) return;
-    const { id: effectId, tool, key, args } = effect;
-    const undoes = undoingOf(effect, { note: null, releaseKey: request.releaseKey });
-    if (habit === "undo") return admitOnce(store, id, { ...undoOf(effect), args, undoes });
-    const frees = { effectId, tool, key: key ?? "", note: "Reversed by hand." };
-    return admitOnce(store, id, { ...keyFreeingOf(effect), args: { effectId }, frees });
+    const wish = habit === "undo" ? { releaseKey: request.releaseKey } : { releaseKey: true, byHand: true as const };
+    const undoes = undoingOf(effect, { note: null, ...wish });
+    return admitOnce(store, id, { ...(habit === "undo" ? undoOf : keyFreeingOf)(effect), args: effect.args, undoes });
   });
   return `${id} is to ${habit} ${chosen.id}${habit === "undo" && request.releaseKey ? ", with its key" : ""}`;
 }

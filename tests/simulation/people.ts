@@ -2,6 +2,7 @@ import {
   type Approval,
   awaitsFacts,
   type Command,
+  conflictOf,
   DEFAULT_BUDGET,
   doubtIdOf,
   type Effect,
@@ -98,6 +99,8 @@ export function whim(system: System, state: TaskState): Command | undefined {
   if (!isFinal(state) && dice.oneIn(50)) return { type: "cancel", by: "shop" };
   if (system.scenario.hasMessages && dice.oneIn(20)) return message(system);
   if (state.children && dice.oneIn(30)) return { type: "cancel", by: "shop", abort: dice.oneIn(3) };
+  const disputed = state.effects.find(conflictOf);
+  if (disputed) return resolution(system, disputed, dice.oneIn(2));
   const awaited = state.effects.find(({ awaiting }) => awaiting);
   if (awaited && dice.oneIn(15))
     return dice.oneIn(2) ? resolution(system, awaited, dice.oneIn(2)) : { type: "cancel", by: "shop" };
@@ -121,7 +124,7 @@ export function whim(system: System, state: TaskState): Command | undefined {
 
 /** What a task says that it needs from a person. Nothing else is done for it once the faults stop. */
 export function duty(system: System, state: TaskState): Command | undefined {
-  const effect = state.effects.find(({ doubt }) => doubt?.needsPerson);
+  const effect = state.effects.find((one) => one.doubt?.needsPerson || conflictOf(one));
   if (effect) return resolution(system, effect, true);
   const isWorthResuming =
     state.budget.seconds !== AMPLE.seconds || ["loop_detected", "quota_exceeded"].includes(state.error?.code ?? "");

@@ -30,6 +30,7 @@ const MUST_REACH = [
   "effect.resolved: happened by late result",
   "effect.resolved: did_not_happen by late result",
   "effect.conflict: happened",
+  "a conflict is settled",
   "effect.suspected",
   "in doubt: The tool worker stopped answering.",
   "a run of edited arguments",
@@ -61,6 +62,6 @@ const MUST_REACH = [
 
 testSeeds(
   "the promises hold through every storm, and every task finishes after it",
-  { usualRuns: 80, mustReach: MUST_REACH, rareSeeds: [92, 123, 299] },
+  { usualRuns: 80, mustReach: MUST_REACH, rareSeeds: [122, 123, 364] },
   simulate,
 );

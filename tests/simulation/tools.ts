@@ -113,9 +113,9 @@ function session(system: System, visit: Visit, original: Tool, contract: string)
   }
 
   return {
-    async prepare(given, { toolCallId }) {
+    async prepare(given, { toolCallId, facts: recorded }) {
       const args = given as Args;
-      const facts = outside.factsOf(args);
+      const facts = (recorded as Lookup["facts"] | undefined) ?? outside.factsOf(args);
       await sleep(process, dice.below(30));
       if (system.mishap(50)) return { lost: "The runner exited." };
       if (system.mishap(40)) return failure("policy_error", "A hook failed.");

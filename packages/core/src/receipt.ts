@@ -51,7 +51,7 @@ export function issueReceipt({ state, events, agent, contracts, children = [] }:
     resolutions: all("effect.resolved").map(dated),
     pauses: all("call.paused").map(dated),
     freedKeys: all("key.freed").map(dated),
-    ...undoRequestOf(state),
+    ...(!state.undoes?.byHand && undoRequestOf(state)),
     ...(children.length > 0 && { children }),
     output: state.answer ? state.answer.output : null,
     error: state.error && { ...state.error },

@@ -3,7 +3,7 @@ import type { ApprovalView, DeliveryView, EffectView, QuestionView, TaskView } f
 import type { WebhookDelivery } from "./notification.ts";
 import { warningsOf } from "./report.ts";
 import { awaitsFacts, effectiveArgsOf, votesInFavour } from "./task/approval.ts";
-import { doubtIdOf } from "./task/effect.ts";
+import { conflictOf, doubtIdOf } from "./task/effect.ts";
 import { isMet, summaryOf } from "./task/needs.ts";
 import { type ApprovalRecord, type EffectRecord, type QuestionRecord, undoRequestOf } from "./task/records.ts";
 import { type TaskState, usageOf, waitsOf } from "./task/state.ts";
@@ -43,7 +43,7 @@ export function taskView(state: TaskState, input: Json, now: number): TaskView {
     threadId,
     parentId: state.parentId ?? null,
     ...surroundingsOf(state),
-    ...undoRequestOf(state),
+    ...(!state.undoes?.byHand && undoRequestOf(state)),
     plan: state.plan,
     output: answer ? answer.output : null,
     evidence: answer?.evidence ?? [],
@@ -101,6 +101,7 @@ export function effectView(
 ): EffectView {
   const { id, taskId, toolCallId, tool, args, key, status, approvedBy, result, tries, doubt, resolution } = record;
   const { awaiting, callback } = record;
+  const conflict = conflictOf(record);
   return {
     ...{ id, taskId, toolCallId, tool, args, key, status, approvedBy, result, tries },
     effectiveArgs: effectiveArgsOf(record),
@@ -116,7 +117,8 @@ export function effectView(
     resolution: resolution && { ...resolution, at: iso(resolution.at) },
     undoes: record.undoes ?? null,
     ...aftermath,
-    conflicts: record.conflicts.map((conflict) => ({ ...conflict, at: iso(conflict.at) })),
+    conflicts: record.conflicts.map(({ outcome, result, at }) => ({ outcome, result, at: iso(at) })),
+    conflict: conflict ? { doubtId: doubtIdOf(record), outcome: conflict.outcome, result: conflict.result } : null,
     createdAt: iso(record.createdAt),
     settledAt: isoOrNull(record.settledAt),
   };

@@ -8,11 +8,12 @@ import {
   inTurn,
   judged,
   notStarted,
+  parked,
   play,
   type Row,
   read,
-  reclaimed,
   redelivered,
+  rejudged,
   reported,
   returned,
   sweptAfter,
@@ -23,6 +24,7 @@ import {
   threwToolError,
   timedOut,
   times,
+  voted,
   workerLost,
 } from "./story.ts";
 
@@ -125,15 +127,38 @@ describe("an idempotent effect", () => {
       story: [idempotent, sweptAfter(DEADLINE_MS)],
       events: ["effect.released", "call.retried"],
     },
-    { rule: "runs again under its first verdict", story: [idempotent, redelivered, reclaimed()], events: [CLAIMED] },
+    { rule: "is judged again", story: [idempotent, redelivered, rejudged()], events: ["call.judged", CLAIMED] },
+    ...(["deny", "ask"] as const).map((decision) => ({
+      rule: `is in doubt if its next try gets the verdict ${decision}`,
+      story: [idempotent, redelivered, rejudged({ decision })],
+      events: ["call.judged", "effect.in_doubt"],
+    })),
+    {
+      rule: "runs again on the approval of its first try",
+      story: [
+        called,
+        rejudged({ decision: "ask" }),
+        parked,
+        voted("ana"),
+        rejudged({ decision: "ask" }),
+        redelivered,
+        rejudged({ decision: "ask" }),
+      ],
+      events: ["call.judged", "effect.claimed: approved by ana"],
+    },
+    {
+      rule: "is in doubt if its tool has become a read",
+      story: [idempotent, redelivered, rejudged({ contract: "v2", effect: "read" })],
+      events: ["effect.in_doubt"],
+    },
     {
       rule: "is in doubt after three tries",
-      story: [idempotent, times(2, redelivered, reclaimed()), redelivered],
+      story: [idempotent, times(2, redelivered, rejudged()), redelivered],
       events: ["effect.in_doubt"],
     },
     {
       rule: "is in doubt if its contract changes between tries",
-      story: [idempotent, redelivered, reclaimed("v2")],
+      story: [idempotent, redelivered, rejudged({ contract: "v2" })],
       events: ["effect.in_doubt"],
     },
     {
@@ -148,7 +173,7 @@ describe("an idempotent effect", () => {
     },
     {
       rule: "is in doubt after the third such error",
-      story: [idempotent, ...[1, 2].flatMap((attempt) => [reported(threw, attempt), reclaimed()]), reported(threw, 3)],
+      story: [idempotent, ...[1, 2].flatMap((attempt) => [reported(threw, attempt), rejudged()]), reported(threw, 3)],
       events: ["effect.in_doubt", "effect.try_ended"],
     },
     {
@@ -160,23 +185,23 @@ describe("an idempotent effect", () => {
       rule: "gives up on the third retryable ToolError",
       story: [
         idempotent,
-        ...[1, 2].flatMap((attempt) => [reported(threwRetryableToolError, attempt), reclaimed()]),
+        ...[1, 2].flatMap((attempt) => [reported(threwRetryableToolError, attempt), rejudged()]),
         reported(threwRetryableToolError, 3),
       ],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
     {
       rule: "spends none of the tool's retries on a lost worker",
-      story: [idempotent, times(2, redelivered, reclaimed()), reported(threwRetryable, 3)],
+      story: [idempotent, times(2, redelivered, rejudged()), reported(threwRetryable, 3)],
       events: ["effect.released", "call.retried", "effect.try_ended"],
     },
     {
       rule: "may be lost twice whatever the tool threw before",
       story: [
         idempotent,
-        ...[1, 2].flatMap((attempt) => [reported(threwRetryable, attempt), reclaimed()]),
+        ...[1, 2].flatMap((attempt) => [reported(threwRetryable, attempt), rejudged()]),
         redelivered,
-        reclaimed(),
+        rejudged(),
         redelivered,
       ],
       events: ["effect.released", "call.retried"],
@@ -188,12 +213,12 @@ describe("an idempotent effect", () => {
       "lost its worker": redelivered,
     }).map(([fate, move]) => ({
       rule: `is in doubt if a try ${fate} and the next one throws`,
-      story: [idempotent, move, reclaimed(), reported(threwToolError, 2)],
+      story: [idempotent, move, rejudged(), reported(threwToolError, 2)],
       events: ["effect.in_doubt", "effect.try_ended"],
     })),
     {
       rule: "fails once every try has thrown a ToolError, however late",
-      story: [idempotent, reported(timedOut), reclaimed(), reported(threwToolError), reported(threwToolError, 2)],
+      story: [idempotent, reported(timedOut), rejudged(), reported(threwToolError), reported(threwToolError, 2)],
       events: ["effect.settled: did_not_happen", "call.observed: tool_error"],
     },
     {
@@ -203,17 +228,17 @@ describe("an idempotent effect", () => {
     },
     {
       rule: "takes the value of an earlier try",
-      story: [idempotent, redelivered, reclaimed(), reported(returned, 1)],
+      story: [idempotent, redelivered, rejudged(), reported(returned, 1)],
       events: ["effect.settled: happened", "call.observed: paid"],
     },
     {
       rule: "does not fail by the error of an earlier try",
-      story: [idempotent, redelivered, reclaimed(), reported(threw, 1)],
+      story: [idempotent, redelivered, rejudged(), reported(threw, 1)],
       events: ["effect.try_ended"],
     },
     {
       rule: "sees no conflict between two tries",
-      story: [idempotent, redelivered, reclaimed(), reported(returned, 2), reported(threw, 1)],
+      story: [idempotent, redelivered, rejudged(), reported(returned, 2), reported(threw, 1)],
       events: ["effect.try_ended"],
     },
     {
@@ -272,7 +297,7 @@ describe("an irreversible effect", () => {
       story: [irreversible, reported(notStarted)],
       events: ["effect.settled: did_not_happen", "call.retried"],
     },
-    { rule: "takes no second try under the same claim", story: [irreversible, reclaimed()], events: [] },
+    { rule: "takes no second try under the same claim", story: [irreversible, rejudged()], events: [] },
     {
       rule: "still settles after a cancel, without a second observation",
       story: [irreversible, cancelled, reported(returned)],

@@ -5,6 +5,7 @@ import {
   ARGS,
   called,
   created,
+  exited,
   inOtherTask,
   inTurn,
   judged,
@@ -159,4 +160,23 @@ describe("a call with no key", () => {
     };
     expect((sizeAfter(200) - sizeAfter(100)) / 100).toBeLessThan(21);
   });
+});
+
+describe("after a person says that a call with no key did not happen, and is not to run again", () => {
+  const declined = (...before: Move[]) =>
+    inTurn(called, judged(), reported(timedOut), ...before, resolved("did_not_happen", { retry: false }));
+  const proposedAgain = inTurn(modelAsks(ARGS), judged());
+  test.each<Row>([
+    { rule: "the same call asks while the first may be running", story: [declined(), proposedAgain], events: ASKS },
+    {
+      rule: "it runs once the first is seen to end",
+      story: [declined(), reported(exited), proposedAgain],
+      events: RUNS,
+    },
+    {
+      rule: "it runs if the first could no longer be running",
+      story: [declined(waited(2 * TIMEOUT_MS + LEASE_MS)), proposedAgain],
+      events: RUNS,
+    },
+  ])("$rule", holds);
 });

@@ -128,8 +128,9 @@ export function judged(how: Judged = {}, more: Partial<ClaimTerms> = {}): Move {
   return give((scene) => ({ type: "judge", ...scene.owed, judgement: judgement(how), terms: nextTerms(scene, more) }));
 }
 
-export function reclaimed(contract = "v1"): Move {
-  return give((scene) => ({ type: "reclaim", ...scene.owed, contract, terms: nextTerms(scene) }));
+/** Another try of an idempotent effect. */
+export function rejudged(how: Judged = {}): Move {
+  return judged({ effect: "idempotent", ...how });
 }
 
 export const returned: RunOutcome = { kind: "returned", value: "paid" };

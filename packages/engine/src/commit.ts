@@ -2,10 +2,11 @@ import {
   type Allowance,
   approvalsIn,
   claimants,
+  conflictOf,
   dueAt,
   isBusy,
   isFinal,
-  isOpen,
+  isUnsettled,
   mintToken,
   noteHome,
   type Plan,
@@ -70,9 +71,9 @@ export function commitOf(change: Change, leaseMs: number): Commit {
   };
 }
 
-/** A task is kept for as long as it is unfinished, or any effect or child of it is open. */
+/** A task is kept for as long as it is unfinished, or a child of it is open, or an effect of it is open or has a conflict. */
 export function retentionStartOf(state: TaskState | undefined): number | null {
-  return state && isFinal(state) && !state.effects.some(isOpen) && !state.children ? state.finishedAt : null;
+  return state && isFinal(state) && !state.effects.some(isUnsettled) && !state.children ? state.finishedAt : null;
 }
 
 /**
@@ -117,7 +118,12 @@ function messageHintsOf({ event, after }: Transition): Commit["hints"] {
 }
 
 function requestHintsOf({ before, after }: RecordChange): Commit["hints"] {
-  const waits = [before, after].some((one) => one && "status" in one && ["pending", "in_doubt"].includes(one.status));
+  const waits = [before, after].some(
+    (one) =>
+      one &&
+      "status" in one &&
+      (["pending", "in_doubt"].includes(one.status) || ("conflicts" in one && conflictOf(one))),
+  );
   return waits && after ? [{ channel: channels.requests, message: after.id }] : [];
 }
 

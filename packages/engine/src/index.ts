@@ -6,7 +6,7 @@ export { Halts } from "./halts.ts";
 export { HandOffs, heedingHandOffs } from "./hand-off/hand-offs.ts";
 export { type Snapshot, timeOf } from "./snapshot.ts";
 export { aftermathsOf } from "./store/aftermath.ts";
-export type { Publication } from "./store/catalog.ts";
+export { type Publication, workerMark } from "./store/catalog.ts";
 export { type Content, contentOf } from "./store/file-content.ts";
 export { blobOf, type StoredFile } from "./store/files.ts";
 export type { Piece } from "./store/live-text.ts";

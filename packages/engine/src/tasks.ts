@@ -1,13 +1,4 @@
-import {
-  type Command,
-  jobIdOf,
-  type KeyFreeing,
-  type OwedJob,
-  owed,
-  type Reply,
-  relativesTold,
-  type TaskState,
-} from "@rienda/core";
+import { type Command, jobIdOf, type OwedJob, owed, type Reply, relativesTold, type TaskState } from "@rienda/core";
 import { type Intent, messageOf, type TaskEvent, type TaskSpec } from "@rienda/protocol";
 import { AWAY_RETRY_MS } from "./away.ts";
 import { type Change, commitOf } from "./commit.ts";
@@ -86,7 +77,7 @@ export class Tasks {
   }
 
   /** Creates the task, or returns the earlier one that has the same idempotency key. */
-  async create(spec: TaskSpec, intent?: Intent, frees?: KeyFreeing): Promise<Snapshot> {
+  async create(spec: TaskSpec, intent?: Intent): Promise<Snapshot> {
     const key = spec.idempotency?.key;
     for (let first: Basis | undefined; ; ) {
       const from = key ? (await this.#options.adapter.tasks.look({ idempotencyKey: key })).idempotentTask : null;
@@ -100,7 +91,7 @@ export class Tasks {
       // If the earlier task has just been deleted, this one takes its key.
       const attempt = await this.#attempt(
         basis,
-        [{ type: "create", spec: dated, intent, frees }],
+        [{ type: "create", spec: dated, intent }],
         key ? { take: key, from } : null,
       );
       if (!attempt) continue;

@@ -1,5 +1,5 @@
 import { join, parse } from "node:path";
-import { isGlob, type Limit, matchesAny, type Rule, undoToolOf } from "@rienda/core";
+import { isGlob, judgedNamesOf, type Limit, matchesAny, type Rule } from "@rienda/core";
 import type { Finding } from "@rienda/protocol";
 import type { Config } from "./config.ts";
 import { suggestion } from "./nearest.ts";
@@ -21,7 +21,7 @@ export function policyNames(project: string, config: Config, loaded: string[]): 
   const unlisted = servers.filter((glob) => !loaded.some((name) => globsOverlap(glob, name)));
   const unseen = [...files, ...errors].map(({ file }) => parse(file).name).filter((name) => !loaded.includes(name));
   return {
-    tool: [...new Set([...loaded, ...unseen, ...unseen.map(undoToolOf), ...unlisted])],
+    tool: [...new Set([...loaded, ...unseen.flatMap((name) => judgedNamesOf({ name, hasUndo: true })), ...unlisted])],
     agent: listFiles(join(project, "agents")).flatMap((file) => /^(.+)\.md$/i.exec(file)?.[1] ?? []),
   };
 }
@@ -47,7 +47,10 @@ export function unmatchedNames(
             file: POLICY_FILE,
             line: policy.lineOf([list, index, key]),
             message: `"${pattern}" matches no ${key}, so ${clause.label} does not apply.`,
-            remedy: suggestion(pattern, names[key]),
+            remedy: suggestion(
+              pattern,
+              names[key].filter((name) => pattern.includes(".") || !name.endsWith(".freeKey")),
+            ),
           })),
       ),
     ),

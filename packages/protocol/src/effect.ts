@@ -1,7 +1,7 @@
 import type { Attachment } from "./attachment.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { EffectClass } from "./tool.ts";
-import type { Charge, Need } from "./verdict.ts";
+import type { Charge, Need, Sealed } from "./verdict.ts";
 
 export const EFFECT_STATUSES = ["running", "done", "failed", "in_doubt"] as const;
 
@@ -12,7 +12,7 @@ export type Outcome = "happened" | "did_not_happen";
 /** How one try of a tool ended, as far as its worker can tell. */
 export type RunOutcome =
   /** `flaw` says how the value breaks the tool's outputSchema. `images` were in it, and are stored as files. */
-  | { kind: "returned"; value: Json; flaw?: string | undefined; images?: Attachment[] }
+  | { kind: "returned"; value: Json; flaw?: string | undefined; images?: Attachment[]; sealed?: Sealed }
   /** `harmless`: the error is a ToolError, the tool's word that nothing happened. `fromServer`: an MCP server sent it. */
   | { kind: "threw"; message: string; harmless: boolean; retryable: boolean; fromServer?: true }
   /** The tool may still be running; another outcome can follow. */
@@ -34,8 +34,16 @@ export interface ClaimTerms {
   codeHash?: string;
 }
 
+/** Whether an effect happened, with what it returned or why it did not. */
+export type Proof = { outcome: Outcome; result: Json; sealed?: Sealed | undefined };
+
+export interface Seals {
+  sealedFacts?: Sealed | undefined;
+  sealedResult?: Sealed | undefined;
+}
+
 /** What the ledger says of an effect, apart from the tries that are still open. */
-export interface EffectEntry {
+export interface EffectEntry extends Seals {
   tool: string;
   args: JsonObject;
   /** What the tool received, if its schema made something else of `args`. */
@@ -60,16 +68,19 @@ export interface EffectEntry {
   /** The terms of the latest try. */
   terms: ClaimTerms;
   resolution: { outcome: Outcome; by: string; note: string | null; at: number } | null;
-  conflicts: { outcome: Outcome; result: Json; at: number }[];
+  /** Each late word that contradicted how it had been settled. */
+  conflicts: (Proof & { at: number; settledAt?: number })[];
 }
 
 /** The effect that a task is to take back, as it was when that was asked for. */
-export interface Undoing extends Pick<EffectEntry, "tool" | "key" | "effectiveArgs" | "facts" | "result"> {
+export interface Undoing extends Pick<EffectEntry, "tool" | "key" | "effectiveArgs" | "facts" | "result">, Seals {
   effectId: string;
   agent: string | null;
   needs: Need[];
   note: string | null;
   releaseKey: boolean;
+  /** It was reversed outside Rienda. No undo runs, and the task only frees its key. */
+  byHand?: true;
   /** When the effect began. A store that has lost history since may have lost an undo of it. */
   doneAt?: number;
 }

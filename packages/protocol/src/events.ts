@@ -3,7 +3,7 @@ import type { ModelSettings } from "./agent.ts";
 import type { Changes, Vote } from "./approval.ts";
 import type { Attachment } from "./attachment.ts";
 import type { Budget, Dimension, Spend, Usage } from "./budget.ts";
-import type { ClaimTerms, EffectEntry, Outcome, RunOutcome, Undoing } from "./effect.ts";
+import type { ClaimTerms, EffectEntry, Proof, RunOutcome, Undoing } from "./effect.ts";
 import { canonicalJson, type Json, type JsonObject } from "./json.ts";
 import type { Failure, Observed } from "./observation.ts";
 import type { Answer, Message, Notice, PlanStep, TraceContext, Wait } from "./task.ts";
@@ -219,21 +219,17 @@ export interface EventData {
   "effect.claimed": OfEffect & ClaimTerms & { tool: string; key: string | null; approvedBy: string };
   /** In place of a claim, when the store may have lost an earlier one. Nothing runs, and the effect is put in doubt. */
   "effect.suspected": EventData["effect.claimed"];
-  "effect.settled": OfEffect & { token: string; outcome: Outcome; result: Json };
+  "effect.settled": OfEffect & Proof & { token: string };
   /** `mayHaveActed`: an idempotent tool threw an error that does not say that nothing happened. */
   "effect.try_ended": OfEffect & { token: string; how: RunOutcome["kind"]; mayHaveActed?: true };
   "effect.released": OfEffect & { reason: string };
   /** `runsUntil` is the end of the try's time-out, if the doubt was opened before that. `lostAt` is a loss of history that may hide a try. */
   "effect.in_doubt": OfEffect & { reason: string; runsUntil?: number; lostAt?: number };
   "effect.checked": OfEffect & { answer: "did_not_happen" | "unknown"; note: string | null; nextInMs: number | null };
-  "effect.resolved": OfEffect & {
-    outcome: Outcome;
-    result: Json;
-    by: string;
-    note: string | null;
-    keyHeldUntil?: number;
-  };
-  "effect.conflict": OfEffect & { token: string; outcome: Outcome; result: Json };
+  /** Ends a doubt or a wait for a callback. For an effect that is already settled, it ends its conflicts. */
+  "effect.resolved": OfEffect & Proof & { by: string; note: string | null; keyHeldUntil?: number };
+  /** `entry` is given if the effect had left the task's state. */
+  "effect.conflict": OfEffect & Proof & { token: string; entry?: EffectEntry };
   /** Only in format 2: a try ran under a claim that a failover took back. `entry` is given if the task no longer has one, or never had. */
   "effect.recovered": OfEffect & {
     terms: ClaimTerms;

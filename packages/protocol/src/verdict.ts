@@ -73,6 +73,12 @@ export interface Charge extends Meter {
 /** For each text or number in a call's arguments, by its path: where its task had seen that value. */
 export type Origins = Record<string, string[]>;
 
+/**
+ * An encrypted copy of facts or a result that held the values of these variables, and so is stored masked. Only a worker
+ * that has the same values can read it, and it does so only to give the tool back what the tool gave.
+ */
+export type Sealed = { variables: string[]; data: string };
+
 /** A verdict with everything that it was reached from, for one call's current arguments. */
 export interface Judgement {
   verdict: Verdict;
@@ -80,6 +86,7 @@ export interface Judgement {
   effect: EffectClass;
   key: string | null;
   facts: Json;
+  sealedFacts?: Sealed;
   /** The facts that only say when they were looked up, and the tool's `driftingFacts`. Each is left out if empty. */
   lookupTimes?: string[];
   driftingFacts?: string[];

@@ -57,7 +57,7 @@ export class HostedTool {
   }
 
   /** Waits for a turn and a warm runner. `lost` means that nothing of the tool ran. */
-  async open(owner = ""): Promise<Session | { lost: string }> {
+  async open(owner: string, installationSecret: () => Promise<string>): Promise<Session | { lost: string }> {
     if (this.isBusy) await this.#turnOf(owner);
     else this.#running++;
     const acquired = await this.#runner.acquire();
@@ -72,6 +72,7 @@ export class HostedTool {
       isRead: this.listing.effect === "read",
       isSerial: this.#concurrency === 1,
       keyOf: this.#keyOf,
+      installationSecret,
       onOutdated: () => this.#runner.markStale(),
     };
     return new Session(acquired.runner, tool, () => {

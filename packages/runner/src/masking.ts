@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { isJsonObject, type Json, mapStrings } from "@rienda/protocol";
 import { DECODINGS, originsIn, PERCENT } from "./decodings.ts";
 
@@ -8,6 +9,8 @@ const MAX_LAYERS = 3;
 const MARK = "[masked ";
 
 export interface Mask {
+  /** What it hides, by name. */
+  values: Record<string, string>;
   text(text: string): string;
   json(value: Json): Json;
 }
@@ -33,12 +36,12 @@ export function maskFor(variables: Record<string, string>): Mask {
         .map((text) => ({ name, text: withoutPluses(text), anchor: longestWord(form) }));
     }),
   );
-  if (forms.length === 0) return { text: (text) => text, json: (value) => value };
+  if (forms.length === 0) return { values: variables, text: (text) => text, json: (value) => value };
   const text = (text: string): string => {
     const suspects = forms.filter(({ anchor }) => text.includes(anchor));
     return suspects.length === 0 ? text : covered(text, spansOf(suspects, text));
   };
-  return { text, json: (value) => mapStrings(value, text) };
+  return { values: variables, text, json: (value) => mapStrings(value, text) };
 }
 
 /** A driver that is given a URL often names only its password in an error. */
@@ -108,6 +111,14 @@ function covered(text: string, spans: Span[]): string {
     copiedTo = Math.max(copiedTo, end);
   }
   return masked + text.slice(copiedTo);
+}
+
+/** The variables whose values the mask would hide in this value. */
+export function variablesIn(value: Json, mask: Mask): string[] {
+  const masked = mask.json(value);
+  if (isDeepStrictEqual(masked, value)) return [];
+  const text = JSON.stringify(masked);
+  return Object.keys(mask.values).filter((name) => text.includes(JSON.stringify(`${MARK}${name}]`).slice(1, -1)));
 }
 
 export function holdsMasks(value: Json): boolean {

@@ -7,14 +7,16 @@ import {
   type Json,
   type JsonObject,
   type RunOutcome,
+  type Sealed,
   wasCut,
 } from "@rienda/protocol";
 import type { KeyOf } from "./configured-key.ts";
 import { longNumberAmong } from "./long-numbers.ts";
-import { holdsMasks, type Mask, unmasked } from "./masking.ts";
+import { holdsMasks, type Mask, unmasked, variablesIn } from "./masking.ts";
 import type { Description, Operation, Reply, Values } from "./protocol.ts";
 import type { Exited, Runner } from "./runner.ts";
 import { withDefaults } from "./schema-defaults.ts";
+import { type SealKeys, seal, unseal } from "./sealing.ts";
 
 export interface SessionTool {
   description: Description;
@@ -23,11 +25,13 @@ export interface SessionTool {
   isSerial: boolean;
   keyOf: KeyOf | undefined;
   mask: Mask;
+  installationSecret(): Promise<string>;
   onOutdated(): void;
 }
 
 type TimedOut = { kind: "timed_out"; message: string; lastWord: Promise<Reply | Exited> };
-type Answer<Value> = Exclude<Reply<Value>, { kind: "aborted" }> | Exited | TimedOut;
+type Ended<Value> = (Exclude<Reply<Value>, { kind: "aborted" }> | Exited) & { sealed?: Sealed };
+type Answer<Value> = Ended<Value> | TimedOut;
 
 /** Hooks look things up, which a tool with a very short time-out must still be able to do. */
 const MIN_HOOK_TIMEOUT_MS = 5000;
@@ -49,24 +53,26 @@ export class Session implements ToolSession {
   /** Validates the arguments and runs `key`, `facts` and `approval`. `lost` means that it may be tried again. */
   async prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
     const prepared = await this.#prepareByTool(args, context);
-    if (!this.#tool.keyOf || !("key" in prepared)) return prepared;
+    if (!this.#tool.keyOf || "result" in context || !("key" in prepared)) return prepared;
     const key = this.#tool.keyOf(prepared.args);
     return typeof key === "string" ? { ...prepared, key } : key;
   }
 
   async #prepareByTool(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
-    const { appliesSchemas, checksArgs, inputSchema, hooks, numericParameters = [] } = this.#tool.description;
-    const problem = appliesSchemas.input
-      ? undefined
-      : (compileSchema(inputSchema)(args) ?? longNumberAmong(numericParameters, args));
+    const { checksArgs, hooks } = this.#tool.description;
+    const problem = this.#misfitOf(args);
     if (problem) return invalidArgs(problem);
     if (!checksArgs && hooks.every((hook) => hook === "reconcile" || hook === "undo"))
       return { args: this.#withRemoteDefaults(args), key: null, facts: context.facts ?? null, opinion: null };
 
-    const answer = await this.#ask("prepare", args, context, this.#hookTimeoutMs);
+    // The hooks are about the tool's effect, and say nothing of its undo.
+    const isUndo = "result" in context;
+    const answer = await this.#ask(isUndo ? "parse" : "prepare", args, context, this.#hookTimeoutMs);
     switch (answer.kind) {
       case "returned":
-        return answer.value;
+        return isUndo
+          ? { args: answer.value as Json, key: null, facts: context.facts ?? null, opinion: null }
+          : { ...(answer.value as Prepared), ...(answer.sealed && { sealedFacts: answer.sealed }) };
       case "invalid":
         return invalidArgs(answer.message);
       case "exited":
@@ -80,29 +86,33 @@ export class Session implements ToolSession {
   async execute(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run> {
     // The defaults that people saw are sent, so that a server cannot apply others.
     const sent = context.approvedArgs === undefined ? args : this.#withRemoteDefaults(args);
-    const run = this.#asRun(await this.#ask("execute", sent, context, withinMs, signal));
+    const run = this.#asRun("execute", await this.#ask("execute", sent, context, withinMs, signal));
     return { ...run, outcome: this.#checked(run.outcome) };
   }
 
   async undo(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run> {
-    return this.#asRun(await this.#ask("undo", args, context, withinMs, signal));
+    return this.#asRun("undo", await this.#ask("undo", args, context, withinMs, signal));
   }
 
-  #asRun(answer: Answer<Json>): Run {
+  #asRun(operation: Operation, answer: Answer<Json>): Run {
     if (answer.kind === "returned") return { outcome: asOutcome(answer), images: answer.pictures };
     if (answer.kind !== "timed_out") return { outcome: asOutcome(answer) };
     const lastWord = answer.lastWord.then(async (reply) =>
       asOutcome(
-        reply.kind === "aborted" ? await this.#runner.exited : (this.#masked(reply) as Exclude<Answer<Json>, TimedOut>),
+        reply.kind === "aborted" ? await this.#runner.exited : await this.#forStoring(operation, reply as Ended<Json>),
       ),
     );
     return { outcome: { kind: "timed_out", message: answer.message }, lastWord };
   }
 
   async reconcile(args: JsonObject, context: CallContext): Promise<Reconciliation> {
+    // The schema may have changed since the effect ran. A lookup on missing arguments would find nothing, and say so.
+    const problem = this.#misfitOf(args);
+    if (problem)
+      return { outcome: "unknown", result: null, note: `The arguments no longer fit its schema: ${problem}` };
     const answer = await this.#ask("reconcile", args, context, this.#hookTimeoutMs);
     return answer.kind === "returned"
-      ? { ...answer.value, note: null }
+      ? { ...answer.value, note: null, ...(answer.sealed && { sealed: answer.sealed }) }
       : { outcome: "unknown", result: null, note: answer.message };
   }
 
@@ -113,6 +123,13 @@ export class Session implements ToolSession {
 
   [Symbol.dispose](): void {
     this.release();
+  }
+
+  /** How the arguments break a JSON schema. A schema that is code is applied by the runner, in every operation. */
+  #misfitOf(args: JsonObject): string | undefined {
+    const { appliesSchemas, inputSchema, numericParameters = [] } = this.#tool.description;
+    if (appliesSchemas.input) return undefined;
+    return compileSchema(inputSchema)(args) ?? longNumberAmong(numericParameters, args);
   }
 
   /** Some servers list defaults that their own schema refuses. Those are no guide to what runs. */
@@ -137,11 +154,21 @@ export class Session implements ToolSession {
   async #ask<Name extends Operation>(
     operation: Name,
     args: JsonObject,
-    { approvedArgs, ...context }: CallContext,
+    { approvedArgs, sealedFacts, sealedResult, ...context }: CallContext,
     withinMs: number,
     signal?: AbortSignal,
   ): Promise<Answer<Values[Name]>> {
     const deadline = Date.now() + withinMs;
+    for (const [name, sealed] of [
+      ["facts", sealedFacts],
+      ["result", sealedResult],
+    ] as const) {
+      if (!sealed) continue;
+      const value = unseal(sealed, await this.#sealKeys());
+      if (value === undefined)
+        return { kind: "threw", message: unrestorable(name, sealed), harmless: true, retryable: false };
+      context[name] = value;
+    }
     // People saw the arguments masked, and the runner compares them as they are.
     if (approvedArgs !== undefined && holdsMasks(approvedArgs)) {
       const parsed = await this.#send("parse", args, context, withinMs, signal);
@@ -150,7 +177,26 @@ export class Session implements ToolSession {
       approvedArgs = unmasked(approvedArgs, parsed.value, this.#tool.mask) ?? null;
     }
     const answer = await this.#send(operation, args, { ...context, approvedArgs }, deadline - Date.now(), signal);
-    return answer.kind === "timed_out" ? answer : this.#masked(answer);
+    return answer.kind === "timed_out" ? answer : this.#forStoring(operation, answer);
+  }
+
+  /** Masks a reply. If that changes what the tool will later be given back, the reply also gets a sealed copy of that. */
+  async #forStoring<Value>(operation: Operation, reply: Ended<Value>): Promise<Ended<Value>> {
+    const masked = this.#masked(reply);
+    if (reply.kind !== "returned") return masked;
+    const { facts = null, result = null } = Object(reply.value) as JsonObject;
+    const results = this.#tool.description.hooks.includes("undo") && {
+      execute: reply.value as Json,
+      reconcile: result,
+    };
+    const givenBack: Partial<Record<Operation, Json>> = { prepare: facts, ...results };
+    const value = givenBack[operation] ?? null;
+    const variables = variablesIn(value, this.#tool.mask);
+    return variables.length === 0 ? masked : { ...masked, sealed: seal(value, variables, await this.#sealKeys()) };
+  }
+
+  async #sealKeys(): Promise<SealKeys> {
+    return { installationSecret: await this.#tool.installationSecret(), values: this.#tool.mask.values };
   }
 
   async #send<Name extends Operation>(
@@ -204,8 +250,18 @@ function invalidArgs(problem: string): Failure {
   return failure("invalid_args", `The arguments do not fit the tool's schema, so it was not run: ${problem}`);
 }
 
-function asOutcome(answer: Exclude<Answer<Json>, TimedOut>): RunOutcome {
-  if (answer.kind === "returned") return { kind: "returned", value: answer.value, flaw: answer.flaw };
+function unrestorable(what: string, { variables }: Sealed): string {
+  return `The tool cannot be given its ${what} back, because ${variables.join(" or ")} has changed since. Set the earlier value again, or do this by hand.`;
+}
+
+function asOutcome(answer: Ended<Json>): RunOutcome {
+  if (answer.kind === "returned")
+    return {
+      kind: "returned",
+      value: answer.value,
+      flaw: answer.flaw,
+      ...(answer.sealed && { sealed: answer.sealed }),
+    };
   return answer.kind === "invalid" || answer.kind === "not_started"
     ? { kind: "not_started", message: answer.message }
     : answer;

@@ -1,4 +1,4 @@
-import { callId, DEFAULT_BUDGET, type KeyFreeing, mintTaskId } from "@rienda/core";
+import { callId, DEFAULT_BUDGET, mintTaskId } from "@rienda/core";
 import type { StoredFile } from "@rienda/engine";
 import { blobOf, quotaSubjectOf, type Snapshot } from "@rienda/engine";
 import { agentFileOf, needingScope, teamOf, versionsOf } from "@rienda/project";
@@ -35,7 +35,6 @@ export const admissionHeaders = z.object({
 
 type Particulars = Omit<TaskSpec, "id" | "owner" | "idempotency" | "trace"> & {
   call?: Omit<Intent, "toolCallId">;
-  frees?: KeyFreeing;
   files?: StoredFile[];
 };
 
@@ -80,7 +79,7 @@ export async function admit(
   const id = mintTaskId();
   let snapshot = idempotency ? await tasks.readByKey(idempotency.key) : undefined;
   if (!snapshot) {
-    const [{ call, frees, files = [], ...particulars }, fullness] = await Promise.all([describe(), adapter.fullness()]);
+    const [{ call, files = [], ...particulars }, fullness] = await Promise.all([describe(), adapter.fullness()]);
     if (fullness) throw problem("store_full", fullness.message, fullness.remedy);
     const trace = newTrace(traceparent);
     const intent = call && { ...call, toolCallId: callId(id, 0, 1) };
@@ -90,7 +89,7 @@ export async function admit(
     const spec = { id, owner: caller.name, idempotency, trace, ...particulars, metadata, ...attached };
     // A direct call needs no model, and so costs nothing.
     if (spec.agent) await checkQuotas(api, spec);
-    snapshot = await api.store.files.attach(id, files, () => tasks.create(spec, intent, frees));
+    snapshot = await api.store.files.attach(id, files, () => tasks.create(spec, intent));
   }
   if (snapshot.state.idempotency?.request !== idempotency?.request) {
     throw problem(

@@ -1,4 +1,4 @@
-import { type EffectRecord, effectView, originalToolOf } from "@rienda/core";
+import { type Aftermath, conflictOf, type EffectRecord, effectView, originalToolOf } from "@rienda/core";
 import { aftermathsOf } from "@rienda/engine";
 import type { CatalogTool } from "@rienda/protocol";
 import type { EffectView } from "@rienda/protocol/api";
@@ -15,11 +15,30 @@ export async function findEffect({ api, caller, id }: NamedEffect): Promise<Effe
   return effect;
 }
 
-/** Why the effect cannot be undone, and what to do instead. */
-export function obstacleToUndo(effect: EffectRecord, tool: CatalogTool | undefined): [string, string] | undefined {
-  const { id, status, erased, undoes } = effect;
-  if (status === "failed") return [`Effect ${id} did not happen.`, "There is nothing to undo."];
+type Obstacle = [cause: string, remedy: string];
+
+/** Only an effect that is known to have happened can be taken back, or have its key freed. */
+export function obstacleToTakingBack(effect: EffectRecord): Obstacle | undefined {
+  const { id, status } = effect;
+  if (conflictOf(effect))
+    return [`Effect ${id} has a conflict.`, "Check the outside system, and resolve it first. It is in the inbox."];
+  if (status === "failed") return [`Effect ${id} did not happen.`, "There is nothing to take back."];
   if (status !== "done") return [`Effect ${id} is not done yet.`, "Wait for it to end, or resolve its doubt first."];
+  return undefined;
+}
+
+/** Why the effect cannot be undone, and what to do instead. */
+export function obstacleToUndo(
+  effect: EffectRecord,
+  { undoneBy, keyFreed }: Aftermath,
+  tool: CatalogTool | undefined,
+): Obstacle | undefined {
+  const { id, erased, undoes } = effect;
+  const obstacle = obstacleToTakingBack(effect);
+  if (obstacle) return obstacle;
+  if (undoneBy) return [`Effect ${id} has been undone by ${undoneBy}.`, "To let it run again, free its key."];
+  if (keyFreed)
+    return [`Effect ${id} was reversed outside Rienda, and its key was freed.`, "An undo would take it back twice."];
   if (erased) return [`The arguments of effect ${id} have been erased.`, "Reverse it by hand."];
   if (undoes || (!tool && originalToolOf(effect.tool) !== effect.tool))
     return [`Effect ${id} itself takes another back.`, "To do that one again, call its tool."];
@@ -33,7 +52,7 @@ export async function effectViews({ store }: Api, effects: EffectRecord[]): Prom
   ]);
   return effects.map((effect, index) => {
     const view = effectView(effect, aftermaths[index]);
-    return { ...view, isUndoable: view.undoneBy === null && !obstacleToUndo(effect, tools.get(effect.tool)) };
+    return { ...view, isUndoable: !obstacleToUndo(effect, view, tools.get(effect.tool)) };
   });
 }
 

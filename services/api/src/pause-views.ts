@@ -1,4 +1,4 @@
-import { scopeMatches, undoToolOf } from "@rienda/core";
+import { judgedNamesOf, scopeMatches } from "@rienda/core";
 import { hasRole, type LostHistory, type Pause } from "@rienda/protocol";
 import type { PauseView } from "@rienda/protocol/api";
 import { type Caller, FIRST_ADMIN } from "./access/caller.ts";
@@ -48,10 +48,9 @@ function matchesOne(pattern: string, names: string[]): boolean {
 }
 
 async function toolsWithEffects({ store }: Api): Promise<string[]> {
-  return [...(await store.catalog.tools()).tools.values()].flatMap(({ name, effect, hasUndo }) => [
-    ...(effect === "read" ? [] : [name]),
-    ...(hasUndo ? [undoToolOf(name)] : []),
-  ]);
+  return [...(await store.catalog.tools()).tools.values()].flatMap((tool) =>
+    tool.effect === "read" ? [] : judgedNamesOf(tool),
+  );
 }
 
 /** A person who signs in, or the holder of a revoked key, is known only by the tasks that they own. */

@@ -1,4 +1,4 @@
-import type { EffectRecord } from "@rienda/core";
+import { conflictOf, type EffectRecord } from "@rienda/core";
 import { messageOf, RiendaError } from "@rienda/protocol";
 import type { ResolutionRequest, ResolutionResult, ResolutionsRequest } from "@rienda/protocol/api";
 import { findEffect, type NamedEffect } from "./effect-views.ts";
@@ -19,9 +19,10 @@ export async function resolveEffect(named: NamedEffect, request: ResolutionReque
 
   const current = await findEffect(named);
   const { resolution, status } = current;
-  const isRepeat = status !== "in_doubt" && resolution?.by === caller.name && resolution.outcome === outcome;
+  const isUndecided = status === "in_doubt" || conflictOf(current) !== undefined;
+  const isRepeat = !isUndecided && resolution?.by === caller.name && resolution.outcome === outcome;
   if ((executed && !executed.refusal) || isRepeat) return current;
-  if (executed?.refusal && (status === "in_doubt" || current.awaiting)) throw refused(executed.refusal);
+  if (executed?.refusal && (isUndecided || current.awaiting)) throw refused(executed.refusal);
   throw problem("effect_settled", `Effect ${id} is ${status}, not in doubt.`, "This resolution changed nothing.");
 }
 

@@ -1,5 +1,5 @@
 import { mintToken, poolQueue } from "@rienda/core";
-import { Halts, handleCall, handleReconcile } from "@rienda/engine";
+import { Halts, handleCall, handleReconcile, workerMark } from "@rienda/engine";
 import type { Consumer } from "@rienda/engine/ports";
 import { layFiles } from "@rienda/runner";
 import { publicUrlIn, type Service, type ServiceContext, type ServiceDefinition, startDuty } from "@rienda/service";
@@ -32,11 +32,19 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
   // A stop does not wait for a store that is away, since the mark lapses by itself.
   const withdrawPolicy = (): void => void store.figures.unmarkPolicy(announcedPolicy, worker.id).catch(() => {});
 
+  let mark = workerMark(worker.id, loaded.publication.tools);
+  const withdrawMark = (old = mark): void => {
+    for (const name of consumers.keys()) store.catalog.unmarkPresent(name, old).catch(() => {});
+  };
+
   async function announce(): Promise<void> {
+    const earlier = mark;
+    mark = workerMark(worker.id, loaded.publication.tools);
     if (announcedPolicy !== loaded.policy.version) withdrawPolicy();
     announcedPolicy = loaded.policy.version;
     await store.figures.markPolicy(announcedPolicy, worker.id, leaseMs * 1.5);
-    await Promise.all(consumers.keys().map((name) => store.catalog.markPresent(name, worker.id, leaseMs * 1.5)));
+    await Promise.all(consumers.keys().map((name) => store.catalog.markPresent(name, mark, leaseMs * 1.5)));
+    if (earlier !== mark) withdrawMark(earlier);
     if (!(await store.catalog.hasPublication(pool))) await store.catalog.publish(pool, loaded.publication);
   }
 
@@ -59,6 +67,7 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
     async start() {
       await loaded.confirm();
       resources.defer(withdrawPolicy);
+      resources.defer(() => withdrawMark());
       resources.use(store.trials.answer((trial) => loaded.try(trial)));
       await serve();
       resources.use(startDuty({ name: "presence", everyMs: leaseMs / 2, runOnce: announce }, log));

@@ -49,9 +49,8 @@ export function authority({ scenario, witness, outside, sightings, reached }: Sy
   function rulesOfCall({ toolCallId, tool, args, facts, contract, lookup }: Start): Rule[] {
     const isOfThis = (one: Lookup): boolean =>
       same({ ...one, deploys: 0 }, { toolCallId, args, facts, contract, deploys: 0 });
-    // Only another try of an idempotent effect may rely on an earlier lookup, and the verdict that came of it.
-    const lookups = lookup ? [lookup] : tool.effect === "idempotent" ? outside.lookups : [];
-    return lookups.filter(isOfThis).map(({ deploys }) => ruleFor(tool, args.amount, deploys));
+    // Every try is judged by the rule of its own time, a retry too.
+    return lookup && isOfThis(lookup) ? [ruleFor(tool, args.amount, lookup.deploys)] : [];
   }
 
   /** Unless a rule allows it, an undo needs what its effect needed, and at least one person. */

@@ -1,4 +1,4 @@
-import type { Effect } from "@rienda/core";
+import { conflictOf, type Effect } from "@rienda/core";
 import type { Run } from "../outside.ts";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
@@ -19,8 +19,12 @@ export function ledger({ adapter, witness, outside, reached }: System): Oracle {
   }
   return {
     onCommit(_commit, changes) {
-      for (const { event } of changes)
+      for (const { event, before, effect } of changes) {
         if (event.type === "effect.in_doubt") reached.add(`in doubt: ${event.data.reason}`);
+        const wasDisputed = before?.effects.some((one) => one.id === effect?.id && conflictOf(one));
+        if (wasDisputed && event.type === "effect.resolved" && event.data.by === "root")
+          reached.add("a conflict is settled");
+      }
     },
     async atEnd() {
       for (const taskId of witness.tasks.keys()) {

@@ -21,7 +21,7 @@ export function pauses({ witness, reached }: System): Oracle {
           reached.add("a pause between two tries");
         if (type === "call.paused" && after.undoes) reached.add("a paused undo");
         // To free a key runs nothing.
-        if (type !== "effect.claimed" || data.tool.endsWith(".freeKey")) continue;
+        if (type !== "effect.claimed") continue;
         must(!witness.isLossUnnoticed, `${data.toolCallId} was claimed after a loss of history, before its pause.`);
         for (const pause of witness.controls.pauses.values())
           must(!stops(pause, data.tool, after), `${data.toolCallId} was claimed during ${pause.id}.`);

@@ -20,6 +20,12 @@ export function undos({ adapter, witness, outside, reached }: System): Oracle {
     });
   }
 
+  function isFreedByHand(effectId: string): boolean {
+    return witness.changes.some(
+      ({ event, after }) => event.type === "key.freed" && event.data.effectId === effectId && after.undoes?.byHand,
+    );
+  }
+
   return {
     onStart(start) {
       const request = outside.requests.get(start.taskId);
@@ -36,10 +42,15 @@ export function undos({ adapter, witness, outside, reached }: System): Oracle {
         if (type === "effect.in_doubt" && request) reached.add("an undo in doubt");
         if (type === "call.observed" && request && "duplicate" in Object(data.observation))
           reached.add("an undo that its key stopped");
+        if (type === "effect.claimed" && request?.habit === "undo")
+          must(
+            !isFreedByHand(request.effectId),
+            `${request.effectId} was undone after its key had been freed by hand.`,
+          );
         if (type !== "key.freed") continue;
         const isAsked = request?.effectId === data.effectId && outside.mayRelease(taskId, Number.POSITIVE_INFINITY);
         must(isAsked, `${taskId} freed the key of ${data.effectId} unasked, or undid nothing.`);
-        reached.add(state.undoes ? "a key that an undo freed" : "a key freed by hand");
+        reached.add(state.undoes?.byHand ? "a key freed by hand" : "a key that an undo freed");
       }
     },
     async atEnd() {

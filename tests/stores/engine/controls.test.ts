@@ -66,18 +66,18 @@ test("a quota that is added ahead of a line leaves no two tasks waiting for each
 });
 
 /** What a worker commits for the call, whose tool is idempotent and always has the same key. */
-async function attempt(taskId: string, type: "judge" | "reclaim"): Promise<void> {
+async function attempt(taskId: string): Promise<void> {
   const toolCallId = callId(taskId, 0, 1);
   const seq = findCall(await desk.stateOf(taskId), toolCallId)?.seq ?? 0;
   const verdict = { decision: "allow" as const, reason: "", rule: "rule 1", policyVersion: "v1" };
   const judgement: Judgement = { verdict, contract: "pay", effect: "idempotent", key: "order", facts: null };
   const terms = { token: mintToken(), timeoutMs: TIMEOUT_MS, leaseMs: LEASE_MS, keyTtlMs: null, reconcilable: false };
-  await give(taskId, { type, toolCallId, seq, judgement, contract: "pay", terms });
+  await give(taskId, { type: "judge", toolCallId, seq, judgement, terms });
 }
 
 test("a call that waits for the key of an effect paused between two tries holds no place and spends no time", async () => {
   const [holder, watcher] = [await submit(), await submit()];
-  for (const taskId of [holder, watcher]) await attempt(taskId, "judge");
+  for (const taskId of [holder, watcher]) await attempt(taskId);
   const pause = await desk.store.controls.pause({
     reason: "Why not.",
     by: "ana",
@@ -87,13 +87,13 @@ test("a call that waits for the key of an effect paused between two tries holds 
   });
   desk.now += 2 * TIMEOUT_MS;
   await sweep(holder);
-  await attempt(holder, "reclaim");
+  await attempt(holder);
   await sweep(watcher);
   expect([(await desk.stateOf(holder)).status, (await desk.stateOf(watcher)).status]).toEqual(["waiting", "waiting"]);
 
   await desk.store.controls.unpause(pause.id);
   await sweep(holder);
-  await attempt(holder, "reclaim");
+  await attempt(holder);
   await sweep(watcher);
   expect([(await desk.stateOf(holder)).effects[0]?.tries, (await desk.stateOf(watcher)).status]).toEqual([
     2,
@@ -103,7 +103,7 @@ test("a call that waits for the key of an effect paused between two tries holds 
 
 test("an effect whose task stands in a line is put in doubt, not left to hold its key until its next try", async () => {
   const holder = await submit({ budget: { ...taskSpec("").budget, seconds: 1 } });
-  await attempt(holder, "judge");
+  await attempt(holder);
   desk.now += 1000;
   await sweep(holder);
   await setQuotas({ name: "all", running: 1 });

@@ -15,13 +15,22 @@ interface Filters extends SearchOptions {
   tool?: string;
   approvedBy?: string;
   key?: string;
+  conflicts?: boolean;
 }
 
 const EXPORTED_AT_ONCE = 500;
 
 function filtersOf(options: Filters): EffectFilters {
   const { status, task: taskId, tool, approvedBy, key } = options;
-  return { ...searchOf(options), status, taskId, tool, approvedBy, key };
+  return {
+    ...searchOf(options),
+    status,
+    taskId,
+    tool,
+    approvedBy,
+    key,
+    conflict: options.conflicts ? "open" : undefined,
+  };
 }
 
 export async function list(options: ListOptions<EffectView["status"]> & Filters): Promise<void> {
@@ -31,12 +40,14 @@ export async function list(options: ListOptions<EffectView["status"]> & Filters)
     ID: (effect) => effect.id,
     TOOL: (effect) => effect.tool,
     KEY: (effect) => effect.key ?? (effect.erased ? "(erased)" : "-"),
-    STATUS: (effect) =>
-      effect.status + (effect.conflicts.length > 0 ? " (conflict)" : "") + (effect.undoneBy ? " (undone)" : ""),
+    STATUS: (effect) => effect.status + (effect.conflict ? " (conflict)" : "") + (effect.undoneBy ? " (undone)" : ""),
     "APPROVED BY": (effect) => effect.approvedBy,
     CREATED: (effect) => shortTime(effect.createdAt),
   });
-  const doubts = page.data.flatMap(({ id, doubt }) => (doubt ? { id, doubtId: doubt.id } : []));
+  const doubts = page.data.flatMap(({ id, doubt, conflict }) => {
+    const doubtId = doubt?.id ?? conflict?.doubtId;
+    return doubtId ? { id, doubtId } : [];
+  });
   if (!options.json && doubts.length > 0) print(doubtCommands(doubts));
 }
 
@@ -74,9 +85,10 @@ export async function undo(
 }
 
 export async function freeKey(id: string, options: JsonOption & { note: string }): Promise<void> {
-  const { effects } = connect();
-  await effects.freeKey(id, { note: options.note });
-  showValue(await effects.get(id), options, ({ tool, key }) =>
+  const client = connect();
+  const waiting = await client.effects.freeKey(id, { note: options.note });
+  if (waiting) return followToEnd(client, waiting.id, options);
+  showValue(await client.effects.get(id), options, ({ tool, key }) =>
     inline(`Freed the key ${key}, so ${tool} can run for it again.`),
   );
 }

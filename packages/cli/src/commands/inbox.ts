@@ -14,7 +14,7 @@ export async function inbox(options: ListOptions & Filters): Promise<void> {
     TOOL: (entry) => entry.tool,
     FOR: (entry) => entry.groups.join(", "),
     CREATED: (entry) => shortTime(entry.createdAt),
-    ABOUT: (entry) => entry.summary,
+    ABOUT: (entry) => (entry.isConflict ? `Conflict: ${entry.summary}` : entry.summary),
   });
   if (!options.json && page.matching > 0) print(`${counted(page.matching, "request")} in all.`);
   const doubts = page.data.flatMap(({ id, doubtId }) => (doubtId ? { id, doubtId } : []));

@@ -52,7 +52,8 @@ async function judge(name: string, proposed: JsonObject, options: ExplainOptions
     const names = [...findToolFiles(project).files, ...toolbox.listings].map((known) => known.name);
     throw new RiendaError("not_found", `There is no tool named "${name}".`, suggestion(name, names));
   }
-  const session = await tool.open();
+  // Nothing of this call is stored, so nothing that it seals is ever opened.
+  const session = await tool.open("", async () => "");
   if ("lost" in session) throw new RiendaError("tool_error", session.lost, "Run `rienda check`.");
   using _session = session;
 

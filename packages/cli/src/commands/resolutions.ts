@@ -81,7 +81,11 @@ function doubtOfPair(pair: string): NamedDoubt {
   );
 }
 
-const listedEffect = z.object({ id: z.string(), doubt: z.object({ id: z.string() }).nullable() });
+const listedEffect = z.object({
+  id: z.string(),
+  doubt: z.object({ id: z.string() }).nullable(),
+  conflict: z.object({ doubtId: z.string() }).nullish(),
+});
 /** A page, a list or one effect, which is what is left of a page after a tool such as jq. */
 const listedEffects = z.union([
   z.object({ data: z.array(listedEffect) }).transform(({ data }) => data),
@@ -97,8 +101,9 @@ function doubtsInFile(file: string): NamedDoubt[] {
   const remedy =
     "Write it with `rienda effects export --status in_doubt --json`, and keep only those that you checked.";
   if (!effects) throw new RiendaError("invalid_input", `${file} is not a list of effects in JSON.`, remedy);
-  return effects.map(({ id, doubt }) => {
-    if (doubt) return { id, doubtId: doubt.id };
+  return effects.map(({ id, doubt, conflict }) => {
+    const doubtId = doubt?.id ?? conflict?.doubtId;
+    if (doubtId) return { id, doubtId };
     throw new RiendaError("invalid_input", `${file} holds ${id}, which was not in doubt. Nothing was settled.`, remedy);
   });
 }

@@ -30,8 +30,8 @@ export function cannedTool(
   }
   return {
     ...{ listing, keyTtlMs, isReconcilable: false, isBusy: false, isSwampedFor: () => false },
-    async open(owner) {
-      const session = await real.open(owner);
+    async open(...given) {
+      const session = await real.open(...given);
       if ("lost" in session) return session;
       return {
         prepare: (args, context) => session.prepare(args, { ...context, facts: results.peek({ tool, args })?.facts }),

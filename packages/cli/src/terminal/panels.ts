@@ -108,7 +108,10 @@ export function effectPanel(effect: EffectView, width: number): string[] {
       ],
       ["Resolution", resolution ? fields(resolution, inner) : []],
       ["Result", result === null ? [] : fields(result, inner)],
-      ["CONFLICT: the tool later reported otherwise", conflicts.flatMap((conflict) => fields(conflict, inner))],
+      [
+        `${effect.conflict ? "CONFLICT" : "Earlier conflict"}: the tool later reported otherwise`,
+        conflicts.flatMap((conflict) => fields(conflict, inner)),
+      ],
     ],
     width,
   );
@@ -153,11 +156,11 @@ function resolveCommand(effectId: string, doubtId: string): string {
   return `${cliCommand()} effects resolve ${inline(effectId)} --doubt ${inline(doubtId)}`;
 }
 
-export function resolutionCommands({ id, doubt, callback }: EffectView): string[] {
-  const doubtId = doubt?.id ?? callback?.doubtId;
+export function resolutionCommands({ id, doubt, callback, conflict }: EffectView): string[] {
+  const doubtId = doubt?.id ?? (callback ?? conflict)?.doubtId;
   if (!doubtId) return [];
   return [
-    `${doubt ? "Check" : "If the callback will not come, check"} the outside system, then run one of these:`,
+    `${callback ? "If the callback will not come, check" : "Check"} the outside system, then run one of these:`,
     ...indented(["happened", "did_not_happen"].map((outcome) => `${resolveCommand(id, doubtId)} ${outcome}`)),
   ];
 }
@@ -166,7 +169,7 @@ export function resolutionCommands({ id, doubt, callback }: EffectView): string[
 export function doubtCommands(doubts: { id: string; doubtId: string }[]): string[] {
   return [
     "",
-    "To settle a doubt, check the outside system, then add happened or did_not_happen to its command:",
+    "To settle a doubt or a conflict, check the outside system, then add happened or did_not_happen to its command:",
     ...indented(doubts.map(({ id, doubtId }) => resolveCommand(id, doubtId))),
     ...(doubts.length > 1 ? [`For many at once, see: ${cliCommand()} effects resolve-many --help`] : []),
   ];

@@ -4,13 +4,14 @@ import { json, listing, searchingCalls, values, withJson } from "../options.ts";
 export function addLedgerCommands(program: Command): void {
   const effects = program
     .command("effects")
-    .description("search and export the ledger, settle doubts, and take effects back");
+    .description("search and export the ledger, settle doubts and conflicts, and take effects back");
   const effectCommands = (): Promise<typeof import("../commands/effects.ts")> => import("../commands/effects.ts");
   const EFFECT_STATUSES = ["running", "done", "failed", "in_doubt"];
   const ofEffects = (command: Command): Command =>
     searchingCalls(command)
       .option("--approved-by <name>", "only those that this person approved, alone or with others")
-      .option("--key <key>", "only those with this key");
+      .option("--key <key>", "only those with this key")
+      .option("--conflicts", "only those with a conflict that waits for an operator");
   ofEffects(listing(effects, "list or search effects, newest first", EFFECT_STATUSES)).action(async (options) =>
     (await effectCommands()).list(options),
   );
@@ -34,7 +35,11 @@ export function addLedgerCommands(program: Command): void {
       .option("--no-retry", "give the model an error instead; the default while a callback is awaited")
       .option("--note <text>", "recorded in the ledger");
   withFinding(
-    withJson(effects, "resolve <id>", "say whether an effect in doubt happened, after checking the outside system"),
+    withJson(
+      effects,
+      "resolve <id>",
+      "say whether an effect in doubt or in conflict happened, after checking the outside system",
+    ),
   )
     .option("--doubt <id>", "the try that you checked, from `effects show`; `did_not_happen` needs it")
     .option("--result <json>", "after `happened`: what the model is to observe", json)

@@ -29,11 +29,7 @@ function Entry({ effect }: { effect: EffectView }): ReactNode {
     <Paper p="md" component="article" aria-label="Ledger entry">
       <Stack>
         {conflicts.map(({ outcome, result, at }) => (
-          <Notice
-            key={at}
-            tone="bad"
-            title={`Conflict: the tool later reported that it ${outcome.replaceAll("_", " ")}.`}
-          >
+          <Notice key={at} tone="info" title={`A late report said that it ${outcome.replaceAll("_", " ")}.`}>
             <Fields value={result} />
           </Notice>
         ))}
@@ -52,7 +48,10 @@ function Entry({ effect }: { effect: EffectView }): ReactNode {
             ["Key freed", keyFreed && [keyFreed.by ?? "Yes", keyFreed.note].filter(Boolean).join(": ")],
             ["Task", <TaskLink key="task" id={taskId} />],
             ["Tries", String(tries)],
-            ["Doubt", resolution && `${resolution.by} settled it: ${findingOf(effect)} ${resolution.note ?? ""}`],
+            [
+              conflicts.length > 0 ? "Finding" : "Doubt",
+              resolution && `${resolution.by} settled it: ${findingOf(effect)} ${resolution.note ?? ""}`,
+            ],
             ["Code hash", mono(effect.codeHash)],
             ["Started", <Time key="started" at={createdAt} />],
             ["Callback due by", effect.callback && <Time key="due" at={effect.callback.expiresAt} />],
@@ -79,7 +78,7 @@ export function EffectPage({ id }: { id: string }): ReactNode {
     <Screen title="Effect" lead={id}>
       <Loaded query={query}>
         {(effect) =>
-          effect.status === "in_doubt" ? <DoubtCard effect={effect} /> : <Entry key={id} effect={effect} />
+          effect.doubt || effect.conflict ? <DoubtCard effect={effect} /> : <Entry key={id} effect={effect} />
         }
       </Loaded>
     </Screen>

@@ -46,11 +46,11 @@ const COLUMNS: Column<EffectView>[] = [
   },
   {
     title: "Status",
-    cell: ({ status, conflicts, undoneBy }) => (
+    cell: ({ status, conflict, undoneBy }) => (
       <Group gap={4}>
         <StatusTag status={status} />
         {undoneBy && <Tag>Undone</Tag>}
-        {conflicts.length > 0 && <Tag tone="bad">Conflict</Tag>}
+        {conflict && <Tag tone="bad">Conflict</Tag>}
       </Group>
     ),
   },

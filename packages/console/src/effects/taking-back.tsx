@@ -47,7 +47,11 @@ function UndoForm({ effect: { id, key }, onClose }: Props): ReactNode {
 
 function FreeKeyForm({ effect: { id }, onClose }: Props): ReactNode {
   const [note, setNote] = useInputState("");
-  const free = useAction(() => rienda().effects.freeKey(id, { note }), onClose);
+  const [, navigate] = useLocation();
+  const free = useAction(
+    () => rienda().effects.freeKey(id, { note }),
+    (waiting) => (waiting ? navigate(`/tasks/${waiting.id}`) : onClose()),
+  );
   return (
     <Form onSubmit={() => free.mutate()} onCancel={onClose}>
       <TextInput

@@ -7,7 +7,7 @@ import { rienda } from "../api/client.ts";
 import { useAction } from "../api/queries.ts";
 import { Captioned } from "../ui/layout.tsx";
 import { Notice } from "../ui/states.tsx";
-import { StatusTag } from "../ui/tags.tsx";
+import { StatusTag, Tag } from "../ui/tags.tsx";
 import { Fields, Foreign, Rows } from "../ui/values.tsx";
 import { Card } from "./card.tsx";
 import { type Finding, FindingForm } from "./finding-form.tsx";
@@ -28,6 +28,42 @@ function Resolution({ id, doubt }: { id: string; doubt: NonNullable<EffectView["
         Settle several at once
       </Anchor>
     </>
+  );
+}
+
+function Ruling({ id, doubtId }: { id: string; doubtId: string }): ReactNode {
+  const settle = useAction((finding: Finding) => rienda().effects.resolve(id, { ...finding, doubtId }));
+  return <FindingForm doubts={[]} settle={settle} />;
+}
+
+/** Of a failure, only its message says anything. */
+function wordOf(result: EffectView["result"]): EffectView["result"] {
+  const { error } = Object(result) as { error?: { message?: string } };
+  return error?.message ?? result;
+}
+
+function Conflict({
+  effect: { status, result },
+  late,
+}: {
+  effect: EffectView;
+  late: NonNullable<EffectView["conflict"]>;
+}): ReactNode {
+  const recorded = status === "done" ? "it happened" : "it did not happen";
+  const agrees = (late.outcome === "happened") === (status === "done");
+  const reported = `${agrees ? "an earlier try" : "it"} ${late.outcome.replaceAll("_", " ")}${agrees ? " too" : ""}`;
+  return (
+    <Notice tone="bad" title={`The ledger says that ${recorded}, but a later report says that ${reported}.`}>
+      <Rows
+        rows={[
+          ["In the ledger", result !== null && <Fields key="ledger" value={wordOf(result)} />],
+          ["Reported later", late.result !== null && <Fields key="late" value={wordOf(late.result)} />],
+        ]}
+      />
+      <Text size="sm" mt="xs">
+        Settling it runs nothing. If it did not happen, the same action can then run again.
+      </Text>
+    </Notice>
   );
 }
 
@@ -56,20 +92,25 @@ function Outcome({ effect }: { effect: EffectView }): ReactNode {
 }
 
 export function DoubtCard({ effect }: { effect: EffectView }): ReactNode {
-  const { tool, status, doubt, key, approvedBy, tries, effectiveArgs } = effect;
+  const { tool, status, doubt, conflict, key, approvedBy, tries, effectiveArgs } = effect;
   const isInDoubt = status === "in_doubt";
   const mayResolve = useCaller().may("operator");
   // Keyed by the try, because a finding about one try says nothing about the next.
   const form = mayResolve ? (
-    doubt && <Resolution key={doubt.id} id={effect.id} doubt={doubt} />
+    <>
+      {doubt && <Resolution key={doubt.id} id={effect.id} doubt={doubt} />}
+      {conflict && <Ruling key={conflict.doubtId} id={effect.id} doubtId={conflict.doubtId} />}
+    </>
   ) : (
     <Text size="sm" c="dimmed">
       Settling this takes the operator role.
     </Text>
   );
-  const footer = isInDoubt ? form : <Outcome effect={effect} />;
+  const footer = isInDoubt || conflict ? form : <Outcome effect={effect} />;
+  const tag = conflict ? <Tag tone="bad">Conflict</Tag> : isInDoubt && <StatusTag status={status} />;
   return (
-    <Card request={effect} title={tool} tags={isInDoubt && <StatusTag status={status} />} footer={footer}>
+    <Card request={effect} title={tool} tags={tag} footer={footer}>
+      {conflict && <Conflict effect={effect} late={conflict} />}
       <SimpleGrid type="container" cols={{ base: 1, "640px": 2 }} spacing="sm">
         <Captioned className="facts" caption="From the ledger">
           <Rows

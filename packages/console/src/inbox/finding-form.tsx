@@ -24,6 +24,7 @@ export function FindingForm({
   isOfMany = false,
   settle,
 }: {
+  /** None for a conflict, whose call has ended, and so cannot be given a result or run again. */
   doubts: { quietAt: string }[];
   isOfMany?: boolean;
   settle: Pick<UseMutationResult<unknown, Error, Finding>, "error" | "isPending"> & { mutate(finding: Finding): void };
@@ -33,11 +34,12 @@ export function FindingForm({
   const [note, setNote] = useInputState("");
   const [retry, setRetry] = useInputState(true);
   const quietInMs = Math.max(...doubts.map(({ quietAt }) => Date.parse(quietAt))) - useNow();
+  const isCallOpen = doubts.length > 0;
   const { question, subject, again } = isOfMany ? OF_MANY : OF_ONE;
   const finding: Finding =
     outcome === "happened"
       ? { outcome, ...(result && { result: parseJson(result) ?? result }) }
-      : { outcome: "did_not_happen", retry };
+      : { outcome: "did_not_happen", ...(isCallOpen && { retry }) };
   return (
     <Form onSubmit={() => settle.mutate({ ...finding, ...(note && { note }) })}>
       {quietInMs > 0 && (
@@ -52,7 +54,7 @@ export function FindingForm({
           <Radio value="did_not_happen" label={`${subject} did not happen`} />
         </Group>
       </Radio.Group>
-      {outcome === "happened" && !isOfMany && (
+      {outcome === "happened" && isCallOpen && !isOfMany && (
         <TextInput
           label="Result"
           description="Optional text or JSON, which the agent gets as the tool's result."
@@ -60,7 +62,7 @@ export function FindingForm({
           onChange={setResult}
         />
       )}
-      {outcome === "did_not_happen" && <Checkbox label={again} checked={retry} onChange={setRetry} />}
+      {outcome === "did_not_happen" && isCallOpen && <Checkbox label={again} checked={retry} onChange={setRetry} />}
       {outcome && (
         <TextInput
           label="Note"

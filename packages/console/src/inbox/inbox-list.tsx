@@ -9,7 +9,7 @@ import { Ago } from "../ui/time.tsx";
 import { Foreign } from "../ui/values.tsx";
 
 function Item({ entry, isOpen }: { entry: InboxEntry; isOpen: boolean }): ReactNode {
-  const { id, type, tool, agent, groups, summary, hasChanged, hasVoted, createdAt } = entry;
+  const { id, type, tool, agent, groups, summary, hasChanged, hasVoted, isConflict, createdAt } = entry;
   const link = useRef<HTMLAnchorElement>(null);
   useEffect(() => {
     if (isOpen) link.current?.scrollIntoView({ block: "nearest" });
@@ -32,7 +32,7 @@ function Item({ entry, isOpen }: { entry: InboxEntry; isOpen: boolean }): ReactN
               {[agent ?? "Direct call", ...(groups.length > 0 ? [`for ${groups.join(", ")}`] : [])].join(" · ")}
             </Foreign>
           </Text>
-          {type === "effect" && <Tag tone="warn">In doubt</Tag>}
+          {type === "effect" && (isConflict ? <Tag tone="bad">Conflict</Tag> : <Tag tone="warn">In doubt</Tag>)}
           {hasChanged && <Tag tone="warn">Changed</Tag>}
           {hasVoted && <Tag>You approved</Tag>}
         </Group>

@@ -22,8 +22,8 @@ export function pathOf({ type, id }: Wait): string {
   return `/${type}s/${encodeURIComponent(id)}`;
 }
 
-export function isOpen({ status }: Request): boolean {
-  return status === "pending" || status === "in_doubt";
+export function isOpen(request: Request): boolean {
+  return request.status === "pending" || request.status === "in_doubt" || ("conflict" in request && !!request.conflict);
 }
 
 /** Settled cards stay and new ones join at the end, so that no other Approve button slides under the pointer. */

@@ -1,11 +1,12 @@
-import type { Observed, RunOutcome } from "@rienda/protocol";
+import type { Observed, Outcome, RunOutcome } from "@rienda/protocol";
 import { failure, formatDuration, success } from "@rienda/protocol";
 import { callbackId } from "../ids.ts";
 import type { Call, OpenCallback } from "../task/call.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
-import { idsOf, isOpen } from "../task/effect.ts";
+import { idsOf, isOpen, unsettledConflicts } from "../task/effect.ts";
 import { pollDelayMs } from "../task/evolve-callback.ts";
+import { findEffect } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 import { recordConflict, settle } from "./effects.ts";
 import { doubt } from "./retries.ts";
@@ -27,10 +28,31 @@ export function observedOfRead({ value, flaw }: Extract<RunOutcome, { kind: "ret
   return flaw ? failure("tool_error", `The result does not fit the tool's outputSchema: ${flaw}`) : success(value);
 }
 
-/** Takes the word of whoever has the URL. Each callback is heard once. */
+/** What the ledger takes to have become of the try that handed out this callback. */
+function assumedOf(effect: Effect, callbackId: string): Outcome | undefined {
+  // A call is claimed anew only once its last try is taken not to have happened.
+  if (effect.callback?.id !== callbackId) return "did_not_happen";
+  return isOpen(effect) ? undefined : effect.status === "done" ? "happened" : "did_not_happen";
+}
+
+/** The effect, if a callback that was heard before now contradicts the ledger, as when a bank returns a payment. */
+function contradicted(
+  { state }: Decider,
+  { callbackId, settled }: CommandOf<"callBack">,
+  proof: Outcome,
+): Effect | undefined {
+  if (!settled) return undefined;
+  const effect = findEffect(state, settled.effect.id) ?? (state.seq === settled.readAt ? settled.effect : undefined);
+  if (!effect || unsettledConflicts(effect).some(({ outcome }) => outcome === proof)) return undefined;
+  return (assumedOf(effect, callbackId) ?? proof) === proof ? undefined : effect;
+}
+
+/** Takes the word of whoever has the URL. A callback ends its call once. After that it can only open a conflict. */
 export function callBack(decider: Decider, command: CommandOf<"callBack">): Refusal | undefined {
   const { callbackId, body, outcome } = command;
-  const effect = decider.state.effects.find(({ unheard }) => unheard?.includes(callbackId));
+  const proof = outcome.kind === "refused" ? "did_not_happen" : "happened";
+  const effect =
+    decider.state.effects.find(({ unheard }) => unheard?.includes(callbackId)) ?? contradicted(decider, command, proof);
   const read = decider.state.calls.find(
     (call) => call.callback?.id === callbackId && call.judgement?.effect === "read",
   );
@@ -41,13 +63,10 @@ export function callBack(decider: Decider, command: CommandOf<"callBack">): Refu
   }
   const word =
     outcome.kind === "refused" ? { ...outcome, kind: "threw" as const, harmless: true, retryable: false } : outcome;
-  const proof = outcome.kind === "refused" ? "did_not_happen" : "happened";
-  const isLatest = effect?.callback?.id === callbackId;
-  const isAwaited = isLatest && isOpen(effect);
-  // A call is claimed anew only once its last try is taken not to have happened.
-  const assumed = isLatest && effect.status === "done" ? "happened" : "did_not_happen";
+  const assumed = effect && assumedOf(effect, callbackId);
+  const isAwaited = effect && !assumed;
   // This comes first, because a settled effect leaves the task's state as soon as it has been heard.
-  if (effect && !isAwaited && proof !== assumed)
+  if (effect && assumed && proof !== assumed)
     recordConflict(decider, effect, proof, { token: callbackId, outcome: word });
   decider.emit("callback.received", { toolCallId, callbackId, body });
 
@@ -61,12 +80,19 @@ export function callBack(decider: Decider, command: CommandOf<"callBack">): Refu
 export function reportPoll(
   decider: Decider,
   effect: Effect,
-  { seq, outcome, result, note }: CommandOf<"reportCheck">,
+  { seq, outcome, result, sealed, note }: CommandOf<"reportCheck">,
 ): void {
   const { awaiting, callback, toolCallId } = effect;
   if (!callback || awaiting?.check?.seq !== seq) return;
   if (outcome === "happened") {
-    decider.emit("effect.resolved", { ...idsOf(effect), outcome, result, by: "reconcile", note });
+    decider.emit("effect.resolved", {
+      ...idsOf(effect),
+      outcome,
+      result,
+      ...(sealed && { sealed }),
+      by: "reconcile",
+      note,
+    });
     decider.observe(toolCallId, success(result));
     return;
   }

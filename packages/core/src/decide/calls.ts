@@ -5,14 +5,15 @@ import type { Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import { fingerprints, ledgerKey } from "../task/ledger.ts";
 import { usedOf } from "../task/limits.ts";
-import { effectOfCall, findCall, type TaskState } from "../task/state.ts";
+import { findCall, runningEffectOf, type TaskState } from "../task/state.ts";
 import { underLimits, withSimilar } from "../verdict.ts";
 import { ask } from "./approvals.ts";
 import { observedOfRead, openCallback } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
+import { obstacleToClaim } from "./freeing.ts";
 import { blockerOf, duplicateOf, holderInTheWay, similarEffects } from "./keys.ts";
 import { holdIfPaused } from "./pauses.ts";
-import { doubtIfHistoryLost, giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
+import { doubt, doubtIfHistoryLost, giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
 
 export const REJECTED_BEFORE: Failure = failure(
   "rejected",
@@ -64,6 +65,8 @@ export function wasRejected(state: TaskState, call: Call, judgement: Judgement |
  */
 export function readAuthority(state: TaskState, call: Call, judgement: Judgement): string | undefined {
   if (judgement.effect !== "read" || wasRejected(state, call, judgement)) return undefined;
+  // A deploy may have declared the tool a read while an effect of this call was open.
+  if (runningEffectOf(state, call.id)) return undefined;
   // A read under a limit needs a commit first, to reserve its share. Otherwise many at once could all pass the limit.
   // So does one with a callback, which must be expected before it can come.
   const needsCommit = (judgement.charges && !call.hasReserved) || (judgement.callbackMs && !call.callback);
@@ -72,46 +75,74 @@ export function readAuthority(state: TaskState, call: Call, judgement: Judgement
 
 /**
  * Acts on a fresh verdict. The order matters: a denial or a rejection beats everything, a held key beats an approval,
- * and only then is the effect claimed, unless it is paused. The verdict, the share of the limits and the claim go into one commit, so no
- * tool runs on a part of them.
+ * and only then is the effect claimed, unless it is paused. The verdict, the share of the limits and the claim go into
+ * one commit, so no tool runs on a part of them.
+ *
+ * Another try of an idempotent effect is judged here too. It already has its key, its share and its callback. An earlier
+ * try may have happened, so whatever stops this one leaves the effect in doubt.
  */
 export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const call = decider.owedCall(command, "ready");
-  if (!call || effectOfCall(decider.state, call.id)?.status === "running") return;
-  if (readAuthority(decider.state, call, command.judgement)) return;
-  const { key, charges = [], effect } = command.judgement;
+  if (!call || readAuthority(decider.state, call, command.judgement)) return;
   const { id: toolCallId, tool } = call;
-  const holder = holderInTheWay(decider, call, key === null ? undefined : ledgerKey(tool, key));
+  const retried = runningEffectOf(decider.state, toolCallId);
+  const { contract, key, callbackMs } = command.judgement;
+  // A tool whose contract has changed may no longer know the repeat for what it is.
+  if (retried && (retried.contract !== contract || Boolean(retried.callback) !== Boolean(callbackMs))) {
+    doubt(decider, retried, "The tool's contract changed between two tries, and an earlier try gave no result.");
+    return;
+  }
+  const holder = retried ? null : holderInTheWay(decider, call, key === null ? undefined : ledgerKey(tool, key));
+  const given = retried ? withNewVerdict(call, command.judgement) : command.judgement;
   // A call whose key is held will not run now. The holder may have used up a limit, which must not get this one denied.
-  const limited = underLimits(command.judgement.verdict, holder ? [] : charges, (charge) =>
-    usedOf(decider.shared, charge),
-  );
-  const reviewed = underReview(call, { ...command.judgement, verdict: limited });
-  const verdict = withSimilar(reviewed, holder ? [] : similarEffects(decider, call, command.judgement), key !== null);
-  const judgement = { ...command.judgement, verdict };
+  const isNew = !retried && !holder;
+  const charges = isNew ? (given.charges ?? []) : [];
+  const limited = underLimits(given.verdict, charges, (charge) => usedOf(decider.shared, charge));
+  const reviewed = underReview(call, { ...given, verdict: limited });
+  const verdict = withSimilar(reviewed, isNew ? similarEffects(decider, call, given) : [], key !== null);
+  const judgement = { ...given, verdict };
   decider.emit("call.judged", { toolCallId, tool, ...judgement });
 
-  const approvedBy = authorityFor(call, judgement);
-  if (verdict.decision === "deny") {
+  const isRejected = wasRejected(decider.state, call, judgement);
+  const approvedBy = isRejected ? undefined : authorityFor(call, judgement);
+  const obstacle = isNew ? obstacleToClaim(decider) : undefined;
+  if (retried && !approvedBy) {
+    const cause = isRejected ? "A person has rejected the same action." : verdict.reason;
+    doubt(decider, retried, `An earlier try gave no result, and another is no longer allowed. ${cause}`);
+  } else if (verdict.decision === "deny") {
     decider.observe(toolCallId, failure("denied", `Policy denied this call, so it was not run. ${verdict.reason}`));
-  } else if (wasRejected(decider.state, call, judgement)) {
-    decider.observe(toolCallId, REJECTED_BEFORE);
+  } else if (isRejected || obstacle) {
+    decider.observe(toolCallId, obstacle ?? REJECTED_BEFORE);
   } else if (holder?.status === "done") {
-    decider.observe(toolCallId, duplicateOf(holder));
+    decider.observe(toolCallId, duplicateOf(decider, tool, holder));
   } else if (holder) {
     decider.cancelApproval(toolCallId, "Another effect holds the same key.");
     decider.emit("call.watching", { toolCallId, ...blockerOf(holder) });
   } else if (approvedBy) {
+    const isEffect = judgement.effect !== "read";
     decider.cancelApproval(toolCallId, "The edited arguments need no approval.");
-    if (effect !== "read" && holdIfPaused(decider, call)) return;
+    if (isEffect && holdIfPaused(decider, call)) return;
     if (charges.length > 0) decider.emit("limit.reserved", { toolCallId, charges });
-    const claim = { effectId: effectId(toolCallId), toolCallId, tool, key, approvedBy, ...command.terms };
-    if (effect !== "read" && doubtIfHistoryLost(decider, claim)) return;
-    openCallback(decider, call, command);
-    if (effect !== "read") decider.emit("effect.claimed", claim);
+    const claim = {
+      effectId: effectId(toolCallId),
+      toolCallId,
+      tool,
+      key: judgement.key,
+      approvedBy,
+      ...command.terms,
+    };
+    if (isEffect && doubtIfHistoryLost(decider, claim)) return;
+    if (!retried) openCallback(decider, call, command);
+    if (isEffect) decider.emit("effect.claimed", claim);
   } else {
     ask(decider, call, judgement);
   }
+}
+
+/** A retry must be the same request as the first try, so it keeps that one's key, facts and charges. */
+function withNewVerdict({ judgement: first }: Call, fresh: Judgement): Judgement {
+  const { verdict, codeHash } = fresh;
+  return { ...(first ?? fresh), verdict, ...(codeHash && { codeHash }) };
 }
 
 /**

@@ -11,7 +11,7 @@ import { renewLeads, startChildren, tellParent } from "./children.ts";
 import { followUp, passTime } from "./consequences.ts";
 import { Decider, type World } from "./decider.ts";
 import { reportCheck, resolve } from "./doubts.ts";
-import { reclaim, reportEffect } from "./effects.ts";
+import { reportEffect } from "./effects.ts";
 import { freeUndoneKey } from "./freeing.ts";
 import { cancel, create, heedFamily, resume, skip } from "./lifecycle.ts";
 import { receiveMessage } from "./messages.ts";
@@ -166,8 +166,6 @@ function carryOut(decider: Decider, command: Command): Refusal | void {
       return vote(decider, command);
     case "answer":
       return answer(decider, command);
-    case "reclaim":
-      return reclaim(decider, command);
     case "reportEffect":
       return reportEffect(decider, command);
     case "reportCheck":

@@ -12,12 +12,12 @@ import { type Controls, NO_CONTROLS } from "../controls.ts";
 import type { CallIn, CallPhase } from "../task/call.ts";
 import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
-import { ledgerKey, updateHolder } from "../task/ledger.ts";
+import { ledgerKey, updateDispute, updateHolder } from "../task/ledger.ts";
 import { reserve } from "../task/limits.ts";
 import { shareMarks } from "../task/repeats.ts";
 import type { Known, Shared } from "../task/shared.ts";
 import { listSpelling } from "../task/spellings.ts";
-import { activeMs, effectOfCall, findCall, isHeldBack, type TaskState } from "../task/state.ts";
+import { activeMs, effectOfCall, findCall, findEffect, isHeldBack, type TaskState } from "../task/state.ts";
 
 /** Everything outside a task that a decision may rely on. */
 export interface World extends Known {
@@ -94,7 +94,10 @@ export class Decider {
     const { shared, state } = this;
     const effect =
       event.type === "call.paused" ? effectOfCall(before, event.data.toolCallId) : effectAfter(before, event);
-    if (effect) {
+    if (effect) updateDispute(shared, effect);
+    // An effect that stays done must not take its key again, which may have been freed since.
+    const staysDone = effect?.status === "done" && (findEffect(before, effect.id)?.status ?? "done") === "done";
+    if (effect && !staysDone) {
       const isBetweenTries = effect.status === "running" && effect.deadline === null;
       const mustWait = isHeldBack(state) || findCall(state, effect.toolCallId)?.phase === "paused";
       updateHolder(shared, effect, isBetweenTries && mustWait);

@@ -1,6 +1,6 @@
-import { backOffMs, failure, type Json, type Outcome, success } from "@rienda/protocol";
+import { backOffMs, failure, type Proof, success } from "@rienda/protocol";
 import type { CommandOf, Refusal } from "../task/commands.ts";
-import { doubtIdOf, type Effect, idsOf, isResolvable } from "../task/effect.ts";
+import { conflictOf, doubtIdOf, type Effect, idsOf, isResolvable, unsettledConflicts } from "../task/effect.ts";
 import { findEffect } from "../task/state.ts";
 import { reportPoll } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
@@ -17,12 +17,12 @@ export function reportCheck(decider: Decider, command: CommandOf<"reportCheck">)
   const effect = findEffect(decider.state, command.effectId);
   if (effect?.awaiting) reportPoll(decider, effect, command);
   if (!effect?.doubt || effect.doubt.check?.seq !== command.seq) return;
-  const { outcome, result, note, startedAt } = command;
+  const { outcome, result, sealed, note, startedAt } = command;
   const { quietAt, checks } = effect.doubt;
 
   // "It did not happen" may be false a moment later if the tool could still be running, and a retry would repeat it.
   if (outcome === "happened" || (outcome === "did_not_happen" && startedAt >= quietAt)) {
-    settleDoubt(decider, effect, { outcome, result, note, by: "reconcile", retry: effect.tries < MAX_TRIES });
+    settleDoubt(decider, effect, { outcome, result, sealed, note, by: "reconcile", retry: effect.tries < MAX_TRIES });
     return;
   }
   const wait = Math.max(quietAt - decider.now, outcome === "unknown" ? backOffMs(checks + 1) : 0);
@@ -37,6 +37,7 @@ export function reportCheck(decider: Decider, command: CommandOf<"reportCheck">)
 export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusal | undefined {
   const effect = findEffect(decider.state, command.effectId);
   const { effectId, doubtId, outcome } = command;
+  if (effect && conflictOf(effect)) return settleConflict(decider, effect, command);
   if (!effect || !isResolvable(effect)) {
     const message = `Effect ${effectId} is not in doubt.`;
     return { code: "effect_settled", message, remedy: "Read it to see where it stands." };
@@ -62,9 +63,31 @@ export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusa
   return undefined;
 }
 
-interface Resolution {
-  outcome: Outcome;
-  result: Json;
+/**
+ * An operator says which of two contradictory words is true. The call ended long ago, so nothing runs again: only the
+ * ledger entry changes, and with it the effect's key and its share of the limits.
+ */
+function settleConflict(decider: Decider, effect: Effect, command: CommandOf<"resolve">): Refusal | undefined {
+  const { doubtId, outcome, result, by, note } = command;
+  if (doubtId !== doubtIdOf(effect)) {
+    return {
+      code: "effect_settled",
+      message: `Effect ${effect.id} is ${effect.status}, and has a conflict that this resolution does not name, so nothing was changed.`,
+      remedy: "Read the effect, check the outside system again, and send the conflict.doubtId that you read.",
+    };
+  }
+  const isLedgerRight = (outcome === "happened") === (effect.status === "done");
+  const late = unsettledConflicts(effect).findLast((conflict) => conflict.outcome === outcome);
+  const known = isLedgerRight || !late ? { result: effect.result, sealed: effect.sealedResult } : late;
+  const found =
+    outcome === "happened" && result !== null
+      ? { result }
+      : { result: known.result, ...(known.sealed && { sealed: known.sealed }) };
+  decider.emit("effect.resolved", { ...idsOf(effect), outcome, ...found, by, note });
+  return undefined;
+}
+
+interface Resolution extends Proof {
   retry: boolean;
   by: string;
   note: string | null;
@@ -77,13 +100,14 @@ interface Resolution {
 function settleDoubt(
   decider: Decider,
   effect: Effect,
-  { outcome, result, retry: wantsRetry, by, note }: Resolution,
+  { outcome, result, sealed, retry: wantsRetry, by, note }: Resolution,
 ): void {
   const happened = outcome === "happened";
   // A person may answer while the tool is still running. Its next try and its key wait, or two could run at once.
   const quietAt = effect.doubt?.quietAt ?? 0;
   const hold = !happened && decider.now < quietAt && { keyHeldUntil: quietAt };
-  decider.emit("effect.resolved", { ...idsOf(effect), outcome, result: happened ? result : null, by, note, ...hold });
+  const found = happened ? { result, ...(sealed && { sealed }) } : { result: null };
+  decider.emit("effect.resolved", { ...idsOf(effect), outcome, ...found, by, note, ...hold });
   heedLateResult(decider, effect.id);
   if (happened) {
     decider.observe(effect.toolCallId, success(result));

@@ -1,36 +1,14 @@
-import { backOffMs, failure, type Json, type Outcome, type RunOutcome, success } from "@rienda/protocol";
+import { backOffMs, failure, type Outcome, type Proof, type RunOutcome, success } from "@rienda/protocol";
 import type { CommandOf } from "../task/commands.ts";
 import { type Effect, idsOf, proofOf } from "../task/effect.ts";
 import { hasOtherOpenTry } from "../task/evolve-effect.ts";
-import { effectOfCall, findCall, findEffect } from "../task/state.ts";
+import { findCall, findEffect } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
-import { MAY_HAVE_RUN, unclearedLoss } from "./lost-history.ts";
-import { holdIfPaused } from "./pauses.ts";
 import { doubt, mayRetry, retryOrDoubt, retryOrGiveUp } from "./retries.ts";
 
 type Report = Pick<CommandOf<"reportEffect">, "token" | "outcome"> & { durationMs?: number };
 
 const LATE_RESULT = "late result";
-
-/**
- * Claims another try of an idempotent effect, under the verdict of the first. A tool whose contract has changed may no
- * longer know the repeat for what it is, so it gets no such try.
- */
-export function reclaim(decider: Decider, command: CommandOf<"reclaim">): void {
-  const call = decider.owedCall(command, "ready");
-  const effect = effectOfCall(decider.state, command.toolCallId);
-  if (!call || effect?.status !== "running" || holdIfPaused(decider, call)) return;
-  if (unclearedLoss(decider, effect)) {
-    doubt(decider, effect, MAY_HAVE_RUN);
-    return;
-  }
-  if (effect.contract !== command.contract || Boolean(effect.callback) !== Boolean(command.hasCallback)) {
-    doubt(decider, effect, "The tool's contract changed between two tries, and an earlier try gave no result.");
-    return;
-  }
-  const { tool, key, approvedBy } = effect;
-  decider.emit("effect.claimed", { ...idsOf(effect), tool, key, approvedBy, ...command.terms });
-}
 
 /**
  * Closes each claim whose time is up or whose worker is gone. Silence proves nothing, so none of them counts as failed.
@@ -66,8 +44,9 @@ function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefined {
   }
 }
 
-function resultOf(outcome: RunOutcome): Json {
-  return outcome.kind === "returned" ? outcome.value : failure("tool_error", outcome.message).observation;
+function resultOf(outcome: RunOutcome): Omit<Proof, "outcome"> {
+  if (outcome.kind !== "returned") return { result: failure("tool_error", outcome.message).observation };
+  return { result: outcome.value, ...(outcome.sealed && { sealed: outcome.sealed }) };
 }
 
 /**
@@ -128,7 +107,7 @@ function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): v
 /** Closes the effect on its try's own proof, and gives the call its result. */
 export function settle(decider: Decider, effect: Effect, proof: Outcome, report: Report): void {
   const { outcome, token, durationMs } = report;
-  const settlement = { ...idsOf(effect), outcome: proof, result: resultOf(outcome) };
+  const settlement = { ...idsOf(effect), outcome: proof, ...resultOf(outcome) };
   if (effect.status === "in_doubt") {
     // A callback settles an effect whose try may have ended long ago.
     if (effect.unreported.some((attempt) => attempt.token === token)) endTry(decider, effect, report);
@@ -151,7 +130,7 @@ export function settle(decider: Decider, effect: Effect, proof: Outcome, report:
 }
 
 /**
- * A try reports after the effect was settled without it. If the two disagree, both are kept and the task is warned:
+ * A try reports after the effect was settled without it. If the two disagree, both are kept until an operator says which is true:
  * someone may have acted on the first answer, so the ledger must not quietly replace it.
  */
 function reportAfterSettling(decider: Decider, effect: Effect, assumed: Outcome, report: Report): void {
@@ -163,11 +142,11 @@ function reportAfterSettling(decider: Decider, effect: Effect, assumed: Outcome,
 
 export function recordConflict(decider: Decider, effect: Effect, proof: Outcome, { outcome, token }: Report): void {
   const assumed = proof === "happened" ? "did_not_happen" : "happened";
-  const result = resultOf(outcome);
-  decider.emit("effect.conflict", { ...idsOf(effect), token, outcome: proof, result });
+  const entry = !findEffect(decider.state, effect.id) && { entry: effect };
+  decider.emit("effect.conflict", { ...idsOf(effect), token, outcome: proof, ...resultOf(outcome), ...entry });
   decider.warn({
     code: "effect_conflict",
-    message: `Effect ${effect.id} was settled as ${assumed}, but its tool later reported ${proof}. Check it in the outside system.`,
+    message: `Effect ${effect.id} was settled as ${assumed}, but its tool later reported ${proof}. Check the outside system, and settle the conflict.`,
   });
   heedLateResult(decider, effect.id);
 }
@@ -180,7 +159,7 @@ export function heedLateResult(decider: Decider, effectId: string): void {
   const effect = findEffect(decider.state, effectId);
   const proof = effect && proofOf(effect);
   if (!proof || effect?.status !== "failed" || !findCall(decider.state, effect.toolCallId)) return;
-  const { outcome, result } = proof;
-  decider.emit("effect.resolved", { ...idsOf(effect), outcome, result, by: LATE_RESULT, note: null });
-  decider.observe(effect.toolCallId, success(result));
+  const { at: _at, ...late } = proof;
+  decider.emit("effect.resolved", { ...idsOf(effect), ...late, by: LATE_RESULT, note: null });
+  decider.observe(effect.toolCallId, success(late.result));
 }

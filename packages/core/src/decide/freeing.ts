@@ -1,41 +1,43 @@
-import { failure, iso, success } from "@rienda/protocol";
-import { effectId as effectIdOf } from "../ids.ts";
-import type { KeyFreeing } from "../task/commands.ts";
-import { ledgerKey } from "../task/ledger.ts";
+import { type Failure, failure, type Undoing } from "@rienda/protocol";
+import { disputeKey, ledgerKey } from "../task/ledger.ts";
 import { keyFreeingOf } from "../task/undo.ts";
 import type { Decider } from "./decider.ts";
 
-/** A key is freed only while that very effect holds it as done. It may have expired, and be another's by now. */
-function isHeldBy(decider: Decider, { effectId, tool, key }: Omit<KeyFreeing, "note">): boolean {
-  const holder = decider.shared.get(ledgerKey(tool, key));
+/** The original's key may have expired, and be another effect's by now. */
+function holdsItsKey({ shared }: Decider, { effectId, tool, key }: Undoing): boolean {
+  const holder = key === null ? null : shared.get(ledgerKey(tool, key));
   return holder?.effectId === effectId && holder.status === "done";
 }
 
-/** An undo that was asked to frees the original's key in the commit that records it as done, and no sooner. */
-export function freeUndoneKey(decider: Decider): void {
-  const { undoes } = decider.state;
-  if (!undoes?.releaseKey || undoes.key === null) return;
-  const original = { effectId: undoes.effectId, tool: undoes.tool, key: undoes.key };
-  const isDone = decider.events.some(({ data }) => "outcome" in data && data.outcome === "happened");
-  if (isDone && isHeldBy(decider, original)) decider.emit("key.freed", original);
+function freeingKeyOf({ effectId: id, tool }: Undoing): ReturnType<typeof ledgerKey> {
+  const freeing = keyFreeingOf({ id, tool });
+  return ledgerKey(freeing.tool, freeing.key);
 }
 
-/** Frees the key of an effect that was reversed outside Rienda. No tool runs, so its ledger entry is done at once. */
-export function freeKey(decider: Decider, toolCallId: string, { note, ...original }: KeyFreeing): void {
-  if (!isHeldBy(decider, original)) {
-    decider.observe(toolCallId, failure("tool_error", `Effect ${original.effectId} no longer holds its key.`));
-    return;
-  }
-  const { owner: by } = decider.state;
-  const { tool, key } = keyFreeingOf({ id: original.effectId, tool: original.tool });
-  const ids = { effectId: effectIdOf(toolCallId), toolCallId };
-  const reason = "An administrator says that the effect was reversed outside Rienda.";
-  const verdict = { decision: "allow" as const, reason, rule: "admin", policyVersion: "none" };
-  const terms = { token: ids.effectId, timeoutMs: 0, leaseMs: 0, keyTtlMs: null, reconcilable: false };
-  const result = { by, note, at: iso(decider.now) };
-  decider.emit("call.judged", { toolCallId, tool, verdict, contract: "", effect: "irreversible", key, facts: null });
-  decider.emit("effect.claimed", { ...ids, tool, key, approvedBy: by, ...terms });
-  decider.emit("key.freed", original);
-  decider.emit("effect.settled", { ...ids, token: terms.token, outcome: "happened", result });
-  decider.observe(toolCallId, success(result));
+/**
+ * Why the task can no longer take its effect back. The API checked this when it was asked, but the call may have waited
+ * for an approval or a pause since. The claim's commit relies on these keys, so nothing can slip in between.
+ */
+export function obstacleToClaim(decider: Decider): Failure | undefined {
+  const { undoes } = decider.state;
+  if (!undoes) return undefined;
+  const refusal = (cause: string): Failure =>
+    failure("tool_error", `Nothing was run, because effect ${undoes.effectId} ${cause}.`);
+  if (decider.shared.get(disputeKey(undoes.effectId))) return refusal("has had a conflict since this was asked for");
+  if (undoes.byHand) return holdsItsKey(decider, undoes) ? undefined : refusal("no longer holds its key");
+  return decider.shared.get(freeingKeyOf(undoes))
+    ? refusal("was reversed outside Rienda, and its key was freed")
+    : undefined;
+}
+
+/** A task that is to free the original's key does so in the commit that records its own effect as done, and no sooner. */
+export function freeUndoneKey(decider: Decider): void {
+  const { undoes, owner } = decider.state;
+  if (!undoes?.releaseKey || undoes.key === null) return;
+  const done = decider.events.find(({ data }) => "outcome" in data && data.outcome === "happened")?.data;
+  if (!done || !("effectId" in done) || !holdsItsKey(decider, undoes)) return;
+  decider.emit("key.freed", { effectId: undoes.effectId, tool: undoes.tool, key: undoes.key });
+  // The original shows the holder of this key as having freed its own. A freeing by hand holds it already.
+  const holder = { effectId: done.effectId, status: "done" as const, result: { by: owner }, expiresAt: null };
+  if (!undoes.byHand) decider.shared.set(freeingKeyOf(undoes), holder);
 }

@@ -3,11 +3,12 @@ import { effectId as effectIdOf } from "../ids.ts";
 import { readAs } from "../task/approval.ts";
 import type { Blocker, Call } from "../task/call.ts";
 import type { Effect } from "../task/effect.ts";
-import type { KeyHolder } from "../task/ledger.ts";
+import { disputeKey, type KeyHolder, ledgerKey } from "../task/ledger.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
 import type { Key } from "../task/shared.ts";
 import { holdersOfOtherSpellings } from "../task/spellings.ts";
 import { effectOfCall } from "../task/state.ts";
+import { undoOf } from "../task/undo.ts";
 import type { Decider } from "./decider.ts";
 
 /**
@@ -46,7 +47,17 @@ export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {
 
 /**
  * A repeat is a success that carries the first result. An error would send the model looking for another way to do it.
+ * If that result no longer stands, the repeat says so, or the model would report a payment that has been taken back.
  */
-export function duplicateOf({ result }: KeyHolder): Observed {
-  return success({ duplicate: true, result });
+export function duplicateOf({ shared }: Decider, tool: string, { effectId, result }: KeyHolder): Observed {
+  const undo = undoOf({ id: effectId, tool });
+  const undoing = shared.get(ledgerKey(undo.tool, undo.key));
+  const isDenied = shared.get(disputeKey(effectId))?.outcome === "did_not_happen";
+  const told = (fate: string, more = {}): Observed => {
+    const message = `This was done once, but ${fate}. It was not run again, and will not be unless an operator frees its key.`;
+    return success({ duplicate: true, ...more, message, result });
+  };
+  if (undoing?.status === "done") return told("it has since been taken back, so it is not in effect", { undone: true });
+  if (undoing) return told("it is being taken back");
+  return isDenied ? told("a later report says that it did not go through") : success({ duplicate: true, result });
 }

@@ -7,7 +7,6 @@ import { effectOfCall, FORMAT, isFinal } from "../task/state.ts";
 import { upgradeLead } from "../task/upgrade.ts";
 import { stopChildren, takeProgress } from "./children.ts";
 import type { Decider } from "./decider.ts";
-import { freeKey } from "./freeing.ts";
 import { request, withdraw } from "./intents.ts";
 import { doubt } from "./retries.ts";
 import { noteSteerers } from "./steering.ts";
@@ -32,11 +31,10 @@ export function heedFamily(decider: Decider): void {
 }
 
 /** A submission that is sent twice must make one task, so creating one that exists decides nothing. */
-export function create(decider: Decider, { spec, intent, frees }: CommandOf<"create">): void {
+export function create(decider: Decider, { spec, intent }: CommandOf<"create">): void {
   if (decider.exists) return;
   decider.emit("task.created", { format: FORMAT, ...spec });
   if (intent) request(decider, intent);
-  if (intent && frees) freeKey(decider, intent.toolCallId, frees);
 }
 
 /**

@@ -101,8 +101,9 @@ export function doubt(decider: Decider, effect: Effect, reason: string, until?: 
 
 /** Puts the effect in doubt in place of this claim, if the store may have lost an earlier one. Says whether it did. */
 export function doubtIfHistoryLost(decider: Decider, claim: EventData["effect.claimed"]): boolean {
-  if (!unclearedLoss(decider, effectOfCall(decider.state, claim.toolCallId))) return false;
-  decider.emit("effect.suspected", claim);
+  const effect = effectOfCall(decider.state, claim.toolCallId);
+  if (!unclearedLoss(decider, effect)) return false;
+  if (effect?.status !== "running") decider.emit("effect.suspected", claim);
   doubt(decider, effectOfCall(decider.state, claim.toolCallId) as Effect, MAY_HAVE_RUN);
   return true;
 }

@@ -22,7 +22,7 @@ export function readAtOnce(state: TaskState, call: Call, judgement: Judgement): 
  * command is given again when the answer to its commit was lost, and then decides nothing new.
  */
 export function workFor(state: TaskState, command: Command): Work | undefined {
-  if (!("terms" in command)) return undefined;
+  if (command.type !== "judge") return undefined;
   const { toolCallId, seq, terms } = command;
   const effect = effectOfCall(state, toolCallId);
   // The token is known to one attempt alone, so no other attempt is ever told to run under this claim.
@@ -32,6 +32,6 @@ export function workFor(state: TaskState, command: Command): Work | undefined {
   }
   // A read under a limit, or with a callback, is still owed to the same job once that has been stored.
   const call = findCall(state, toolCallId);
-  const isOwed = command.type === "judge" && call?.phase === "ready" && call.seq === seq;
+  const isOwed = call?.phase === "ready" && call.seq === seq;
   return isOwed ? readAtOnce(state, call, command.judgement) : undefined;
 }

@@ -12,10 +12,12 @@ import type {
   Outcome,
   Person,
   RunOutcome,
+  Sealed,
   Step,
   TaskSpec,
   Vote,
 } from "@rienda/protocol";
+import type { Effect } from "./effect.ts";
 
 export type Ending = { answer: Answer } | { error: Notice };
 
@@ -23,21 +25,26 @@ export type Ending = { answer: Answer } | { error: Notice };
 type ForTurn = { seq: number };
 type ForCall = { toolCallId: string; seq: number };
 
-/** An administrator's word that this effect was reversed outside Rienda. */
-export type KeyFreeing = EventData["key.freed"] & { note: string };
-
 export type CallbackOutcome = Extract<RunOutcome, { kind: "returned" }> | { kind: "refused"; message: string };
 
 interface CommandData {
   /** A task with no agent is one direct call. */
-  create: { spec: TaskSpec; intent?: Intent | undefined; frees?: KeyFreeing | undefined };
+  create: { spec: TaskSpec; intent?: Intent | undefined };
   cancel: { by: string; abort?: boolean | undefined };
   resume: { by: string; budget: Partial<Budget> };
   message: Omit<EventData["message.received"], "id">;
   askAgain: { by: string };
   skip: EventData["trigger.skipped"];
-  /** `body` is a digest of what was sent. */
-  callBack: { callbackId: string; body: string; outcome: CallbackOutcome };
+  /**
+   * `body` is a digest of what was sent. A callback that has been heard before comes with `settled`: its effect, as it
+   * was stored while the task's journal ended at `readAt`.
+   */
+  callBack: {
+    callbackId: string;
+    body: string;
+    outcome: CallbackOutcome;
+    settled?: { effect: Effect; readAt: number };
+  };
   /** Only lets time pass and the ledger be read. */
   tick: unknown;
 
@@ -64,8 +71,6 @@ interface CommandData {
   edit: { approvalId: string; editor: Person; args: JsonObject; note: string | null; revision?: number | undefined };
   answer: { questionId: string; answer: string; by: string };
 
-  /** Another try of an idempotent effect, under the verdict of the first. */
-  reclaim: ForCall & { contract: string; hasCallback?: boolean; terms: ClaimTerms };
   reportEffect: { effectId: string; token: string; outcome: RunOutcome; durationMs: number };
   reportCheck: {
     effectId: string;
@@ -74,6 +79,7 @@ interface CommandData {
     startedAt: number;
     outcome: Outcome | "unknown";
     result: Json;
+    sealed?: Sealed;
     note: string | null;
   };
   /** `doubtId` names the try that the person checked, so that a stale answer cannot settle a later doubt. */

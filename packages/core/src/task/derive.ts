@@ -1,7 +1,7 @@
 import type { TaskEvent, TaskStatus } from "@rienda/protocol";
 import { phaseOf, waitOf } from "../call/phases.ts";
 import type { Call } from "./call.ts";
-import { isOpen } from "./effect.ts";
+import { isUnsettled } from "./effect.ts";
 import { activeMs, findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
 
 /** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
@@ -23,7 +23,10 @@ export function derive(state: TaskState, event: TaskEvent): TaskState {
     turn: owesTurn ? (state.turn ?? newTurn) : null,
     effects: state.effects.filter(
       (effect) =>
-        isOpen(effect) || effect.unreported.length > 0 || effect.unheard?.length || findCall(state, effect.toolCallId),
+        isUnsettled(effect) ||
+        effect.unreported.length > 0 ||
+        effect.unheard?.length ||
+        findCall(state, effect.toolCallId),
     ),
   };
 }

@@ -37,10 +37,14 @@ export interface Effect extends EffectEntry {
 
 /**
  * Names the try that a resolution is about. A count of tries can come round again after a failover, but a claim's random
- * token cannot. A loss of history may hide another try, so it gives the doubt a new name.
+ * token cannot. A loss of history may hide another try, so it gives the doubt a new name. So does each conflict.
  */
-export function doubtIdOf({ terms, doubt }: Pick<Effect, "terms" | "doubt">): string {
-  return `dbt_${digest(["doubt", terms.token, doubt?.lostAt ?? 0]).slice(0, 20)}`;
+export function doubtIdOf(effect: Effect): string {
+  const { terms, doubt, conflicts } = effect;
+  const parts = conflictOf(effect)
+    ? ["conflict", terms.token, conflicts.length]
+    : ["doubt", terms.token, doubt?.lostAt ?? 0];
+  return `dbt_${digest(parts).slice(0, 20)}`;
 }
 
 /** Whether it may stay open for hours, so that a call which waits for it must spend no time budget. */
@@ -68,9 +72,25 @@ export function runsUntil(deadline: number): number {
   return deadline - REPORT_GRACE_MS;
 }
 
-/** The late result that proves that an effect happened, whatever was decided of it. */
-export function proofOf({ conflicts }: Effect): Effect["conflicts"][number] | undefined {
-  return conflicts.find(({ outcome }) => outcome === "happened");
+type Conflict = Effect["conflicts"][number];
+
+export function unsettledConflicts({ conflicts }: Pick<Effect, "conflicts">): Conflict[] {
+  return conflicts.filter(({ settledAt }) => settledAt === undefined);
+}
+
+/** The conflict that waits for an operator. While another try of the effect is open, that try is settled first. */
+export function conflictOf(effect: Pick<Effect, "status" | "conflicts">): Conflict | undefined {
+  return isOpen(effect) ? undefined : unsettledConflicts(effect).at(-1);
+}
+
+/** Whether the last word on it is still to come, so that its task must be kept. */
+export function isUnsettled(effect: Pick<Effect, "status" | "conflicts">): boolean {
+  return isOpen(effect) || unsettledConflicts(effect).length > 0;
+}
+
+/** The late result that proves that an effect happened, whatever was decided of it before. */
+export function proofOf(effect: Effect): Conflict | undefined {
+  return unsettledConflicts(effect).find(({ outcome }) => outcome === "happened");
 }
 
 export function idsOf(effect: Effect): { effectId: string; toolCallId: string } {

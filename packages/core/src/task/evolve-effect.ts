@@ -1,7 +1,7 @@
-import type { EventOf, EventType, Json, Outcome, TaskEvent } from "@rienda/protocol";
+import type { EffectEntry, EventOf, EventType, Proof, TaskEvent } from "@rienda/protocol";
 import { needsOf } from "../verdict.ts";
 import { readAs } from "./approval.ts";
-import { type Doubt, type Effect, REPORT_GRACE_MS } from "./effect.ts";
+import { type Doubt, type Effect, isOpen, REPORT_GRACE_MS } from "./effect.ts";
 import { evolveCallback, heard, isCallbackEvent, notAwaiting, withCallback } from "./evolve-callback.ts";
 import { effectOfCall, findCall, findEffect, type TaskState } from "./state.ts";
 import { recoveredInFormat2 } from "./upgrade.ts";
@@ -23,7 +23,7 @@ export function effectAfter(state: TaskState, event: TaskEvent): Effect | undefi
 /** The effect as it stands after the event. */
 function evolveEffect(state: TaskState, event: EffectEvent): Effect {
   const at = Date.parse(event.at);
-  const effect = findEffect(state, event.data.effectId);
+  const effect = findEffect(state, event.data.effectId) ?? broughtBack(event.data);
   if (event.type === "effect.claimed") return claimed(state, effect, event);
   if (event.type === "effect.suspected") return suspected(state, effect, event);
   if (event.type === "effect.recovered") return recoveredInFormat2(effect, event);
@@ -36,6 +36,7 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
     case "effect.resolved": {
       const { outcome, by, note, keyHeldUntil } = event.data;
       const resolution = { outcome, by, note, at };
+      if (!isOpen(effect)) return { ...withConflictsSettled(effect, event.data, at), resolution };
       // After a guess, or a "no", the callback may yet prove otherwise, and so the effect must still be there to hear it.
       const isSure = outcome === "happened" && effect.status === "running";
       const resolved = isSure ? heard(effect, effect.callback?.id) : effect;
@@ -81,10 +82,27 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
       return { ...effect, doubt };
     }
     case "effect.conflict": {
-      const { token, outcome, result } = event.data;
-      return { ...reported(effect, token), conflicts: [...effect.conflicts, { outcome, result, at }] };
+      const { token, outcome, result, sealed } = event.data;
+      const conflict = { outcome, result, at, ...(sealed && { sealed }) };
+      return { ...reported(effect, token), conflicts: [...effect.conflicts, conflict] };
     }
   }
+}
+
+/** A settled effect leaves its task's state. An event that is about it after that brings its entry along. */
+function broughtBack(data: { effectId: string; toolCallId: string; entry?: EffectEntry }): Effect | undefined {
+  const { effectId: id, toolCallId, entry } = data;
+  return entry && { ...entry, id, toolCallId, deadline: null, unreported: [], doubt: null };
+}
+
+function withConflictsSettled(effect: Effect, proof: Proof, at: number): Effect {
+  const next = closed(effect, proof, at);
+  return {
+    ...next,
+    // A key's time to live counts from here, so it must not start again if the ledger was right.
+    settledAt: next.status === effect.status ? effect.settledAt : at,
+    conflicts: effect.conflicts.map((conflict) => ({ settledAt: at, ...conflict })),
+  };
 }
 
 function claimed(
@@ -103,10 +121,12 @@ function claimed(
     args: call.args,
     ...readAs(call.judgement),
     facts: call.judgement.facts,
+    ...(call.judgement.sealedFacts && { sealedFacts: call.judgement.sealedFacts }),
     key,
     ...(call.judgement.charges && { charges: call.judgement.charges }),
+    ...(earlier?.status === "running" && earlier.needs && { needs: earlier.needs }),
     ...(call.judgement.verdict.decision === "ask" && { needs: needsOf(call.judgement.verdict) }),
-    ...(state.undoes && { undoes: state.undoes.effectId }),
+    ...(state.undoes && !state.undoes.byHand && { undoes: state.undoes.effectId }),
     class: call.judgement.effect,
     contract: call.judgement.contract,
     pool: call.pool,
@@ -159,11 +179,12 @@ function reported(effect: Effect, token: string): Effect {
   return { ...effect, unreported: effect.unreported.filter((attempt) => attempt.token !== token) };
 }
 
-function closed(effect: Effect, { outcome, result }: { outcome: Outcome; result: Json }, at: number): Effect {
+function closed(effect: Effect, { outcome, result, sealed }: Proof, at: number): Effect {
   return {
     ...notAwaiting(effect),
     status: outcome === "happened" ? "done" : "failed",
     result,
+    ...((sealed || effect.sealedResult) && { sealedResult: sealed }),
     settledAt: at,
     deadline: null,
     ...(effect.hasLostTry && { hasLostTry: false }),

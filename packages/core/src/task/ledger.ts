@@ -1,6 +1,6 @@
-import { digest, type Json } from "@rienda/protocol";
+import { digest, type Json, type Outcome } from "@rienda/protocol";
 import type { Call } from "./call.ts";
-import { type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
+import { conflictOf, type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
 import { type Key, type Shared, unlessExpired } from "./shared.ts";
 
 /** The effect that holds a tool's key. A done one is the tombstone that outlives its task. */
@@ -21,6 +21,18 @@ export function ledgerKey(tool: string, key: string): Key<KeyHolder> {
   return digest([tool, key]);
 }
 
+/** Set while a late word disputes a done effect. It stays if an operator then finds that the effect did not happen. */
+export function disputeKey(effectId: string): Key<{ outcome: Outcome }> {
+  return `dispute-${effectId}`;
+}
+
+export function updateDispute(shared: Shared, effect: Effect): void {
+  if (effect.status !== "done" || effect.conflicts.length === 0) return;
+  const conflict = conflictOf(effect);
+  const key = disputeKey(effect.id);
+  if (conflict?.outcome !== shared.get(key)?.outcome) shared.set(key, conflict ? { outcome: conflict.outcome } : null);
+}
+
 /**
  * Updates the holder of an effect's key. An effect never takes or frees a key that another one holds. `isIdle` says that
  * its next try has to wait, so that the calls behind it spend no time budget.
@@ -35,7 +47,9 @@ export function updateHolder(shared: Shared, effect: Effect, isIdle: boolean): v
 
 function successorOf(current: KeyHolder | null, own: KeyHolder | null, effect: Effect, now: number): KeyHolder | null {
   if (current && current.effectId !== effect.id) {
-    if (own?.status !== "done" || current.status === "done") return current;
+    const { proven, ...alone } = current;
+    if (own?.status !== "done") return proven?.effectId === effect.id ? alone : current;
+    if (current.status === "done") return current;
     // A holder with an expiry has already failed, and gives way to one that happened.
     return current.expiresAt === null ? { ...current, proven: own } : own;
   }

@@ -36,6 +36,12 @@ function storedWith(state: TaskState): Stored {
   return { format: state.format, ...partOfTask(state) };
 }
 
+/** The effect alone, without what its record says of its task. */
+export function effectOfRecord(record: EffectRecord): Effect {
+  const { format: _f, taskId: _t, owner: _o, agent: _a, metadata: _m, stem: _s, ...effect } = record;
+  return effect;
+}
+
 export function undoRequestOf({ undoes }: TaskState): { undoes?: UndoRequest } {
   return undoes ? { undoes: { effectId: undoes.effectId, note: undoes.note, releaseKey: undoes.releaseKey } } : {};
 }

@@ -43,10 +43,13 @@ export function marksOf(state: TaskState): Mark[] {
   return (state.marks ?? []).map((mark) => spelledOut(state, mark));
 }
 
-/** An effect is marked unless it is known not to have happened. `prefix` is left out of its id. */
+/**
+ * An effect is marked unless it is known not to have happened. A person's "no" is not enough while its try may still be
+ * running. `prefix` is left out of its id.
+ */
 function marked(marks: Mark[], effect: Effect, prefix = " "): Mark[] {
   const suffix = ` ${effect.id}`.replace(prefix, " ");
-  const mayHaveHappened = effect.status !== "failed" || proofOf(effect) !== undefined;
+  const mayHaveHappened = effect.status !== "failed" || proofOf(effect) !== undefined || Boolean(effect.keyHeldUntil);
   if (marks.some((mark) => mark.endsWith(suffix)) === mayHaveHappened) return marks;
   return mayHaveHappened
     ? [...marks, ...hashesOf(effect).map((hash) => hash + suffix)]

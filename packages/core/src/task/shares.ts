@@ -1,5 +1,6 @@
 import type { Span } from "@rienda/protocol";
 import { toUnits } from "../verdict.ts";
+import { proofOf } from "./effect.ts";
 import type { Transition } from "./records.ts";
 
 /** One call's part of one limit, being taken or given back. */
@@ -35,8 +36,7 @@ export function sharesOf({ event, after, effect }: Transition): Share[] {
   if (event.type === "quota.spent")
     return shares("reserve", [{ ...event.data, amount: event.data.costUsd }], `${after.id}_${event.seq}`);
   if (!effect?.charges || !("outcome" in event.data)) return [];
-  const isProven = effect.conflicts.some(({ outcome }) => outcome === "happened");
-  if (effect.status === "failed" && !isProven) return shares("release", effect.charges, effect.toolCallId);
+  if (effect.status === "failed" && !proofOf(effect)) return shares("release", effect.charges, effect.toolCallId);
   // A late result can show that a share which was given back was used after all.
   return event.type === "effect.settled" ? [] : shares("reserve", effect.charges, effect.toolCallId);
 }

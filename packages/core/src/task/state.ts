@@ -156,6 +156,11 @@ export function effectOfCall(state: TaskState, toolCallId: string): Effect | und
   return state.effects.find((effect) => effect.toolCallId === toolCallId);
 }
 
+export function runningEffectOf(state: TaskState, toolCallId: string): Effect | undefined {
+  const effect = effectOfCall(state, toolCallId);
+  return effect?.status === "running" ? effect : undefined;
+}
+
 export function childOfCall(state: TaskState, toolCallId: string): Child | undefined {
   return state.children?.find((child) => child.toolCallId === toolCallId);
 }

@@ -12,13 +12,13 @@ export interface KeyedTool {
 type Original = Pick<Effect, "id" | "tool">;
 
 /** The name under which policy, pauses and the ledger know a tool's undo. */
-export function undoToolOf(tool: string): string {
+function undoToolOf(tool: string): string {
   return `${tool}.undo`;
 }
 
 /** Every name under which a tool's calls are judged. */
 export function judgedNamesOf({ name, hasUndo }: Pick<ToolListing, "name" | "hasUndo">): string[] {
-  return hasUndo ? [name, undoToolOf(name)] : [name];
+  return [name, ...(hasUndo ? [undoToolOf(name)] : []), `${name}.freeKey`];
 }
 
 export function undoOf({ id, tool }: Original): KeyedTool {
@@ -38,7 +38,7 @@ export function originalToolOf(tool: string): string {
 /** All that an undo needs of its effect, which retention or an erasure may take away while the undo waits. */
 export function undoingOf(
   effect: Effect & Pick<Undoing, "agent">,
-  request: Pick<Undoing, "note" | "releaseKey">,
+  request: Pick<Undoing, "note" | "releaseKey" | "byHand">,
 ): Undoing {
   const {
     id: effectId,
@@ -49,16 +49,23 @@ export function undoingOf(
     facts,
     result,
     needs = [],
-    createdAt,
-    resolution,
-    clearedOfLossAt,
+    sealedFacts,
+    sealedResult,
   } = effect;
-  // An effect that was found only after a loss of history had been done before it.
-  const doneAt =
-    clearedOfLossAt && resolution?.outcome === "happened" ? Math.min(createdAt, clearedOfLossAt - 1) : createdAt;
+  const original = { effectId, tool, agent, key, facts, result, needs, ...request };
   return {
-    ...{ effectId, tool, agent, key, facts, result, needs, ...request },
-    doneAt,
+    ...original,
     ...(effectiveArgs !== undefined && { effectiveArgs }),
+    // Freeing a key runs no code, so it needs no secrets, and a loss of history cannot make it a harmful repeat.
+    ...(!request.byHand && {
+      doneAt: doneAtOf(effect),
+      ...(sealedFacts && { sealedFacts }),
+      ...(sealedResult && { sealedResult }),
+    }),
   };
+}
+
+/** An effect that was found only after a loss of history had been done before it. */
+function doneAtOf({ createdAt, resolution, clearedOfLossAt }: Effect): number {
+  return clearedOfLossAt && resolution?.outcome === "happened" ? Math.min(createdAt, clearedOfLossAt - 1) : createdAt;
 }

@@ -50,10 +50,9 @@ export function upgradeJournal(events: readonly TaskEvent[]): readonly TaskEvent
 }
 
 /** Format 2 let a worker record a try whose claim a failover had taken back. Its journals still have to fold. */
-export function recoveredInFormat2(known: Effect | undefined, event: EventOf<"effect.recovered">): Effect {
+export function recoveredInFormat2(before: Effect | undefined, event: EventOf<"effect.recovered">): Effect {
   const at = Date.parse(event.at);
-  const { effectId: id, toolCallId, terms, how, outcome, result, entry, callback } = event.data;
-  const before = known ?? (entry && { ...entry, id, toolCallId, deadline: null, unreported: [], doubt: null });
+  const { effectId: id, terms, how, outcome, result, callback } = event.data;
   if (!before) throw new Error(`Event ${event.seq} recovers ${id}, which has no entry.`);
   const unreported = before.unreported.filter(({ token }) => token !== terms.token);
   const effect = {

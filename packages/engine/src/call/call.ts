@@ -4,7 +4,6 @@ import {
   type Command,
   caseOfTask,
   effectiveArgsOf,
-  effectOfCall,
   findCall,
   isHeldBack,
   lookupTimesIn,
@@ -12,26 +11,20 @@ import {
   phaseOf,
   readAs,
   readAtOnce,
-  undoOf,
+  runningEffectOf,
+  type TaskState,
   type Work,
 } from "@rienda/core";
-import {
-  type ClaimTerms,
-  canonicalJson,
-  type Failure,
-  failure,
-  type Judgement,
-  type Origins,
-  type Undoing,
-} from "@rienda/protocol";
+import { type ClaimTerms, canonicalJson, type Failure, failure, type Judgement, type Origins } from "@rienda/protocol";
 import { LATER, type TakenJob } from "../ports/signals.ts";
-import type { Prepared, ServedTool, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Prepared, ServedTool, ToolSession } from "../ports/tools.ts";
 import type { Snapshot } from "../snapshot.ts";
 import type { Store } from "../store/store.ts";
 import { watchTime } from "../time-watch.ts";
 import { contextOf, contextOfRun, type ToolWorker } from "./context.ts";
 import { runEffect } from "./effect.ts";
-import { callbackOf, withFiles, withImages } from "./equipment.ts";
+import { callbackOf, openSession, withImages } from "./equipment.ts";
+import { keyFreeingToolFor, undoToolFor } from "./taking-back.ts";
 
 // The path of every call, top to bottom. A gated call takes it twice: once to be parked, and again once it is approved.
 
@@ -53,13 +46,12 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
     return;
   }
   let found = await findOwed(worker, job, job.snapshot);
-  if (!found) return;
+  if (!found || found === LATER) return found;
   const { tool } = found;
   const { owner } = found.snapshot.state;
   if (tool.isSwampedFor(owner)) return LATER;
   const hasToWait = tool.isBusy;
-  const bare = await tool.open(owner);
-  const opened = "lost" in bare ? bare : await withFiles(worker, found.snapshot.state, bare);
+  const opened = await openSession(worker, found.snapshot.state, tool);
   if ("lost" in opened) {
     await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, found.snapshot);
     return;
@@ -67,7 +59,8 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   using session = opened;
   // While the call waited for its turn, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
-  if (found) await attemptCall({ ...found, tool, worker, session });
+  if (!found || found === LATER) return found;
+  await attemptCall({ ...found, tool, worker, session });
   return undefined;
 }
 
@@ -76,30 +69,39 @@ async function findOwed(
   { store, tools }: ToolWorker,
   job: TakenJob,
   known?: Snapshot,
-): Promise<Omit<Attempt, "worker" | "session"> | undefined> {
+): Promise<Omit<Attempt, "worker" | "session"> | typeof LATER | undefined> {
   const snapshot = known ?? (await store.tasks.read(job.taskId));
   const call = snapshot && findCall(snapshot.state, job.subject);
   if (!snapshot || !call || phaseOf(call).job !== "call" || call.seq !== job.seq) return undefined;
   if (isHeldBack(snapshot.state)) return undefined;
   const owed = { toolCallId: call.id, seq: call.seq };
   const { undoes } = snapshot.state;
-  const name = undoes?.tool ?? call.tool;
+  const name = undoes && !undoes.byHand ? undoes.tool : call.tool;
+  const tool = toolFor(tools, snapshot.state, name);
+  const listed = (await store.catalog.tools(snapshot.catalogVersion)).tools.get(name);
+  // In a rolling deploy this replica may have another version of the tool than the one that the call was tried with,
+  // approved for or proposed for. The call is then left to a replica that has that version, for as long as there is one.
+  const wanted = (runningEffectOf(snapshot.state, call.id) ?? call.approval ?? listed)?.contract;
+  if (wanted && wanted !== tool?.listing.contract && (await store.catalog.isServed(call.pool, wanted))) return LATER;
   const isBroken = tools.isBroken(name);
   if (isBroken || call.phase === "stalled") {
     const hasChanged = isBroken !== (call.phase === "stalled");
     if (hasChanged) await store.tasks.execute(job.taskId, { type: isBroken ? "stall" : "unstall", ...owed }, snapshot);
     return undefined;
   }
-  const catalog = await store.catalog.tools(snapshot.catalogVersion);
-  const served = tools.tool(name);
-  const tool = undoes && !served?.listing.hasUndo ? undefined : served;
-  if (tool && catalog.tools.get(name)?.enabled !== false) return { snapshot, call, tool };
+  if (tool && listed?.enabled !== false) return { snapshot, call, tool };
 
   const refusal = tool
     ? failure("denied", `The tool ${name} is switched off, so it was not run.`)
     : failure("unknown_tool", `The tool ${call.tool} is not loaded in the pool ${call.pool}, so it was not run.`);
   await store.tasks.execute(job.taskId, { type: "refuseCall", ...owed, failure: refusal }, snapshot);
   return undefined;
+}
+
+function toolFor(tools: ToolWorker["tools"], state: TaskState, name: string): ServedTool | undefined {
+  const { undoes } = state;
+  if (!undoes) return tools.tool(name);
+  return undoes.byHand ? keyFreeingToolFor(undoes, state) : undoToolFor(undoes, tools.tool(name));
 }
 
 /** 2. Has the tool read the arguments and look up its facts, and commits the judgement. The core decides what follows. */
@@ -113,22 +115,23 @@ async function attemptCall(attempt: Attempt): Promise<void> {
     const executed = await tasks.execute(state.id, command, snapshot);
     if (executed?.work) await perform({ ...attempt, snapshot: executed }, executed.work);
   };
-  const { contract, timeoutMs, codeHash, callbackMs } = tool.listing;
+  const { contract, timeoutMs, codeHash } = tool.listing;
+  const { keyTtlMs, isReconcilable: reconcilable } = tool;
   const terms: ClaimTerms = {
-    ...{ token: mintToken(), worker: worker.id, timeoutMs, leaseMs, codeHash },
-    // The tool's `keyTtl` and `reconcile` are about its effect, and say nothing of an undo.
-    ...{ keyTtlMs: state.undoes ? null : tool.keyTtlMs, reconcilable: tool.isReconcilable && !state.undoes },
+    token: mintToken(),
+    worker: worker.id,
+    timeoutMs,
+    leaseMs,
+    codeHash,
+    keyTtlMs,
+    reconcilable,
   };
 
-  // Another try of an idempotent effect runs under the verdict of the first.
-  if (effectOfCall(state, call.id)?.status === "running")
-    return await commit({ type: "reclaim", ...owed, contract, hasCallback: callbackMs !== undefined, terms });
-
-  // A default that the schema computes must keep the value that people were shown.
-  const shown = call.approval?.contract === contract && !call.approval.beforeEdit ? call.approval : undefined;
-  const context = { ...contextOf(state, call.id), ...(shown && { approvedArgs: effectiveArgsOf(shown) }) };
   const startedAt = clock.now();
-  const prepared = state.undoes ? asRecorded(state.undoes, call) : await session.prepare(call.args, context);
+  const prepared = await session.prepare(call.args, {
+    ...contextOf(state, call.id),
+    ...fixedOf(state, call, contract),
+  });
   if ("lost" in prepared) return await commit({ type: "loseRunner", ...owed, reason: prepared.lost });
   if ("isError" in prepared) return await commit({ type: "refuseCall", ...owed, failure: prepared });
 
@@ -142,19 +145,22 @@ function perform(attempt: Attempt, work: Work): Promise<void> {
   return work.type === "read" ? runRead(attempt, work) : runEffect(attempt, work);
 }
 
-/** An undo is judged on what its effect ran with. To look the facts up again would find them changed by that effect. */
-function asRecorded({ effectId: id, tool, effectiveArgs, facts }: Undoing, { args }: Call): Prepared {
-  return { args: effectiveArgsOf({ args, effectiveArgs }), key: undoOf({ id, tool }).key, facts, opinion: null };
+/** What the tool must take as given when it reads a call that it has read before. */
+function fixedOf(state: TaskState, { id, approval }: Call, contract: string): Partial<CallContext> {
+  // Another try of an idempotent effect keeps its facts. Fresh ones may have been changed by the first try.
+  const tried = runningEffectOf(state, id);
+  if (tried) return { approvedArgs: effectiveArgsOf(tried), facts: tried.facts, sealedFacts: tried.sealedFacts };
+  // A default that the schema computes must keep the value that people were shown.
+  return approval?.contract === contract && !approval.beforeEdit ? { approvedArgs: effectiveArgsOf(approval) } : {};
 }
 
 /** 3. Applies the policy to what the tool said. Limits are weighed in the commit, where they can be held. */
 async function judgementOf(
   { worker, snapshot, call, tool }: Attempt,
-  { args, key, facts, opinion }: Prepared,
+  { args, key, facts, sealedFacts, opinion }: Prepared,
   lookupTimes: string[],
 ): Promise<Judgement | Failure> {
-  const { contract, codeHash, driftingFacts, callbackMs } = tool.listing;
-  const effect = snapshot.state.undoes ? "irreversible" : tool.listing.effect;
+  const { contract, codeHash, effect, driftingFacts, callbackMs } = tool.listing;
   const { policy, env } = worker.tools;
   const findOrigins = (): Promise<Origins> => worker.store.origins.of(snapshot, call, args);
   let origins = policy.readsOrigins ? await findOrigins() : undefined;
@@ -169,9 +175,10 @@ async function judgementOf(
   return {
     ...{ verdict, contract, effect, key: effect === "read" ? null : key, facts, codeHash },
     basis: { env, opinion, ...(canonicalJson(args) !== canonicalJson(call.args) && { args }) },
+    ...(sealedFacts && { sealedFacts }),
     ...(lookupTimes.length > 0 && { lookupTimes }),
     ...(driftingFacts.length > 0 && { driftingFacts }),
-    ...(callbackMs && !snapshot.state.undoes && { callbackMs }),
+    ...(callbackMs && { callbackMs }),
     ...(charges.length > 0 && { charges }),
     ...(origins && { origins }),
   };
@@ -190,7 +197,8 @@ async function runRead(
   const { state } = snapshot;
   const { tasks, clock } = worker.store;
   using halt = worker.halts.watch(state.id);
-  const run = { toolCallId: call.id, args: call.args, ...readAs(judgement), facts: judgement.facts, approvedBy };
+  const { facts, sealedFacts } = judgement;
+  const run = { toolCallId: call.id, args: call.args, ...readAs(judgement), facts, sealedFacts, approvedBy };
   const callback = await callbackOf(worker, judgement.callbackMs ? call.callback : undefined);
   const context = { ...contextOfRun(state, run), ...callback.context };
   const startedAt = clock.elapsed();

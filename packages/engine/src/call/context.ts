@@ -23,20 +23,11 @@ export function contextOf(state: TaskState, toolCallId: string): CallContext {
   return { taskId: state.id, toolCallId, idempotencyKey, metadata: state.metadata, traceparent };
 }
 
-type Authorised = Pick<Effect, "toolCallId" | "args" | "effectiveArgs" | "facts" | "approvedBy">;
+type Authorised = Pick<Effect, "toolCallId" | "args" | "effectiveArgs" | "facts" | "sealedFacts" | "approvedBy">;
 
-/**
- * The runner reads the arguments once more, and is told what they must come to if people approved them, or an
- * effect that is being undone ran with them.
- */
+/** The runner reads the arguments once more. If people approved them, it is told what they must come to. */
 export function contextOfRun(state: TaskState, run: Authorised): CallContext {
-  const { toolCallId, facts, approvedBy } = run;
-  const bound = (approvedBy !== "policy" || state.undoes) && { approvedArgs: effectiveArgsOf(run) };
-  return {
-    ...contextOf(state, toolCallId),
-    facts,
-    approvedBy,
-    ...bound,
-    ...(state.undoes && { result: state.undoes.result }),
-  };
+  const { toolCallId, facts, sealedFacts, approvedBy } = run;
+  const bound = approvedBy !== "policy" && { approvedArgs: effectiveArgsOf(run) };
+  return { ...contextOf(state, toolCallId), facts, sealedFacts, approvedBy, ...bound };
 }

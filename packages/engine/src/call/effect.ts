@@ -38,7 +38,7 @@ async function run(
   const { state } = snapshot;
   using abort = worker.halts.watch(state.id, "aborted");
   const context = { ...contextOfRun(state, effect), ...more };
-  return await session[state.undoes ? "undo" : "execute"](effect.args, context, withinMs, abort.signal);
+  return await session.execute(effect.args, context, withinMs, abort.signal);
 }
 
 /** 6. Commits how the try ended. The core settles the effect, or puts it in doubt, and gives the call its observation. */

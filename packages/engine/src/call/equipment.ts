@@ -3,17 +3,31 @@ import { CALLBACK_PATH, linkToken } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
-import type { CallContext, Run, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Run, ServedTool, ToolSession } from "../ports/tools.ts";
 import { contentOf } from "../store/file-content.ts";
 import type { StoredFile } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolWorker } from "./context.ts";
 
+/** Waits for a turn at the tool, and gives a session that has the task's files. `lost` means that nothing of it ran. */
+export async function openSession(
+  worker: ToolWorker,
+  state: TaskState,
+  tool: ServedTool,
+): Promise<ToolSession | { lost: string }> {
+  const bare = await tool.open(state.owner, () => secretOf(worker.store));
+  return "lost" in bare ? bare : withFiles(worker, state, bare);
+}
+
+function secretOf(store: Store): Promise<string> {
+  return untilAnswered(store, () => store.sharedSecret("links"));
+}
+
 /**
  * The session, with the task's files in the context of each of its operations. They are on disk only for as long as
  * it lasts, so that an erasure leaves no copy. `lost` means that nothing of the tool ran.
  */
-export async function withFiles(
+async function withFiles(
   { store, layFiles }: ToolWorker,
   { attachments }: TaskState,
   session: ToolSession,
@@ -48,7 +62,7 @@ export async function callbackOf(
   callback: OpenCallback | undefined,
 ): Promise<{ context: Pick<CallContext, "callbackUrl">; masked(outcome: RunOutcome): RunOutcome }> {
   if (!callback) return { context: {}, masked: (outcome) => outcome };
-  const token = linkToken(await untilAnswered(store, () => store.sharedSecret("links")), callback.id);
+  const token = linkToken(await secretOf(store), callback.id);
   // Whoever reads the journal could otherwise report the result themselves.
   const hide = (text: string): string => text.replaceAll(token.slice(callback.id.length + 1), "[masked]");
   return {

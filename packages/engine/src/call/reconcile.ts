@@ -2,7 +2,7 @@ import { checkOf, type Effect, findEffect, type TaskState } from "@rienda/core";
 import type { TakenJob } from "../ports/signals.ts";
 import type { Reconciliation } from "../ports/tools.ts";
 import { contextOfRun, type ToolWorker } from "./context.ts";
-import { withFiles } from "./equipment.ts";
+import { openSession } from "./equipment.ts";
 
 function unknown(note: string): Reconciliation {
   return { outcome: "unknown", result: null, note };
@@ -23,8 +23,7 @@ export async function handleReconcile(worker: ToolWorker, job: TakenJob): Promis
 async function ask(worker: ToolWorker, state: TaskState, effect: Effect): Promise<Reconciliation> {
   const tool = worker.tools.tool(effect.tool);
   if (!tool?.isReconcilable) return unknown(`The tool ${effect.tool} is not loaded, or no longer has a reconcile.`);
-  const bare = await tool.open(state.owner);
-  const opened = "lost" in bare ? bare : await withFiles(worker, state, bare);
+  const opened = await openSession(worker, state, tool);
   if ("lost" in opened) return unknown(opened.lost);
   using session = opened;
   return await session.reconcile(effect.args, contextOfRun(state, effect));

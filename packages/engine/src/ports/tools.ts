@@ -6,6 +6,8 @@ import type {
   JsonObject,
   Outcome,
   RunOutcome,
+  Sealed,
+  Seals,
   ToolListing,
   ToolOpinion,
 } from "@rienda/protocol";
@@ -18,12 +20,13 @@ export type LayFiles = (
   partsOf: (file: Attachment) => AsyncIterable<Buffer>,
 ) => Promise<{ files: LaidFile[] } & AsyncDisposable>;
 
-export interface CallContext {
+export interface CallContext extends Seals {
   taskId: string;
   toolCallId: string;
   idempotencyKey: string;
   metadata: JsonObject;
   traceparent?: string;
+  /** If `prepare` is given these, it does not look them up. */
   facts?: Json;
   approvedBy?: string;
   callbackUrl?: string;
@@ -39,6 +42,7 @@ export interface Prepared {
   args: Json;
   key: string | null;
   facts: Json;
+  sealedFacts?: Sealed | undefined;
   opinion: ToolOpinion | null;
 }
 
@@ -54,12 +58,13 @@ export interface Run {
 export interface Reconciliation {
   outcome: Outcome | "unknown";
   result: Json;
+  sealed?: Sealed;
   note: string | null;
 }
 
 /** One call's use of a tool. Its verdict and its run see the same code, even across a reload. */
 export interface ToolSession extends Disposable {
-  /** Validates the arguments and runs `key`, `facts` and `approval`. `lost` means that it may be tried again. */
+  /** Validates the arguments and runs `key`, `facts` and `approval`. For an undo it only validates. `lost` means that it may be tried again. */
   prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }>;
   /** Starts nothing unless `withinMs` is above 0. */
   execute(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run>;
@@ -71,14 +76,17 @@ export interface ToolSession extends Disposable {
 }
 
 export interface ServedTool {
-  readonly listing: ToolListing;
+  readonly listing: Pick<
+    ToolListing,
+    "contract" | "codeHash" | "effect" | "timeoutMs" | "driftingFacts" | "callbackMs" | "hasUndo"
+  >;
   readonly keyTtlMs: number | null;
   readonly isReconcilable: boolean;
   /** Whether a call would have to wait for its turn, and whether enough are waiting already, this owner's among them. */
   readonly isBusy: boolean;
   isSwampedFor(owner: string): boolean;
-  /** The owners of the calls that wait take turns. */
-  open(owner: string): Promise<ToolSession | { lost: string }>;
+  /** The owners of the calls that wait take turns. The secret is asked for only if a value must be sealed. */
+  open(owner: string, installationSecret: () => Promise<string>): Promise<ToolSession | { lost: string }>;
 }
 
 /** The tools and the policy that a worker has now. */

@@ -8,7 +8,7 @@ import type { TaskPort } from "../ports/tasks.ts";
 export async function aftermathsOf(tasks: TaskPort, effects: EffectRecord[]): Promise<Aftermath[]> {
   const keysOf = (effect: EffectRecord): string[] =>
     [undoOf(effect), keyFreeingOf(effect)].map(({ tool, key }) => ledgerKey(tool, key));
-  const keys = effects.map((effect) => (effect.status === "done" ? keysOf(effect) : []));
+  const keys = effects.map((effect) => (effect.status === "done" || effect.conflicts.length > 0 ? keysOf(effect) : []));
   const holders = keys.flat().length > 0 ? (await tasks.look({ keys: keys.flat() })).holders : undefined;
   const ifDone = (holder: KeyHolder | null | undefined): KeyHolder | null =>
     holder?.status === "done" ? holder : null;

@@ -69,6 +69,15 @@ function withoutDeleted(fresh: Published, stored: Published[]): Published[] {
   });
 }
 
+function shortened(contract: string): string {
+  return contract.slice(-12);
+}
+
+/** How a worker shows among those present in its pool: its id, and the contracts of its tools. */
+export function workerMark(worker: string, tools: ToolListing[]): string {
+  return [worker, ...tools.map(({ contract }) => shortened(contract))].join(" ");
+}
+
 /** Agent versions and tool contracts, which never change, and the tools and pools that exist now. */
 export class Catalog {
   readonly #adapter: Adapter;
@@ -148,8 +157,19 @@ export class Catalog {
     return this.#tools.at(knownVersion);
   }
 
-  markPresent(pool: string, worker: string, forMs: number): Promise<void> {
-    return this.#adapter.presence.join(`pool:${pool}`, worker, forMs);
+  /** `mark` is from `workerMark`. */
+  markPresent(pool: string, mark: string, forMs: number): Promise<void> {
+    return this.#adapter.presence.join(`pool:${pool}`, mark, forMs);
+  }
+
+  async unmarkPresent(pool: string, mark: string): Promise<void> {
+    await this.#adapter.presence.leave(`pool:${pool}`, mark);
+  }
+
+  /** Whether a worker of the pool that is running now has a tool with this contract. */
+  async isServed(pool: string, contract: string): Promise<boolean> {
+    const marks = await this.#adapter.presence.members(`pool:${pool}`);
+    return marks.some((mark) => mark.split(" ").includes(shortened(contract)));
   }
 
   async isPresent(pool: string): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { memorySpace, threadOf } from "@rienda/core";
+import { conflictOf, memorySpace, threadOf } from "@rienda/core";
 import type { Collection, Listed, Scan } from "../ports/records.ts";
 
 type Facets = Record<string, string | null>;
@@ -14,7 +14,7 @@ const FACETS: { [C in Collection]: (record: Listed[C]) => Facets } = {
     agent: task.agent?.name ?? null,
   }),
   approvals: ({ status, tool }) => ({ status, tool }),
-  effects: ({ status, tool }) => ({ status, tool }),
+  effects: (effect) => ({ status: effect.status, tool: effect.tool, conflict: conflictOf(effect) ? "open" : null }),
   questions: ({ status }) => ({ status }),
   deliveries: ({ taskId, status }) => ({ taskId, status }),
   notes: (note) => ({ space: memorySpace(note), memoryScope: note.memoryScope, owner: note.owner, agent: note.agent }),

@@ -44,8 +44,14 @@ export const effectSchema = z
     keyFreed: z
       .object({ effectId: z.string(), by: z.string().nullable(), note: z.string().nullable() })
       .nullable()
-      .describe("The ledger entry with which an administrator freed its key."),
-    conflicts: z.array(z.object({ outcome, result: json, at: time })),
+      .describe("The ledger entry that freed its key: an administrator's, or its undo."),
+    conflicts: z
+      .array(z.object({ outcome, result: json, at: time }))
+      .describe("Each late word that contradicted how it had been settled."),
+    conflict: z
+      .object({ doubtId: z.string().describe("Names this conflict, for a resolution."), outcome, result: json })
+      .nullable()
+      .describe("The latest of those, until an operator has said which is true. Meanwhile it cannot be undone."),
     createdAt: time,
     settledAt: time.nullable(),
   })
@@ -62,7 +68,7 @@ export const resolutionSchema = z.strictObject({
   doubtId: label
     .optional()
     .describe(
-      "The effect's `doubt.id` when you checked it. `did_not_happen` needs it. If the call has run again since, the answer is 409.",
+      "The effect's `doubt.id` when you checked it. `did_not_happen` needs it, and a conflict needs its `conflict.doubtId`. If the call has run again since, the answer is 409.",
     ),
 });
 

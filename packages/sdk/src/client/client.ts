@@ -19,7 +19,7 @@ interface CallSearch extends Search {
 
 export type ApprovalFilters = Filters<t.Approval> & CallSearch & { decidedBy?: string | undefined };
 export type EffectFilters = Filters<t.Effect> &
-  CallSearch & { approvedBy?: string | undefined; key?: string | undefined };
+  CallSearch & { approvedBy?: string | undefined; key?: string | undefined; conflict?: "open" | undefined };
 type NoteFilters = { [Name in "memoryScope" | "agent" | "owner"]?: string | undefined };
 
 export class Approvals extends Collection<t.Approval, ApprovalFilters> {
@@ -44,7 +44,7 @@ export class Questions extends Collection<t.Question, Filters<t.Question>> {
 }
 
 export class Effects extends Collection<t.Effect, EffectFilters> {
-  /** Without `doubtId`, a repeat could settle the doubt of a later try, so it is then sent only once. */
+  /** Settles a doubt or a conflict. Without `doubtId`, a repeat could settle a later try, so it is then sent only once. */
   async resolve(id: string, resolution: t.Resolution, options?: RequestOptions): Promise<t.Effect> {
     const isRepeatable = resolution.doubtId !== undefined;
     return this.http.json("POST", this.routeOf(id, "/resolution"), { ...options, body: resolution, isRepeatable });
@@ -55,14 +55,19 @@ export class Effects extends Collection<t.Effect, EffectFilters> {
     return this.http.json("POST", `${this.route}/resolutions`, { ...options, body: request, isRepeatable: true });
   }
 
-  /** Starts the task that takes a done effect back. While that is open or has succeeded, a repeat gives the same task. */
+  /** Starts the task that takes a done effect back. While that is open or has succeeded, a repeat gives the same task, unless it asks for something else. */
   async undo(id: string, request: t.UndoRequest = {}, options?: RequestOptions): Promise<t.Task> {
     return this.http.json("POST", this.routeOf(id, "/undo"), { ...options, body: request, isRepeatable: true });
   }
 
-  /** Lets the same effect run again, after this one was reversed outside Rienda. */
-  async freeKey(id: string, freeing: { note: string }, options?: RequestOptions): Promise<void> {
-    await this.http.send("DELETE", this.routeOf(id, "/key"), { ...options, body: freeing, isRepeatable: true });
+  /**
+   * Lets the same effect run again, after this one was reversed outside Rienda. If a pause or a policy rule makes that
+   * wait, it gives the task that waits, and the key is not free yet.
+   */
+  async freeKey(id: string, freeing: { note: string }, options?: RequestOptions): Promise<t.Task | undefined> {
+    const sending = { ...options, body: freeing, isRepeatable: true };
+    const response = await this.http.send("DELETE", this.routeOf(id, "/key"), sending);
+    return response.status === 202 ? ((await response.json()) as t.Task) : undefined;
   }
 }
 

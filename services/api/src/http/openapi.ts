@@ -1,7 +1,7 @@
 import { OpenAPIRegistry, OpenApiGeneratorV31, type RouteConfig } from "@asteasolutions/zod-to-openapi";
 import { CALLBACK_PATH, DECISION_PATH } from "@rienda/core";
 import { isJsonObject } from "@rienda/protocol";
-import { approvalSchema, callbackSchema, problemSchema, voteSchema } from "@rienda/protocol/api";
+import { approvalSchema, callbackSchema, problemSchema, taskSchema, voteSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import type { Route } from "./route.ts";
 
@@ -64,6 +64,7 @@ export function openApiDocument(routes: readonly Route[]): object {
     body,
     response,
     streams,
+    mayWait,
     searchesIn,
     file,
     parameter: parameterSchema = z.string(),
@@ -99,6 +100,9 @@ export function openApiDocument(routes: readonly Route[]): object {
             },
           }),
         },
+        ...(mayWait && {
+          202: { description: "Its task has to wait.", content: { "application/json": { schema: taskSchema } } },
+        }),
         ...(streams && method === "get" && { 204: { description: "There is nothing more to stream." } }),
         default: path === "/mcp" ? MCP_ERROR : ERROR,
       },

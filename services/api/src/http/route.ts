@@ -30,6 +30,8 @@ interface Description {
   /** Who may call it besides administrators. */
   roles: Role[];
   status?: 200 | 201 | 202 | 204;
+  /** It answers 202 with a task instead, if that task has to wait. */
+  mayWait?: true;
   headers?: z.ZodObject;
   /** The fields whose values its query may name, as in `metadata.customer`. It then refuses unknown parameters. */
   searchesIn?: string[];
@@ -72,7 +74,7 @@ export function route<
         )) as z.output<Body>;
       const [id = ""] = Object.values(http.req.param());
       const answer = await handle({ api, caller, id, query, body, http });
-      if (description.status === 204) return new Response(null, { status: 204 });
+      if (description.status === 204 && !(answer instanceof Response)) return new Response(null, { status: 204 });
       return answer instanceof Response ? answer : jsonResponse(answer, description.status);
     },
   };

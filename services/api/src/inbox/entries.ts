@@ -1,14 +1,24 @@
-import { doubtIdOf, effectiveArgsOf, summaryOf, votesInFavour } from "@rienda/core";
+import { conflictOf, doubtIdOf, effectiveArgsOf, summaryOf, votesInFavour } from "@rienda/core";
 import { folded } from "@rienda/engine";
-import { cursorOf, type Listed, searchableOf } from "@rienda/engine/ports";
+import { cursorOf, facetsOf, type Listed, searchableOf } from "@rienda/engine/ports";
 import { clip, iso } from "@rienda/protocol";
 import type { InboxEntry } from "@rienda/protocol/inbox";
 import { valuesOf } from "@rienda/protocol/review/labels";
 import { type Audience, audienceOf } from "../access/reach.ts";
 
-/** The status in which a record of each collection waits for a person. */
-export const OPEN_STATUS = { approvals: "pending", questions: "pending", effects: "in_doubt" } as const;
-export type Waiting = keyof typeof OPEN_STATUS;
+/** Each facet with which a record waits for a person. */
+export const WAITING = [
+  ["approvals", "status", "pending"],
+  ["questions", "status", "pending"],
+  ["effects", "status", "in_doubt"],
+  ["effects", "conflict", "open"],
+] as const;
+export type Waiting = (typeof WAITING)[number][0];
+
+export function isWaiting(collection: Waiting, record: Listed[Waiting]): boolean {
+  const facets = facetsOf(collection, record);
+  return WAITING.some(([name, facet, value]) => name === collection && facets[facet] === value);
+}
 
 /** All that is needed to list, count and search one request. */
 export interface Entry {
@@ -22,7 +32,7 @@ export interface Entry {
 
 const SUMMARY_LENGTH = 160;
 
-type Particulars = Pick<InboxEntry, "type" | "tool" | "groups" | "summary" | "hasChanged" | "doubtId"> &
+type Particulars = Pick<InboxEntry, "type" | "tool" | "groups" | "summary" | "hasChanged" | "doubtId" | "isConflict"> &
   Pick<Entry, "inFavour" | "text">;
 
 function particularsOf(record: Listed[Waiting]): Particulars {
@@ -33,8 +43,10 @@ function particularsOf(record: Listed[Waiting]): Particulars {
     return { ...plain, type: "question", tool: null, summary: question, text };
   }
   const ofCall = { ...plain, tool: record.tool, summary: valuesOf(effectiveArgsOf(record)) };
-  if (!("decisions" in record))
-    return { ...ofCall, type: "effect", doubtId: doubtIdOf(record), text: searchableOf("effects", record).text };
+  if (!("decisions" in record)) {
+    const { text } = searchableOf("effects", record);
+    return { ...ofCall, type: "effect", doubtId: doubtIdOf(record), isConflict: Boolean(conflictOf(record)), text };
+  }
   return {
     ...{ ...ofCall, type: "approval", text: searchableOf("approvals", record).text },
     groups: summaryOf(record.needs).approvers,

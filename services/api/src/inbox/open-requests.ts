@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Store } from "@rienda/engine";
 import { channels, ID_PREFIX, type Subscription } from "@rienda/engine/ports";
-import { type Entry, entryOf, OPEN_STATUS, type Waiting } from "./entries.ts";
+import { type Entry, entryOf, isWaiting, WAITING } from "./entries.ts";
 
-const COLLECTIONS = Object.keys(OPEN_STATUS) as Waiting[];
 /** A hint can be lost without a trace, so everything is read again this often, while anyone is looking. */
 const READ_AGAIN_MS = 60_000;
 const IDLE_MS = 30 * 60_000;
@@ -70,8 +69,8 @@ export class OpenRequests {
   async #readAll(): Promise<Map<string, Entry>> {
     this.#readAt = performance.now();
     const entries = new Map<string, Entry>();
-    for (const collection of COLLECTIONS) {
-      const query = { where: { status: OPEN_STATUS[collection] }, limit: 1000 };
+    for (const [collection, facet, value] of WAITING) {
+      const query = { where: { [facet]: value }, limit: 1000 };
       for await (const records of this.#store.records.pages(collection, query))
         for (const record of records) entries.set(record.id, entryOf(record));
     }
@@ -83,9 +82,9 @@ export class OpenRequests {
     this.#changed.clear();
     await Promise.all(
       ids.map(async (id) => {
-        const collection = COLLECTIONS.find((name) => id.startsWith(ID_PREFIX[name]));
+        const collection = WAITING.find(([name]) => id.startsWith(ID_PREFIX[name]))?.[0];
         const record = collection && (await this.#store.records.get(collection, id));
-        if (collection && record?.status === OPEN_STATUS[collection]) this.#entries.set(id, entryOf(record));
+        if (collection && record && isWaiting(collection, record)) this.#entries.set(id, entryOf(record));
         else this.#entries.delete(id);
         this.#sorted = undefined;
       }),

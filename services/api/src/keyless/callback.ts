@@ -1,5 +1,5 @@
 import type { CallbackOutcome, CommandOf, TaskState } from "@rienda/core";
-import { effectId, isCallbackEvent, subjectOfToken, taskIdOf } from "@rienda/core";
+import { effectId, effectOfRecord, isCallbackEvent, subjectOfToken, taskIdOf } from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
 import type { Json } from "@rienda/protocol";
 import { cutToSize, digest, MAX_STORED_BYTES, mapStrings } from "@rienda/protocol";
@@ -26,9 +26,9 @@ export async function handleCallback(api: Api, http: HttpContext): Promise<Respo
       ? await returned(api, snapshot.state, callbackId, result)
       : { kind: "refused", message: error.toWellFormed() };
   const body = digest(error === undefined ? { result } : { error });
-  const { refusal } =
-    (await store.tasks.execute(taskId, { type: "callBack", callbackId, body, outcome }, snapshot)) ?? {};
-  if (refusal && !(await isKnown(api, taskId, { callbackId, body, outcome }))) throw refused(refusal);
+  const command = { type: "callBack" as const, callbackId, body, outcome };
+  const { refusal } = (await store.tasks.execute(taskId, command, snapshot)) ?? {};
+  if (refusal && !(await hearAgain(api, taskId, command))) throw refused(refusal);
   return jsonResponse({ id: callbackId });
 }
 
@@ -43,12 +43,23 @@ async function returned({ store }: Api, state: TaskState, callbackId: string, re
   return { kind: "returned", value, flaw: schema ? compileSchema(schema)(result) : undefined };
 }
 
-/** Whether it repeats an earlier callback, or is the first and only confirms what `reconcile` or an operator has said. */
-async function isKnown({ store }: Api, taskId: string, given: Omit<CommandOf<"callBack">, "type">): Promise<boolean> {
-  const { events } = await store.tasks.journal(taskId);
-  const own = events.filter(isCallbackEvent).filter(({ data }) => data.callbackId === given.callbackId);
-  const earlier = own.find((event) => event.type === "callback.received");
-  if (earlier) return earlier.data.body === given.body;
-  const effect = own[0] && (await store.records.get("effects", effectId(own[0].data.toolCallId)));
-  return effect?.status === (given.outcome.kind === "returned" ? "done" : "failed");
+/**
+ * Takes a callback whose call has ended, and says whether it was welcome. It is if it repeats an earlier one, if it is the
+ * first and confirms what `reconcile` or an operator has said, or if it contradicts the ledger and so opens a conflict.
+ */
+async function hearAgain({ store }: Api, taskId: string, command: CommandOf<"callBack">): Promise<boolean> {
+  for (;;) {
+    const { events } = await store.tasks.journal(taskId);
+    const own = events.filter(isCallbackEvent).filter(({ data }) => data.callbackId === command.callbackId);
+    const bodies = own.flatMap((event) => (event.type === "callback.received" ? event.data.body : []));
+    if (bodies.includes(command.body)) return true;
+    const record = own[0] && (await store.records.get("effects", effectId(own[0].data.toolCallId)));
+    if (!record) return false;
+    const settled = { effect: effectOfRecord(record), readAt: events.at(-1)?.seq ?? 0 };
+    const executed = await store.tasks.execute(taskId, { ...command, settled });
+    if (!executed?.refusal) return executed !== undefined;
+    // If the task has moved on since the record was read, the record may be out of date.
+    if (executed.state.seq === settled.readAt)
+      return bodies.length === 0 && record.status === (command.outcome.kind === "returned" ? "done" : "failed");
+  }
 }

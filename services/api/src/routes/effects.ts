@@ -28,6 +28,7 @@ export const effectRoutes: Route[] = [
         tool: z.string().optional(),
         approvedBy: z.string().optional().describe("One of the people who approved it, or `policy`."),
         key: z.string().optional(),
+        conflict: z.literal("open").optional().describe("Only those with a conflict that waits for an operator."),
       }),
       response: pageOf(effectSchema),
     },
@@ -35,12 +36,12 @@ export const effectRoutes: Route[] = [
       const {
         api,
         caller,
-        query: { status, tool, taskId },
+        query: { conflict, status, tool, taskId },
       } = handling;
       const { data, nextCursor } = await api.store.records.list("effects", {
         ...searchOf(handling),
         taskId,
-        where: { status, tool },
+        where: { conflict, status, tool },
         visible: (effect) => seesEffect(caller, effect),
       });
       return { data: await effectViews(api, data), nextCursor };
@@ -64,7 +65,7 @@ export const effectRoutes: Route[] = [
       method: "post",
       path: "/v1/effects/{id}/resolution",
       operationId: "resolveEffect",
-      summary: "Say whether an effect happened, when it is in doubt or waits for a callback",
+      summary: "Say whether an effect happened, when it is in doubt, waits for a callback or has a conflict",
       roles: ["operator"],
       body: resolutionSchema,
       response: effectSchema,

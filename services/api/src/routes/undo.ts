@@ -1,6 +1,8 @@
 import {
+  type Aftermath,
   type EffectRecord,
-  isOpen,
+  isFinal,
+  isUnsettled,
   keyFreeingOf,
   ledgerKey,
   originalToolOf,
@@ -10,55 +12,88 @@ import {
   undoOf,
   unlessExpired,
 } from "@rienda/core";
-import { type CatalogTool, digest } from "@rienda/protocol";
+import { type CatalogTool, digest, type Undoing } from "@rienda/protocol";
 import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import { type Admitted, type Applicant, admit, directCall, requireEnabled } from "../admission.ts";
-import { findEffect, obstacleToUndo, viewOfEffect } from "../effect-views.ts";
+import { findEffect, obstacleToTakingBack, obstacleToUndo, viewOfEffect } from "../effect-views.ts";
 import { problem } from "../http/problems.ts";
-import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
+import { type Handling, jsonResponse, type Route, route, waitQuery } from "../http/route.ts";
 import { answerWithTask } from "../task-views.ts";
 
-/** Whoever asks, and however often, there is one task at a time for this key. One that came to nothing makes way. */
-async function admitOnce(
-  { api, caller, http }: Handling<unknown, unknown>,
-  key: string,
-  describe: Parameters<typeof admit>[1],
-): Promise<Admitted> {
+/** How long the answer to a freeing is held for a tool worker to take its call. */
+const FREEING_WAIT_SECONDS = 10;
+
+type Asking = Handling<unknown, unknown>;
+
+/** A field that a request leaves out asks for nothing, and so agrees with any earlier request. */
+type Wish = { note?: string | null | undefined; releaseKey?: boolean | undefined; byHand?: true };
+
+/** Gives the tool that would do the work, or throws why the effect cannot be taken back in this way. */
+type Check = (aftermath: Aftermath, tool: CatalogTool | undefined) => Promise<Pick<CatalogTool, "pool" | "timeoutMs">>;
+
+/**
+ * Starts the task that undoes an effect or frees its key. Whoever asks, and however often, there is one such task at a
+ * time. One that came to nothing makes way for the next.
+ */
+async function takeBack(asking: Asking, effect: EffectRecord, wish: Wish, check: Check): Promise<Admitted> {
+  const { api, caller, http } = asking;
+  const { tool: name, key } = wish.byHand ? keyFreeingOf(effect) : undoOf(effect);
   const idempotency = { key: digest([key]), request: "" };
   const applicant: Applicant = { api, caller, idempotency, traceparent: http.req.header("traceparent") };
-  const admitted = await admit(applicant, describe);
-  const { status, effects } = admitted.state;
-  const cameToNothing = (status === "failed" || status === "cancelled") && !effects.some(isOpen);
-  if (!admitted.isRepeat || !cameToNothing) return admitted;
-  await api.store.tasks.freeIdempotencyKey(admitted.state);
-  return admit(applicant, describe);
-}
+  const start = (): Promise<Admitted> =>
+    admit(applicant, async () => {
+      const tool = (await api.store.catalog.tools()).tools.get(effect.tool);
+      const served = await check(await viewOfEffect(api, effect), tool);
+      return {
+        ...directCall({ ...served, name }, effect.args, effect.metadata),
+        ...stemmingFrom(subjectOfRecord(effect)),
+        undoes: undoingOf(effect, { ...wish, note: wish.note || null, releaseKey: wish.releaseKey ?? false }),
+      };
+    });
 
-/** Whoever repeats another's request has asked for it too, and so cannot approve it. */
-async function withAsker({ api, caller }: Handling<unknown, unknown>, admitted: Admitted): Promise<Admitted> {
+  let admitted = await start();
+  if (admitted.isRepeat && isFinal(admitted.state) && !admitted.state.effects.some(isUnsettled)) {
+    const { undoneBy, keyFreed } = await viewOfEffect(api, effect);
+    if (!(wish.byHand ? keyFreed : undoneBy)) {
+      await api.store.tasks.freeIdempotencyKey(admitted.state);
+      admitted = await start();
+    }
+  }
   if (!admitted.isRepeat) return admitted;
-  const executed = await api.store.tasks.execute(admitted.state.id, { type: "askAgain", by: caller.name });
-  return { ...admitted, ...executed };
+  refuseOtherWish(admitted, wish);
+  // Whoever repeats another's request has asked for it too, and so cannot approve it.
+  return { ...admitted, ...(await api.store.tasks.execute(admitted.state.id, { type: "askAgain", by: caller.name })) };
 }
 
-async function heldKeyOf(
-  { api }: Handling<unknown, unknown>,
-  { id, tool, key, status }: EffectRecord,
-): Promise<string> {
-  const name = key === null ? undefined : ledgerKey(tool, key);
+function refuseOtherWish({ state }: Admitted, { note, releaseKey }: Wish): void {
+  const first: Partial<Undoing> = state.undoes ?? {};
+  const field =
+    releaseKey !== undefined && releaseKey !== first.releaseKey ? "releaseKey" : note && note !== first.note && "note";
+  if (!field || !state.undoes) return;
+  const ofDone =
+    field === "releaseKey" && releaseKey ? "An admin can free the key by itself." : "Nothing is left to do.";
+  throw problem(
+    "idempotency_conflict",
+    `${state.owner} has already asked for this in ${state.id}, with another ${field}. This request changed nothing.`,
+    isFinal(state) ? ofDone : "Cancel that task and ask again, or leave it as it is.",
+  );
+}
+
+async function requireHeldKey({ api }: Asking, effect: EffectRecord): Promise<void> {
+  const { id, tool, key } = effect;
+  const obstacle = obstacleToTakingBack(effect);
+  if (obstacle) throw problem("key_not_held", ...obstacle);
+  const name = key === null || originalToolOf(tool) !== tool ? undefined : ledgerKey(tool, key);
   const { tasks } = api.store.adapter;
   const holder =
     name && unlessExpired((await tasks.look({ keys: [name] })).holders.get(name), (await tasks.read("")).now);
-  const isHeld = holder && holder.effectId === id;
-  if (key !== null && status === "done" && isHeld && originalToolOf(tool) === tool) return key;
-  throw status === "running" || status === "in_doubt"
-    ? problem("key_not_held", `Effect ${id} is not done yet.`, "Wait for it to end, or resolve its doubt.")
-    : problem(
-        "key_not_held",
-        `Effect ${id} holds no key of a tool.`,
-        "Nothing of it stops that tool from running again.",
-      );
+  if (!holder || holder.effectId !== id)
+    throw problem(
+      "key_not_held",
+      `Effect ${id} holds no key of a tool.`,
+      "Nothing of it stops that tool from running again.",
+    );
 }
 
 export const undoRoutes: Route[] = [
@@ -75,22 +110,13 @@ export const undoRoutes: Route[] = [
       response: taskSchema,
     },
     async (handling) => {
-      const { note, releaseKey = false } = handling.body;
       const effect = await findEffect(handling);
-      const { tool: name, key } = undoOf(effect);
-      const admitted = await admitOnce(handling, key, async () => {
-        const tool = (await handling.api.store.catalog.tools()).tools.get(effect.tool);
-        const obstacle = obstacleToUndo(effect, tool);
+      const admitted = await takeBack(handling, effect, handling.body, async (aftermath, tool) => {
+        const obstacle = obstacleToUndo(effect, aftermath, tool);
         if (obstacle) throw problem("not_undoable", ...obstacle);
-        const served = requireEnabled(tool as CatalogTool);
-        const undoes = undoingOf(effect, { note: note || null, releaseKey });
-        return {
-          ...directCall({ ...served, name }, effect.args, effect.metadata),
-          ...stemmingFrom(subjectOfRecord(effect)),
-          undoes,
-        };
+        return requireEnabled(tool as CatalogTool);
       });
-      return answerWithTask(handling, await withAsker(handling, admitted));
+      return answerWithTask(handling, admitted);
     },
   ),
 
@@ -102,21 +128,20 @@ export const undoRoutes: Route[] = [
       summary: "Free the key of a done effect that was reversed outside Rienda",
       roles: [],
       status: 204,
+      mayWait: true,
       body: keyFreeingSchema,
       response: z.void(),
     },
     async (handling) => {
-      const { note } = handling.body;
       const effect = await findEffect(handling);
-      if ((await viewOfEffect(handling.api, effect)).keyFreed) return;
-      const { id: effectId, tool, metadata } = effect;
-      const freeing = keyFreeingOf(effect);
-      const { state } = await admitOnce(handling, freeing.key, async () => ({
-        ...directCall({ name: freeing.tool, pool: effect.pool, timeoutMs: 0 }, { effectId, note }, metadata),
-        ...stemmingFrom(subjectOfRecord(effect)),
-        frees: { effectId, tool, key: await heldKeyOf(handling, effect), note },
-      }));
-      if (state.error) throw problem("key_not_held", state.error.message, "Read it to see where it stands.");
+      const wish = { note: handling.body.note, releaseKey: true, byHand: true as const };
+      const admitted = await takeBack(handling, effect, wish, async (_aftermath, tool) => {
+        await requireHeldKey(handling, effect);
+        return { pool: (tool ?? effect).pool, timeoutMs: 0 };
+      });
+      const task = await answerWithTask({ ...handling, query: { wait: FREEING_WAIT_SECONDS } }, admitted);
+      if (task.error) throw problem("key_not_held", task.error.message, `Read ${task.id} to see what stopped it.`);
+      return task.status === "succeeded" ? undefined : jsonResponse(task, 202);
     },
   ),
 ];

@@ -1,0 +1,82 @@
+import { effectiveArgsOf, keyFreeingOf, type TaskState, undoOf } from "@rienda/core";
+import { canonicalJson, failure, type JsonObject, type Undoing } from "@rienda/protocol";
+import type { CallContext, Prepared, ServedTool, ToolSession } from "../ports/tools.ts";
+
+// An undo and the freeing of a key are each served as a tool of their own, so the path of a call has no branch for them.
+// Both are judged on the arguments and facts of the original effect. Fresh facts would have been changed by that effect.
+
+/** The tool's `keyTtl`, `reconcile` and `callback` are about its effect, and say nothing of taking that back. */
+const PLAIN = { keyTtlMs: null, isReconcilable: false };
+
+function recorded({ effectiveArgs, facts, sealedFacts }: Undoing, args: JsonObject, key: string): Prepared {
+  return { args: effectiveArgsOf({ args, effectiveArgs }), key, facts, sealedFacts, opinion: null };
+}
+
+/** The `undo` of a tool, if it still has one. */
+export function undoToolFor(undoes: Undoing, tool: ServedTool | undefined): ServedTool | undefined {
+  if (!tool?.listing.hasUndo) return undefined;
+  const { callbackMs: _callbackMs, ...listing } = tool.listing;
+  return {
+    ...PLAIN,
+    listing: { ...listing, effect: "irreversible" },
+    get isBusy() {
+      return tool.isBusy;
+    },
+    isSwampedFor: (owner) => tool.isSwampedFor(owner),
+    async open(...given) {
+      const session = await tool.open(...given);
+      return "lost" in session ? session : undoSession(undoes, session);
+    },
+  };
+}
+
+function undoSession(undoes: Undoing, session: ToolSession): ToolSession {
+  const { effectId: id, tool, effectiveArgs, facts, sealedFacts, result, sealedResult } = undoes;
+  const ofOriginal = (args: JsonObject, context: CallContext): CallContext => {
+    const approvedArgs = effectiveArgsOf({ args, effectiveArgs });
+    return { ...context, approvedArgs, facts, sealedFacts, result, sealedResult };
+  };
+  const undo: ToolSession["undo"] = (args, context, ...rest) => session.undo(args, ofOriginal(args, context), ...rest);
+  return {
+    async prepare(args, context) {
+      const read = await session.prepare(args, ofOriginal(args, context));
+      if (!("key" in read)) return read;
+      const original = recorded(undoes, args, undoOf({ id, tool }).key);
+      if (canonicalJson(read.args) === canonicalJson(original.args)) return original;
+      const message = `The schema of ${tool} no longer gives the arguments that effect ${id} ran with, so its undo was not run. Reverse it by hand.`;
+      return failure("invalid_args", message);
+    },
+    execute: undo,
+    undo,
+    reconcile: (args, context) => session.reconcile(args, context),
+    release: () => session.release(),
+    [Symbol.dispose]: () => session.release(),
+  };
+}
+
+/**
+ * The tool `<tool>.freeKey`, which runs no code. The core frees the key in the commit that records it as done. Like a
+ * tool with `approval: false`, it runs unless a rule says otherwise.
+ */
+export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState): ServedTool {
+  const { key } = keyFreeingOf({ id: undoes.effectId, tool: undoes.tool });
+  const opinion = { decision: "allow" as const, reason: "An administrator says that it was reversed outside Rienda." };
+  const execute: ToolSession["execute"] = async () => ({
+    outcome: { kind: "returned", value: { by: owner, note: undoes.note } },
+  });
+  const session: ToolSession = {
+    prepare: async (args) => ({ ...recorded(undoes, args, key), opinion }),
+    execute,
+    undo: execute,
+    reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
+    release() {},
+    [Symbol.dispose]() {},
+  };
+  return {
+    ...PLAIN,
+    listing: { contract: "freeKey", codeHash: "", effect: "idempotent", timeoutMs: 5000, driftingFacts: [] },
+    isBusy: false,
+    isSwampedFor: () => false,
+    open: async () => session,
+  };
+}
