@@ -19,6 +19,8 @@ const read = { description: "Reads.", effect: "read", inputSchema: z.looseObject
 const tools = {
   take: read,
   pay: { ...read, effect: "irreversible" },
+  look: { ...read, facts: () => LONG_NAMED },
+  widen: { ...read, inputSchema: z.object({}).transform(() => LONG_NAMED) },
   move: {
     ...read,
     async execute(_args, { attachments: [{ path }] }) {
@@ -44,6 +46,7 @@ test.each([
     { agent: "worker", input: "Work.", metadata: { text: "é".repeat(32 * 1024) } },
     "more than 65536 bytes",
   ],
+  ["/v1/erasures", { metadata: { ["n".repeat(16_000)]: { ...Array(100).fill(0) } } }, PATHS],
   ["/v1/keys", { name: "wide", roles: ["submitter"], metadata: LONG_NAMED }, PATHS],
   ["/v1/tools/take/calls", { metadata: LONG_NAMED }, PATHS],
   ["/v1/tools/take/calls", { args: { rows: Array(50_001).fill([]) } }, "more than 50000 values"],
@@ -78,6 +81,12 @@ test("the model is told of arguments past the limits, and they are not kept", as
   const task = await run(script);
   expect(script.results).toEqual([errorOf("invalid_args", PATHS), errorOf("invalid_args", PATHS)]);
   expect(JSON.stringify(await harness.api.events(task.id))).not.toContain("nnnn");
+});
+
+test("facts past the limits stop their call, and so do arguments that a schema has made that large", async () => {
+  const script = harness.model.script(calls(call("look"), call("widen")));
+  await run(script);
+  expect(script.results).toEqual([errorOf("policy_error", PATHS), errorOf("invalid_args", PATHS)]);
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { compileSchema } from "@rienda/core/json-schema";
 import type { CallContext, Prepared, Reconciliation, Run, ToolSession } from "@rienda/engine/ports";
 import {
+  excessIn,
   type Failure,
   failure,
   formatDuration,
@@ -53,7 +54,10 @@ export class Session implements ToolSession {
   /** Validates the arguments and runs `key`, `facts` and `approval`. `lost` means that it may be tried again. */
   async prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
     const prepared = await this.#prepareByTool(args, context);
-    if (!this.#tool.keyOf || "result" in context || !("key" in prepared)) return prepared;
+    // An undo has the arguments and facts of its effect, which may be from before there were limits.
+    if ("result" in context || !("key" in prepared)) return prepared;
+    const refusal = refusalForSize(prepared);
+    if (refusal || !this.#tool.keyOf) return refusal ?? prepared;
     const key = this.#tool.keyOf(prepared.args);
     return typeof key === "string" ? { ...prepared, key } : key;
   }
@@ -244,6 +248,12 @@ export class Session implements ToolSession {
       return { ...reply, value: mask.json(reply.value as Json), flaw: reply.flaw && shown(reply.flaw) };
     return "message" in reply ? { ...reply, message: shown(reply.message) } : reply;
   }
+}
+
+function refusalForSize({ args, facts }: Prepared): Failure | undefined {
+  const [ofArgs, ofFacts] = [excessIn(args), excessIn(facts)];
+  if (ofArgs) return failure("invalid_args", `The arguments have ${ofArgs}, so the tool was not run.`);
+  return ofFacts ? failure("policy_error", `Nothing was run, because the tool's facts have ${ofFacts}.`) : undefined;
 }
 
 function invalidArgs(problem: string): Failure {

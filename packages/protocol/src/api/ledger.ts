@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { EFFECT_STATUSES } from "../effect.ts";
-import { json, jsonObject, label, note, outcome, strings, time } from "./common.ts";
+import { givenMetadata, json, jsonObject, label, note, outcome, strings, time } from "./common.ts";
 
 // Effects, the settling of their doubts, and erasures.
 
@@ -100,7 +100,7 @@ function namesValues(value: unknown): boolean {
 export const erasureRequestSchema = z
   .strictObject({
     taskId: label.optional(),
-    metadata: jsonObject
+    metadata: givenMetadata
       .refine(
         namesValues,
         'expected at least one text, number or boolean, and no null or list, as in {"customer": "c-17"}',
