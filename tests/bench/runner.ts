@@ -1,7 +1,7 @@
 // Measures what a warm runner adds to a call: validation, the hop to the runner and back, and encoding.
 import { cpus } from "node:os";
 import { readConfig } from "@rienda/project";
-import { Session, Toolbox } from "@rienda/runner";
+import { RunnerHandle, Toolbox } from "@rienda/runner";
 import { Folder } from "@rienda/testing";
 
 const [WARM_UP, CALLS, TARGET_MS] = [2000, 10_000, 2];
@@ -27,10 +27,10 @@ async function timeCall(name: string, text: string): Promise<number> {
   const context = { taskId: "task", toolCallId: "call", idempotencyKey: "key", metadata: {} };
   const startedAt = performance.now();
   const opened = await toolbox.get(name)?.open("", async () => "");
-  if (!(opened instanceof Session)) throw new Error(`${name} did not load: ${JSON.stringify(toolbox.errors)}`);
-  using session = opened;
-  await session.prepare({ text }, context);
-  const { outcome } = await session.execute({ text }, context, 30_000);
+  if (!(opened instanceof RunnerHandle)) throw new Error(`${name} did not load: ${JSON.stringify(toolbox.errors)}`);
+  using handle = opened;
+  await handle.prepare({ text }, context);
+  const { outcome } = await handle.execute({ text }, context, 30_000);
   const elapsed = performance.now() - startedAt;
   if (outcome.kind !== "returned" || Object(outcome.value).text !== text)
     throw new Error(`${name} answered ${JSON.stringify(outcome)}`);

@@ -1,5 +1,5 @@
 import { readConfig } from "@rienda/project";
-import { Session, Toolbox } from "@rienda/runner";
+import { RunnerHandle, Toolbox } from "@rienda/runner";
 import type { Folder } from "@rienda/testing";
 
 const CONTEXT = { taskId: "task", toolCallId: "call", idempotencyKey: "key", metadata: {} };
@@ -11,30 +11,30 @@ export function load(project: Folder, variables = {}, onStale = () => {}): Promi
   return Toolbox.load({ project: project.path, env, config, serves: () => true, onOutput: () => {}, onStale });
 }
 
-async function open(toolbox: Toolbox, name: string): Promise<Session> {
+async function open(toolbox: Toolbox, name: string): Promise<RunnerHandle> {
   const opened = await toolbox.get(name)?.open("ana", async () => "the installation's secret");
-  if (opened instanceof Session) return opened;
+  if (opened instanceof RunnerHandle) return opened;
   throw new Error(`${name} did not open: ${JSON.stringify(opened ?? toolbox.errors)}`);
 }
 
 export async function prepare(toolbox: Toolbox, name: string, args = {}, context = {}) {
-  using session = await open(toolbox, name);
-  return await session.prepare(args, { ...CONTEXT, ...context });
+  using handle = await open(toolbox, name);
+  return await handle.prepare(args, { ...CONTEXT, ...context });
 }
 
 export async function execute(toolbox: Toolbox, name: string, args = {}, context = {}) {
-  using session = await open(toolbox, name);
-  return (await session.execute(args, { ...CONTEXT, ...context }, 30_000)).outcome;
+  using handle = await open(toolbox, name);
+  return (await handle.execute(args, { ...CONTEXT, ...context }, 30_000)).outcome;
 }
 
 export async function undo(toolbox: Toolbox, name: string, args = {}, context = {}) {
-  using session = await open(toolbox, name);
-  return (await session.undo(args, { ...CONTEXT, ...context }, 30_000)).outcome;
+  using handle = await open(toolbox, name);
+  return (await handle.undo(args, { ...CONTEXT, ...context }, 30_000)).outcome;
 }
 
 export async function reconcile(toolbox: Toolbox, name: string, args = {}, context = {}) {
-  using session = await open(toolbox, name);
-  return await session.reconcile(args, { ...CONTEXT, ...context });
+  using handle = await open(toolbox, name);
+  return await handle.reconcile(args, { ...CONTEXT, ...context });
 }
 
 export function typescript(members: string, top = ""): string {

@@ -1,11 +1,11 @@
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { addLedgerCommands } from "./usage/ledger.ts";
-import { addOperationsCommands } from "./usage/operations.ts";
-import { addProjectCommands } from "./usage/project.ts";
-import { addReviewCommands } from "./usage/reviews.ts";
-import { addTaskCommands } from "./usage/tasks.ts";
-import { addToolCommands } from "./usage/tools.ts";
+import { addLedgerCommands } from "./definitions/ledger.ts";
+import { addOperationsCommands } from "./definitions/operations.ts";
+import { addProjectCommands } from "./definitions/project.ts";
+import { addReviewCommands } from "./definitions/reviews.ts";
+import { addTaskCommands } from "./definitions/tasks.ts";
+import { addToolCommands } from "./definitions/tools.ts";
 
 // Each command's code is imported when it runs, so that `--help` stays instant.
 

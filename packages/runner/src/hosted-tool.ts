@@ -3,7 +3,7 @@ import type { ToolListing } from "@rienda/protocol";
 import type { Listed } from "./listing.ts";
 import type { Mask } from "./masking.ts";
 import type { Description } from "./protocol.ts";
-import { Session } from "./session.ts";
+import { RunnerHandle } from "./runner-handle.ts";
 import type { WarmRunner } from "./warm-runner.ts";
 
 /** A tool that this worker runs. */
@@ -57,7 +57,7 @@ export class HostedTool {
   }
 
   /** Waits for a turn and a warm runner. `lost` means that nothing of the tool ran. */
-  async open(owner: string, installationSecret: () => Promise<string>): Promise<Session | { lost: string }> {
+  async open(owner: string, installationSecret: () => Promise<string>): Promise<RunnerHandle | { lost: string }> {
     if (this.isBusy) await this.#turnOf(owner);
     else this.#running++;
     const acquired = await this.#runner.acquire();
@@ -75,7 +75,7 @@ export class HostedTool {
       installationSecret,
       onOutdated: () => this.#runner.markStale(),
     };
-    return new Session(acquired.runner, tool, () => {
+    return new RunnerHandle(acquired.runner, tool, () => {
       acquired.use[Symbol.dispose]();
       this.#passTurn();
     });

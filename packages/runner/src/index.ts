@@ -1,6 +1,6 @@
 export type { HostedTool } from "./hosted-tool.ts";
 export type { LoadOptions } from "./loading.ts";
-export { Session } from "./session.ts";
+export { RunnerHandle } from "./runner-handle.ts";
 export { layFiles } from "./shelf.ts";
 export { Toolbox } from "./toolbox.ts";
 export { tryLoading } from "./trial.ts";

@@ -73,7 +73,7 @@ export class WarmRunner {
     this.#options.onStale();
   }
 
-  /** Gives up a runner whose server changed its tools. They may belong to its session, which a new runner would lose. */
+  /** Gives up a runner whose server changed its tools. They may belong to its MCP session, which a new runner would lose. */
   handOverChanged(): Runner | undefined {
     const runner = this.#runner;
     if (!this.#hasChanged || !runner?.takesCalls) return undefined;

@@ -19,7 +19,7 @@ import type { Exited, Runner } from "./runner.ts";
 import { withDefaults } from "./schema-defaults.ts";
 import { type SealKeys, seal, unseal } from "./sealing.ts";
 
-export interface SessionTool {
+export interface HandledTool {
   description: Description;
   timeoutMs: number;
   isRead: boolean;
@@ -40,12 +40,12 @@ const MIN_HOOK_TIMEOUT_MS = 5000;
 const MAX_MESSAGE_CHARACTERS = 4000;
 
 /** One call's use of a warm runner. Its verdict and its run see the same code, even across a reload. */
-export class Session implements ToolSession {
+export class RunnerHandle implements ToolSession {
   readonly #runner: Runner;
-  readonly #tool: SessionTool;
+  readonly #tool: HandledTool;
   #onRelease: (() => void) | undefined;
 
-  constructor(runner: Runner, tool: SessionTool, onRelease: () => void) {
+  constructor(runner: Runner, tool: HandledTool, onRelease: () => void) {
     this.#runner = runner;
     this.#tool = tool;
     this.#onRelease = onRelease;
