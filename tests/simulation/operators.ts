@@ -5,11 +5,13 @@ import {
   isFinal,
   isUnsettled,
   keyFreeingOf,
+  stemmingFrom,
+  subjectOfRecord,
   undoingOf,
   undoOf,
 } from "@rienda/core";
 import type { Store } from "@rienda/engine";
-import { digest, type JsonObject, type Quota, type Undoing } from "@rienda/protocol";
+import { digest, type JsonObject, type Quota, type TaskSpec, type Undoing } from "@rienda/protocol";
 import { taskSpec } from "../../packages/core/test/builders.ts";
 import { AGENT } from "./agent.ts";
 import { viaApi } from "./people.ts";
@@ -20,16 +22,16 @@ import { POOL } from "./tools.ts";
 /** Enough for an undo to be asked for again, and few enough for a run to end. */
 const MOST_REQUESTS = 5;
 
-type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing };
+type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing } & Pick<TaskSpec, "stem">;
 
 /**
  * As the API does it: one task at a time for the key, and one that came to nothing makes way. Here one that succeeded
  * makes way too, as if it had been erased, so that only the ledger's keys stop a second run.
  */
-async function admitOnce({ tasks }: Store, id: string, { tool, key, args, undoes }: DirectCall): Promise<void> {
+async function admitOnce({ tasks }: Store, id: string, { tool, key, args, undoes, stem }: DirectCall): Promise<void> {
   const idempotency = { key: digest([key]), request: "" };
   const direct = { id, agent: null, input: { tool, args }, idempotency, budget: DEFAULT_BUDGET };
-  const spec = { ...taskSpec(""), ...direct, undoes };
+  const spec = { ...taskSpec(""), ...direct, undoes, stem };
   const route = { to: "pool" as const, pool: POOL, postprocess: false };
   const intent = { toolCallId: callId(id, 0, 1), tool, args, route };
   const { state } = await tasks.create(spec, intent);
@@ -64,7 +66,13 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
     if (effect?.status !== "done" || effect.tool !== chosen.tool) return;
     const wish = habit === "undo" ? { releaseKey: request.releaseKey } : { releaseKey: true, byHand: true as const };
     const undoes = undoingOf(effect, { note: null, ...wish });
-    return admitOnce(store, id, { ...(habit === "undo" ? undoOf : keyFreeingOf)(effect), args: effect.args, undoes });
+    const { stem } = stemmingFrom(subjectOfRecord(effect));
+    return admitOnce(store, id, {
+      ...(habit === "undo" ? undoOf : keyFreeingOf)(effect),
+      args: effect.args,
+      undoes,
+      stem,
+    });
   });
   return `${id} is to ${habit} ${chosen.id}${habit === "undo" && request.releaseKey ? ", with its key" : ""}`;
 }

@@ -13,7 +13,7 @@ import type { Store } from "@rienda/engine";
 import { sleep } from "@rienda/engine/ports";
 import type { Person, Vote } from "@rienda/protocol";
 import { taskSpec } from "../../packages/core/test/builders.ts";
-import { AGENT } from "./agent.ts";
+import { AGENT, HELPER } from "./agent.ts";
 import type { Process } from "./process.ts";
 import { type Args, anyArgs, type Script } from "./scenario.ts";
 import type { System } from "./system.ts";
@@ -62,7 +62,7 @@ export function submit(system: System, script: Script): void {
     threadId,
     agent,
     input: `Please do ${id}.`,
-    team: { [AGENT.name]: AGENT.version },
+    team: { [AGENT.name]: AGENT.version, [HELPER.name]: HELPER.version },
   };
   const attempt = viaApi(system, ({ tasks }) => tasks.create(spec));
   system.scheduler.after(300, function look(): void {
@@ -90,7 +90,8 @@ function voteOn(system: System, approval: Approval, cast: Omit<Vote, "note">): C
 export function message(system: System): Command {
   const text = system.mint("message");
   const idempotency = { key: text, request: text };
-  return { type: "message", by: "shop", text, interrupt: system.dice.oneIn(3), attachments: [], idempotency };
+  const by = system.scenario.messenger ?? "shop";
+  return { type: "message", by, text, interrupt: system.dice.oneIn(3), attachments: [], idempotency };
 }
 
 /** Something that a person might do to a task, whether or not it waits for them. */

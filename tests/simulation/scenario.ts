@@ -61,7 +61,7 @@ export interface Script {
   submitAfterMs: number;
   budget: Pick<Budget, "steps" | "toolCalls" | "approvals" | "seconds">;
   /** The calls that the model asks for in each step, before it answers. */
-  steps: { tool: string; args: Args | { agent: string; input: string } }[][];
+  steps: { tool: string; args: Args | { agent: string; input: string } | { text?: string } }[][];
 }
 
 export interface Scenario {
@@ -73,6 +73,8 @@ export interface Scenario {
   /** The scripts of sub-agents. */
   errands: Script[];
   hasMessages: boolean;
+  /** Who sends them, if not the shop. */
+  messenger?: string;
   /** Each run has only some kinds, since one kind often hides the states that another leads to. */
   faults: Fault[];
   habits: Habit[];
@@ -189,6 +191,28 @@ export function withLongWork(given: Scenario, dice: Dice): Scenario {
     tasks: given.tasks.slice(0, 2).map((script) => delegating(script, errands)),
     errands: errands.map((script, index) => delegating(script, errands.slice(index + 1))),
     hasMessages: !dice.oneIn(3),
+  };
+}
+
+/** Long work in which sub-agents are another agent, every task keeps notes, and approvers own and steer tasks. */
+export function withSubjects(given: Scenario, dice: Dice): Scenario {
+  const long = withLongWork(given, dice);
+  const changed = (script: Script): Script => ({
+    ...script,
+    steps: [
+      [{ tool: "rienda_remember", args: { text: `A note of ${script.taskId}.` } }],
+      ...script.steps.map((calls) =>
+        calls.map(({ tool, args }) => ({ tool, args: "agent" in args ? { ...args, agent: "helper" } : args })),
+      ),
+      [{ tool: "rienda_recall", args: {} }],
+    ],
+  });
+  const owner = dice.oneOf(OWNERS[0], "ben");
+  return {
+    ...long,
+    tasks: long.tasks.map((script) => changed({ ...script, owner: script.owner === OWNERS[0] ? owner : script.owner })),
+    errands: long.errands.map(changed),
+    messenger: "dee",
   };
 }
 

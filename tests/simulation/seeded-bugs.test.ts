@@ -1,7 +1,7 @@
 import type { Commit } from "@rienda/engine/ports";
 import { messageOf } from "@rienda/protocol";
 import { expect, test, vi } from "vitest";
-import type { Fault, Scenario, Tool } from "./scenario.ts";
+import { type Fault, type Scenario, type Tool, withSubjects } from "./scenario.ts";
 import { simulate, type Variation } from "./simulate.ts";
 
 // Each bug is put into the real code path, by replacing one function of a module or one method of the store's port.
@@ -37,6 +37,27 @@ vi.mock(import("../../packages/core/src/decide/lost-history.ts"), async (importO
   const unclearedLoss: typeof real.unclearedLoss = (...args) =>
     seeded.bug === "a loss of history puts no call in doubt" ? undefined : real.unclearedLoss(...args);
   return { ...real, unclearedLoss };
+});
+
+vi.mock(import("../../packages/core/src/call/subject.ts"), async (importOriginal) => {
+  const real = await importOriginal();
+  const subjectOf: typeof real.subjectOf = (task) =>
+    real.subjectOf(seeded.bug === "a thread is no scope for notes" ? { ...task, threadId: null } : task);
+  const agentsHolding: typeof real.agentsHolding = ({ agents }) =>
+    real.agentsHolding({ agents: seeded.bug === "only a task's own agent counts" ? agents.slice(-1) : agents });
+  const hasSteered: typeof real.hasSteered = (subject, name) =>
+    real.hasSteered(seeded.bug === "a message does not steer" ? { ...subject, steeredBy: [] } : subject, name);
+  return { ...real, subjectOf, agentsHolding, hasSteered };
+});
+
+vi.mock(import("../../packages/core/src/access/excerpt.ts"), async (importOriginal) => {
+  const real = await importOriginal();
+  class Excerpt extends real.Excerpt {
+    override ofEvents(events) {
+      return seeded.bug === "an approver reads the whole journal" ? events : super.ofEvents(events);
+    }
+  }
+  return { Excerpt };
 });
 
 /** A whole storm of these faults alone. With such tools a few runs find what would otherwise take hundreds. */
@@ -114,6 +135,22 @@ const BUGS: ({ bug: string; finds: RegExp; firstSeed?: number } & Variation)[] =
     bug: "a loss of history puts no call in doubt",
     finds: /^call_\w+ was started twice\./,
     scenario: among(["failOver"], allowed),
+  },
+  {
+    bug: "a thread is no scope for notes",
+    finds: /^task_\w+, which is .*, recalled a note of/,
+    scenario: withSubjects,
+  },
+  { bug: "only a task's own agent counts", finds: /^The auditor of support cannot read/, scenario: withSubjects },
+  {
+    bug: "a message does not steer",
+    finds: /^dee approved or edited their own work/,
+    scenario: (given, dice) => ({ ...withSubjects(among([], gated)(given, dice), dice), hasMessages: true }),
+  },
+  {
+    bug: "an approver reads the whole journal",
+    finds: /^\w+ reads of call_\w+, which is for others/,
+    scenario: withSubjects,
   },
 ];
 

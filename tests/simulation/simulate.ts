@@ -2,7 +2,7 @@ import { type Command, isFinal, type TaskState } from "@rienda/core";
 import { Store } from "@rienda/engine";
 import type { HistoryPort, TaskPort } from "@rienda/engine/ports";
 import { EVERY_POOL, messageOf } from "@rienda/protocol";
-import { AGENT } from "./agent.ts";
+import { AGENT, HELPER } from "./agent.ts";
 import { Dice } from "./dice.ts";
 import { start, strike } from "./faults.ts";
 import { endRiendasPause, hasSomethingToTakeBack, lift, operate } from "./operators.ts";
@@ -59,7 +59,7 @@ async function open(system: System): Promise<void> {
     clock: system.storeClock,
     onCommit: () => {},
   });
-  await catalog.saveAgent(AGENT);
+  for (const agent of [AGENT, HELPER]) await catalog.saveAgent(agent);
   const tools = scenario.tools.map((tool) => listingOf(tool, 0));
   await catalog.publish(EVERY_POOL, { tools, errors: [], sources: {} });
   await controls.setQuotas(scenario.quotas);

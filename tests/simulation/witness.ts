@@ -1,4 +1,4 @@
-import { type TaskState, type Transition, transitions } from "@rienda/core";
+import { type TaskState, type Transition, taskIdOf, transitions } from "@rienda/core";
 import type { DocumentChange } from "@rienda/engine/ports";
 import type { EventOf, Pause, Quota, TaskEvent } from "@rienda/protocol";
 
@@ -70,6 +70,14 @@ export class Witness {
     this.tasks.clear();
     for (const { after } of this.changes) this.tasks.set(after.id, after);
     for (const claim of this.claims) claim.isLost = !this.changes.some(({ event }) => event === claim.event);
+  }
+
+  /** The tasks from the top of a tree down to this one. Above an undo is the task whose effect it takes back. */
+  lineOf(state: TaskState): TaskState[] {
+    const aboveId = state.parentId ?? (state.undoes && taskIdOf(state.undoes.effectId));
+    const everSeen = () => this.versionsSince(0).flat();
+    const above = aboveId && (this.tasks.get(aboveId) ?? everSeen().find(({ after }) => after.id === aboveId)?.after);
+    return [...(above ? this.lineOf(above) : []), state];
   }
 
   hasFailedOverSince(time: number): boolean {

@@ -218,7 +218,7 @@ describe("what only Redis has", () => {
     await redis.client.hset("{rienda}:failover", { replaced: "a".repeat(40), at: 1234 });
     const store = storeOn(adapter);
     await store.open();
-    const { pauses, historyLostAt } = await store.controls.of({ owner: "shop", agent: null, metadata: {} }, 0);
+    const { pauses, historyLostAt } = await store.controls.of({ owner: "shop", agents: [], metadata: {} }, 0);
     expect([pauses, historyLostAt, await redis.client.exists("{rienda}:failover")]).toEqual([[], 1234, 0]);
   });
 });

@@ -1,6 +1,8 @@
 import type { ApprovalStatus, Charge, EventView, Json, Verdict, VerdictKind } from "@rienda/protocol";
+import { subjectOf } from "./call/subject.ts";
 import { Sources } from "./origins/sources.ts";
-import { applyPolicy, type Case, caseOfTask, type Policy } from "./policy.ts";
+import { applyPolicy, type Case, type Policy } from "./policy.ts";
+import { withOwnStem } from "./task/upgrade.ts";
 import { toUnits, underLimits, withSimilar } from "./verdict.ts";
 
 /** A call as it was first judged, and what came of it. */
@@ -16,11 +18,12 @@ export interface RecordedCall {
   review: { status: ApprovalStatus; requestedAt: number; waitedMs: number | null } | null;
 }
 
-export function recordedCalls(events: readonly EventView[]): RecordedCall[] {
+/** `above` is what `sourcesAbove` gave for this journal. */
+export function recordedCalls(events: readonly EventView[], above?: Sources): RecordedCall[] {
   const [first] = events;
   if (first?.type !== "task.created") return [];
-  const ofTask = caseOfTask(first.data);
-  const sources = new Sources();
+  const ofTask = { subject: subjectOf(withOwnStem(first.data)), originalNeeds: first.data.undoes?.needs };
+  const sources = new Sources(above);
   const args = new Map<string, Json>();
   const calls = new Map<string, RecordedCall>();
   for (const event of events) {

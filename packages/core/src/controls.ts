@@ -1,4 +1,5 @@
-import { foldedName, type Meter, PAUSE_SCOPES, type Pause } from "@rienda/protocol";
+import { foldedName, type Meter, type Pause } from "@rienda/protocol";
+import { agentsHolding, type RecordSubject } from "./call/subject.ts";
 import { matchesGlob } from "./glob.ts";
 
 /** What one quota allows the tasks that share one value of its `per`. */
@@ -6,7 +7,7 @@ export interface Allowance {
   quota: string;
   /** Names what the quota counts. It leaves out the limits, so that changing one keeps what has been used. */
   identity: string;
-  /** Stays the same when the window changes, and if it has a name, when the tasks that it covers do. */
+  /** Names the quota across edits: it stays the same when the window changes, and for a named quota when `when` does. */
   lineage: string;
   per: string | null;
   /** The first `places` tasks in this line may run. */
@@ -31,12 +32,15 @@ export const QUOTAS_CHANGED = "quotas";
 /** Watched like a key by the tasks that have a doubt, which a loss of history opens anew. */
 export const HISTORY_LOST = "history";
 
-export function pauseMatches(pause: Pause, subject: { tool: string; agent: string | null; owner: string }): boolean {
-  return PAUSE_SCOPES.every((scope) => {
-    const [pattern, name] = [pause[scope], subject[scope]];
-    // A direct call has no agent, and `*` must still stop it.
-    return pattern === null || scopeMatches(pattern, name ?? "");
-  });
+export function pauseMatches(pause: Pause, tool: string, subject: RecordSubject): boolean {
+  // A direct call has no agent, and `*` must still stop it.
+  const matches = (pattern: string | null, names: (string | null)[]): boolean =>
+    pattern === null || names.some((name) => scopeMatches(pattern, name ?? ""));
+  return (
+    matches(pause.tool, [tool]) &&
+    matches(pause.agent, agentsHolding(subject)) &&
+    matches(pause.owner, [subject.owner, subject.submitter])
+  );
 }
 
 /**

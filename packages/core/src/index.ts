@@ -1,4 +1,6 @@
 // Modules with heavy dependencies (`cel`, `json-schema`, `quotas`, `receipt`) are imported by their own path.
+export * from "./access/excerpt.ts";
+export * from "./access/reach.ts";
 export * from "./backtest.ts";
 export * from "./budget.ts";
 export * from "./call/phases.ts";
@@ -15,7 +17,7 @@ export * from "./lineage.ts";
 export * from "./links.ts";
 export * from "./memory.ts";
 export * from "./notification.ts";
-export { Sources } from "./origins/sources.ts";
+export { Sources, sourcesAbove } from "./origins/sources.ts";
 export * from "./policy.ts";
 export * from "./report.ts";
 export * from "./spelling.ts";
@@ -42,6 +44,7 @@ export * from "./task/state.ts";
 export * from "./task/thread.ts";
 export * from "./task/time.ts";
 export * from "./task/undo.ts";
+export { withOwnStem } from "./task/upgrade.ts";
 export * from "./trace.ts";
 export * from "./transcript.ts";
 export * from "./verdict.ts";

@@ -1,15 +1,10 @@
 import type { JsonObject } from "@rienda/protocol";
 import { digest } from "@rienda/protocol";
-import type { TaskState } from "./task/state.ts";
+import type { Subject } from "./call/subject.ts";
 
-/** Memory belongs to an owner, an agent and a scope. A `null` scope is that owner as a whole. */
-export interface NoteHome {
-  owner: string;
+/** A note belongs to an owner, an agent and a scope. A `null` scope is that owner as a whole. */
+export interface Note extends Pick<Subject, "owner" | "memoryScope"> {
   agent: string;
-  memoryScope: string | null;
-}
-
-export interface Note extends NoteHome {
   format: number;
   id: string;
   text: string;
@@ -21,10 +16,7 @@ export interface Note extends NoteHome {
   createdAt: number;
 }
 
-export function noteHome({ owner, agent, memoryScope, threadId }: TaskState): NoteHome {
-  return { owner, agent: agent?.name ?? "", memoryScope: memoryScope ?? threadId };
-}
-
-export function memorySpace({ owner, agent, memoryScope }: NoteHome): string {
+/** Names the notes that one subject reads and writes. */
+export function memorySpace({ owner, agent, memoryScope }: Pick<Subject, "owner" | "agent" | "memoryScope">): string {
   return digest([owner, agent, memoryScope]);
 }

@@ -6,31 +6,29 @@ import {
   formatDuration,
   type Gate,
   type Json,
-  type JsonObject,
   type Meter,
   messageOf,
   type Need,
   type Origins,
-  type TaskSpec,
   type ToolOpinion,
   type Verdict,
   type VerdictKind,
 } from "@rienda/protocol";
+import { agentsHolding, type Subject } from "./call/subject.ts";
 import { matchesAny } from "./glob.ts";
 import { plainSpelling } from "./spelling.ts";
 import { needsOf, stricter, together, toUnits } from "./verdict.ts";
 
 export const POLICY_VARIABLES = ["args", "facts", "metadata", "agent", "env", "origins"] as const;
 
-/** What policy may look at. `agent` is null in a direct call. */
+/** What policy may look at. */
 export interface Case {
   tool: string;
   effect: EffectClass;
   opinion: ToolOpinion | null;
   args: Json;
   facts: Json;
-  metadata: JsonObject;
-  agent: string | null;
+  subject: Pick<Subject, "agents" | "metadata">;
   env: string;
   /** Needed only if the policy reads them. */
   origins?: Origins | undefined;
@@ -97,15 +95,6 @@ const DEFAULT_REASONS: Record<EffectClass, string> = {
   unknown: "The tool does not declare its effect, and no rule allows it to run alone.",
 };
 
-/** The part of a case that comes from the call's task. An undo is judged as its effect's agent. */
-export function caseOfTask({
-  metadata,
-  agent,
-  undoes,
-}: Pick<TaskSpec, "metadata" | "agent" | "undoes">): Pick<Case, "metadata" | "agent" | "originalNeeds"> {
-  return { metadata, agent: undoes?.agent ?? agent?.name ?? null, originalNeeds: undoes?.needs };
-}
-
 const UNDO_REASON = "It takes back an effect, and no rule allows it to run alone.";
 
 /**
@@ -113,21 +102,34 @@ const UNDO_REASON = "It takes back an effect, and no rule allows it to run alone
  * of each limit. Limits are weighed later, in the commit. An expression that fails gives an error, never a verdict.
  */
 export function applyPolicy(policy: Policy, given: Case): { verdict: Verdict; charges: Charge[] } | { error: string } {
-  const { tool, effect, opinion, args, facts, metadata, agent, env, origins = {}, originalNeeds = [] } = given;
-  const variables = { args, facts, metadata, agent, env, origins };
+  const { tool, effect, opinion, args, facts, subject, env, origins = {}, originalNeeds = [] } = given;
+  const variablesOf = (agent: string | null) => ({ args, facts, metadata: subject.metadata, agent, env, origins });
+  const acting = subject.agents.at(-1) ?? null;
+  const agents = agentsHolding(subject);
   let current = "";
-  const applies = (clause: Clause): boolean => {
+  const applies = (clause: Clause, agent: string | null): boolean => {
     current = clause.label;
     const isInScope =
       matchesAny(clause.tool, tool) &&
       (!clause.agent || (agent !== null && matchesAny(clause.agent, agent))) &&
       (!clause.env || matchesAny(clause.env, env));
-    return isInScope && (clause.when?.(variables) ?? true);
+    return isInScope && (clause.when?.(variablesOf(agent)) ?? true);
+  };
+  const rulesFor = (agent: string | null): Rule[] => {
+    const first = policy.rules.find((rule) => !rule.cumulative && applies(rule, agent));
+    const matching = policy.rules.filter((rule) => rule === first || (rule.cumulative && applies(rule, agent)));
+    if (agent === acting) return matching;
+    // An agent above hands down the rules that ask or deny because of its name. It never hands down an allow.
+    return matching.filter((rule) => rule.decision !== "allow" && (rule.agent || !applies(rule, acting)));
+  };
+  const chargesOf = (limit: Limit): Charge[] => {
+    const all = agents.flatMap((agent) => (applies(limit, agent) ? chargeOf(limit, variablesOf(agent)) : []));
+    return [...new Map(all.map((charge) => [charge.bucket, charge])).values()];
   };
   try {
-    const first = policy.rules.find((rule) => !rule.cumulative && applies(rule));
-    const rules = policy.rules.filter((rule) => rule === first || (rule.cumulative && applies(rule)));
-    const charges = policy.limits.flatMap((limit) => (applies(limit) ? chargeOf(limit, variables) : []));
+    const matched = new Set(agents.flatMap(rulesFor));
+    const rules = policy.rules.filter((rule) => matched.has(rule));
+    const charges = policy.limits.flatMap(chargesOf);
     const policyVersion = policy.version;
     const ofRule = rules.length > 0 ? verdictOf(rules, policyVersion) : undefined;
     const ofTool = opinion && {

@@ -1,4 +1,5 @@
 import { digest, formatDuration, iso, type Json, type JsonObject, type Quota } from "@rienda/protocol";
+import { agentsHolding, type RecordSubject } from "./call/subject.ts";
 import { compileCondition, compileExpression, isMissingField } from "./cel.ts";
 import type { Allowance } from "./controls.ts";
 import { type Counter, lineageOf } from "./lineage.ts";
@@ -6,7 +7,7 @@ import { plainSpelling } from "./spelling.ts";
 
 export const QUOTA_VARIABLES = ["owner", "agent", "metadata"] as const;
 
-export type QuotaSubject = { owner: string; agent: string | null; metadata: JsonObject };
+type Variables = { owner: string; agent: string | null; metadata: JsonObject };
 
 const DAY_MS = 86_400_000;
 
@@ -59,18 +60,21 @@ export function allowancesUnder(quota: Quota, all: readonly Quota[]): (per: stri
 }
 
 /** A task that lacks the field which `when` asks about is not the one meant. Any other failure counts it in. */
-function applies(when: ((subject: QuotaSubject) => boolean) | undefined, subject: QuotaSubject): boolean {
+function applies(when: ((variables: Variables) => boolean) | undefined, variables: Variables): boolean {
   try {
-    return when?.(subject) ?? true;
+    return when?.(variables) ?? true;
   } catch (error) {
     return !isMissingField(error);
   }
 }
 
 /** Tasks for which `per` gives nothing share one allowance, so that leaving a field out escapes no quota. */
-function perValue(per: ((subject: Record<string, Json>) => unknown) | undefined, subject: QuotaSubject): string | null {
+function perValue(
+  per: ((variables: Record<string, Json>) => unknown) | undefined,
+  variables: Variables,
+): string | null {
   try {
-    const value = per?.(subject);
+    const value = per?.(variables);
     return ["string", "number", "bigint", "boolean"].includes(typeof value) ? String(value) : null;
   } catch {
     return null;
@@ -96,7 +100,7 @@ function ifItCompiles<Compiled>(
  * Gives a task's allowances. All tasks take their places in this one order, so none can wait for another in a circle.
  * Narrow quotas come first: otherwise one owner's backlog would fill the line of a quota that everyone shares.
  */
-export function compileQuotas(quotas: readonly Quota[]): (subject: QuotaSubject, now: number) => Allowance[] {
+export function compileQuotas(quotas: readonly Quota[]): (subject: RecordSubject, now: number) => Allowance[] {
   const places = ({ running = Number.MAX_SAFE_INTEGER }: Quota): number => running;
   const compiled = quotas
     .toSorted((a, b) => places(a) - places(b))
@@ -105,8 +109,14 @@ export function compileQuotas(quotas: readonly Quota[]): (subject: QuotaSubject,
       when: ifItCompiles(compileCondition, quota.when),
       per: ifItCompiles(compileExpression, quota.per),
     }));
-  return (subject, now) =>
-    compiled.flatMap(({ allowanceOf, when, per }) =>
-      applies(when, subject) ? allowanceOf(perValue(per, subject), now) : [],
-    );
+  return (subject, now) => {
+    const { owner, metadata } = subject;
+    const cases = agentsHolding(subject).map((agent) => ({ owner, agent, metadata }));
+    return compiled.flatMap(({ allowanceOf, when, per }) => {
+      const values = cases.filter((variables) => applies(when, variables)).map((variables) => perValue(per, variables));
+      // With `per: agent`, a sub-agent's task has several values. They are sorted, to keep the one order.
+      const bySpelling = new Map(values.map((value) => [value && plainSpelling(value), value]));
+      return [...bySpelling.keys()].sort().map((plain) => allowanceOf(bySpelling.get(plain) ?? null, now));
+    });
+  };
 }

@@ -137,7 +137,10 @@ class Desk {
       gate: decision === "ask" ? { ...DEFAULT_GATE, ...gate, ...(membersOnly && { membersOnly }) } : undefined,
     }));
     const given = { tool: "pay", effect: "irreversible", opinion: null, args: effective, facts };
-    const { verdict } = applyPolicy({ version: "v1", rules, limits: [] }, { ...given, metadata: {}, env: "test" });
+    const { verdict } = applyPolicy(
+      { version: "v1", rules, limits: [] },
+      { ...given, subject: { agents: [], metadata: {} }, env: "test" },
+    );
     const judgement = {
       ...{ verdict, contract: "v1", effect: "irreversible", key: null, facts, driftingFacts: ["age*"] },
       lookupTimes: lookupTimesIn(facts, this.now, this.now),

@@ -8,11 +8,11 @@ import {
   isFinal,
   isUnsettled,
   mintToken,
-  noteHome,
   type Plan,
   pendingApprovals,
   questionOf,
   sharesOf,
+  subjectOf,
   type TaskState,
   type Transition,
   threadOf,
@@ -165,7 +165,8 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
 function noteChangesOf({ event, after }: Transition): RecordChange[] {
   if (event.type !== "memory.saved" && event.type !== "memory.forgotten") return [];
   const { noteId: id, toolCallId } = event.data;
-  const note = { format: after.format, id, ...noteHome(after), taskId: after.id, toolCallId };
+  const { owner, agent, memoryScope } = subjectOf(after);
+  const note = { format: after.format, id, owner, agent: agent ?? "", memoryScope, taskId: after.id, toolCallId };
   if (event.type === "memory.forgotten") {
     const forgotten = { ...note, text: "", createdAt: Date.parse(event.data.savedAt) };
     return [{ collection: "notes", before: forgotten, after: undefined }];

@@ -16,4 +16,3 @@ export { folded } from "./store/search.ts";
 export { Store } from "./store/store.ts";
 export { storeTime } from "./store/store-time.ts";
 export { type Duty, sweeper } from "./sweeper.ts";
-export { quotaSubjectOf } from "./world.ts";

@@ -4,12 +4,11 @@ import {
   decide,
   type Order,
   type SharedValue,
+  subjectOf,
   type TaskState,
   threadOf,
   type World,
 } from "@rienda/core";
-import type { QuotaSubject } from "@rienda/core/quotas";
-import type { TaskSpec } from "@rienda/protocol";
 import type { Change } from "./commit.ts";
 import type { TaskPort } from "./ports/tasks.ts";
 import { type Snapshot, timeOf } from "./snapshot.ts";
@@ -18,14 +17,6 @@ import type { RollCall } from "./store/roll-call.ts";
 
 /** A read of a task that may not exist. */
 export type Basis = Omit<Snapshot, "state"> & { state: TaskState | undefined };
-
-export function quotaSubjectOf({
-  owner,
-  agent,
-  metadata,
-}: Pick<TaskSpec, "owner" | "agent" | "metadata">): QuotaSubject {
-  return { owner, agent: agent?.name ?? null, metadata };
-}
 
 interface Sources {
   tasks: TaskPort;
@@ -41,7 +32,7 @@ export async function decideOn(sources: Sources, basis: Basis, orders: Order[]):
   const { state, catalogVersion } = basis;
   const task = state ?? orders.flatMap(({ command }) => (command.type === "create" ? command.spec : []))[0];
   if (!task) throw new Error("A task that does not exist can only be created.");
-  const controls = await sources.controls.of(quotaSubjectOf(task), timeOf(basis), catalogVersion);
+  const controls = await sources.controls.of(subjectOf(task), timeOf(basis), catalogVersion);
   if (controls.version !== catalogVersion) return undefined;
   const isTick = orders.some(({ command }) => command.type === "tick");
   const news = state && isTick ? await newsFor(sources, state, controls.allowances) : undefined;

@@ -9,8 +9,7 @@ const CASE = {
   opinion: null,
   args: { n: 100, half: 0.5 },
   facts: null,
-  metadata: {},
-  agent: null,
+  subject: { agents: [], metadata: {} },
   env: "production",
 };
 

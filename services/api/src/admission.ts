@@ -1,6 +1,6 @@
-import { callId, DEFAULT_BUDGET, mintTaskId } from "@rienda/core";
+import { callId, DEFAULT_BUDGET, mintTaskId, subjectOf } from "@rienda/core";
 import type { StoredFile } from "@rienda/engine";
-import { blobOf, quotaSubjectOf, type Snapshot } from "@rienda/engine";
+import { blobOf, type Snapshot } from "@rienda/engine";
 import { agentFileOf, needingScope, teamOf, versionsOf } from "@rienda/project";
 import {
   type Agent,
@@ -104,7 +104,7 @@ export async function admit(
 /** A look at a quota forgets what is older than its window, so it must go by the store's time. */
 async function checkQuotas({ store }: Api, spec: TaskSpec): Promise<void> {
   const { now, catalogVersion } = await store.adapter.tasks.read(spec.id);
-  const excess = await store.quotaUse.excess(quotaSubjectOf(spec), now, catalogVersion);
+  const excess = await store.quotaUse.excess(subjectOf(spec), now, catalogVersion);
   if (excess) throw problem("quota_exceeded", excess.message, "Submit it once the quota has room, or has been raised.");
 }
 
@@ -136,8 +136,7 @@ export function admitTask(
       seed: submission.seed ?? null,
       threadId: submission.threadId ?? null,
       ...(submission.stream && { stream: true as const }),
-      // A sub-agent inherits the scope but not the thread, so the scope is settled here.
-      memoryScope: submission.memoryScope ?? submission.threadId ?? null,
+      memoryScope: submission.memoryScope ?? null,
       budget,
       expectCalls: agent.expectCalls,
       ...(applicant.runBy && { steeredBy: [applicant.runBy] }),

@@ -2,7 +2,7 @@ import type { HttpBindings } from "@hono/node-server";
 import { CALLBACK_PATH, DECISION_PATH } from "@rienda/core";
 import { Hono } from "hono";
 import { authenticate } from "./access/authentication.ts";
-import { requireRole, subjectOf } from "./access/caller.ts";
+import { callerInWords, requireRole } from "./access/caller.ts";
 import { RateLimit } from "./access/rate-limit.ts";
 import { signInRoutes } from "./access/sign-in.ts";
 import { consoleFiles } from "./console.ts";
@@ -52,7 +52,7 @@ export function createApp(api: Api): Hono<{ Bindings: HttpBindings }> {
       if (!rateLimit.allows(caller.id, performance.now())) {
         throw problem(
           "rate_limited",
-          `${subjectOf(caller)} may make ${api.settings.RIENDA_RATE_LIMIT} requests a second.`,
+          `${callerInWords(caller)} may make ${api.settings.RIENDA_RATE_LIMIT} requests a second.`,
           "Try again in a second.",
         );
       }

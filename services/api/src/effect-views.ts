@@ -1,8 +1,7 @@
-import { type Aftermath, conflictOf, type EffectRecord, effectView, originalToolOf } from "@rienda/core";
+import { type Aftermath, conflictOf, type EffectRecord, effectView, originalToolOf, seesEffect } from "@rienda/core";
 import { aftermathsOf } from "@rienda/engine";
 import type { CatalogTool } from "@rienda/protocol";
 import type { EffectView } from "@rienda/protocol/api";
-import { seesEffect } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";

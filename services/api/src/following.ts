@@ -1,8 +1,9 @@
-import { isFinal, type TaskState } from "@rienda/core";
+import { type Excerpt, isFinal, type TaskState } from "@rienda/core";
 import type { Piece } from "@rienda/engine";
 import { channels } from "@rienda/engine/ports";
 import { RiendaError, type TaskEvent, type TextDelta } from "@rienda/protocol";
 import { confirmAccess, isTurnedAway } from "./access/authentication.ts";
+import { excerptFor } from "./access/reach.ts";
 import type { Handling } from "./http/route.ts";
 import { watch } from "./watching.ts";
 
@@ -52,6 +53,7 @@ export async function* follow(
 ): AsyncGenerator<News> {
   const reply = new Reply();
   let state: TaskState | undefined;
+  let known: { excerpt: Excerpt | undefined; approvals: number } | undefined;
   let [seq, readAgainAt] = [afterSeq, 0];
   const readAgain = (): void => {
     readAgainAt = 0;
@@ -70,7 +72,8 @@ export async function* follow(
 
   while (!watcher.hasEnded) {
     try {
-      const delta = state && performance.now() < readAgainAt ? reply.take(state) : undefined;
+      // An excerpt has no live text, which comes before anyone knows whom the calls of its step will ask.
+      const delta = state && !known?.excerpt && performance.now() < readAgainAt ? reply.take(state) : undefined;
       // A piece of text alone is no reason to ask the store.
       if (delta) {
         yield { delta };
@@ -81,14 +84,18 @@ export async function* follow(
         if (!state) return;
         const count = Math.min(state.seq - seq, EVENTS_PER_READ);
         const { events } = count > 0 ? await api.store.tasks.journal(taskId, seq, count) : { events: [] };
-        seq += events.length;
-        yield { events, state };
-        if (seq < state.seq && events.length > 0) {
+        const { approvals } = state.usage;
+        if (known?.approvals !== approvals) known = { excerpt: await excerptFor(api, caller, state), approvals };
+        const excerpt = known.excerpt?.update(state);
+        const settled = events.slice(0, excerpt?.countSettled(events));
+        seq += settled.length;
+        yield { events: excerpt?.ofEvents(settled) ?? settled, state };
+        if (seq < state.seq && settled.length > 0) {
           state = undefined;
           continue;
         }
         if (isFinal(state)) return;
-        const first = reply.take(state);
+        const first = !excerpt && reply.take(state);
         if (first) yield { delta: first };
       }
       await watcher.next(everyMs);

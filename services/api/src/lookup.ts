@@ -1,7 +1,7 @@
+import { reachesAgent, reachesTool } from "@rienda/core";
 import { agentFileOf, suggestion } from "@rienda/project";
 import { type Agent, type CatalogTool, describeFinding } from "@rienda/protocol";
 import type { Caller } from "./access/caller.ts";
-import { reachesAgent, reachesTool } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { problem } from "./http/problems.ts";
 

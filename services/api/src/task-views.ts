@@ -1,11 +1,11 @@
 import type { Command } from "@rienda/core";
-import { checkOf, isBusy, type TaskState, taskIdOf, taskView } from "@rienda/core";
+import { checkOf, isBusy, mayCommand, type TaskState, taskIdOf, taskView } from "@rienda/core";
 import { type Snapshot, timeOf } from "@rienda/engine";
 import { channels } from "@rienda/engine/ports";
 import type { Json, Notice } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
 import { confirmAccess } from "./access/authentication.ts";
-import { commands, seesTask } from "./access/reach.ts";
+import { excerptFor, seesTask } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
@@ -70,11 +70,12 @@ export async function answerWithTask(
       await confirmAccess(handling);
     }
   }
-  return viewOf(api, snapshot.state, timeOf(snapshot), input);
+  const excerpt = await excerptFor(api, handling.caller, snapshot.state);
+  return viewOf(api, excerpt?.ofState(snapshot.state) ?? snapshot.state, timeOf(snapshot), input);
 }
 
 export function requireCommand({ caller }: Asking, { state }: Snapshot): void {
-  if (!commands(caller, state))
+  if (!mayCommand(caller, state))
     throw problem("forbidden", `Task ${state.id} is ${state.owner}'s.`, "Ask them, or an operator.");
 }
 

@@ -1,4 +1,5 @@
 import type { System } from "../system.ts";
+import { access } from "./access.ts";
 import { authority } from "./authority.ts";
 import { budgets } from "./budgets.ts";
 import { callbacks } from "./callbacks.ts";
@@ -7,6 +8,7 @@ import { families } from "./families.ts";
 import { journals } from "./journals.ts";
 import { ledger } from "./ledger.ts";
 import { limits } from "./limits.ts";
+import { memory } from "./memory.ts";
 import { messages } from "./messages.ts";
 import type { Oracle } from "./oracle.ts";
 import { pauses } from "./pauses.ts";
@@ -35,5 +37,7 @@ export const ORACLES: ((system: System) => Oracle)[] = [
   callbacks,
   messages,
   families,
+  access,
+  memory,
   progress,
 ];

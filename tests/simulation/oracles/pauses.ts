@@ -3,9 +3,10 @@ import type { Pause } from "@rienda/protocol";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
 
-function stops(pause: Pause, tool: string, { owner, agent }: TaskState): boolean {
+function stops(pause: Pause, tool: string, line: TaskState[]): boolean {
   const isOfTool = pause.tool === "*.undo" ? tool.endsWith(".undo") : (pause.tool ?? tool) === tool;
-  return isOfTool && (pause.owner ?? owner) === owner && (pause.agent === null || pause.agent === agent?.name);
+  const isOfOwner = pause.owner === null || line.some(({ owner }) => owner === pause.owner);
+  return isOfTool && isOfOwner && (pause.agent === null || line.some(({ agent }) => agent?.name === pause.agent));
 }
 
 /** No claim commits after a pause that matches it has, and no call goes on waiting for a pause that is over. */
@@ -24,7 +25,7 @@ export function pauses({ witness, reached }: System): Oracle {
         if (type !== "effect.claimed") continue;
         must(!witness.isLossUnnoticed, `${data.toolCallId} was claimed after a loss of history, before its pause.`);
         for (const pause of witness.controls.pauses.values())
-          must(!stops(pause, data.tool, after), `${data.toolCallId} was claimed during ${pause.id}.`);
+          must(!stops(pause, data.tool, witness.lineOf(after)), `${data.toolCallId} was claimed during ${pause.id}.`);
       }
     },
     atRest() {

@@ -19,7 +19,7 @@ export function places({ witness, reached }: System): Oracle {
     const working = [...witness.tasks.values()].filter(
       (other) =>
         isWorking(other) &&
-        (!per || other.owner === task.owner) &&
+        (!per || witness.lineOf(other)[0]?.owner === witness.lineOf(task)[0]?.owner) &&
         countsIn.get(last(other.id, begins))?.includes(name),
     );
     // A place that a task was given is not taken away when the quota is lowered.

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { memorySpace, noteHome } from "@rienda/core";
+import { memorySpace, subjectOf } from "@rienda/core";
 import { OF_TASK } from "@rienda/engine/ports";
 import { expect } from "vitest";
 import {
@@ -51,7 +51,7 @@ export function awkwardText(test: ContractTest): void {
       expect(await found("tasks", "owner")).toEqual([taskId, inThread.taskId]);
       expect(await found("tasks", "threadId")).toContain(inThread.taskId);
       expect(await found("notes", "memoryScope")).toHaveLength(1);
-      expect(await found("notes", "space", memorySpace(noteHome(state)))).toHaveLength(1);
+      expect(await found("notes", "space", memorySpace(subjectOf(state)))).toHaveLength(1);
 
       const notifications = await other.outbox.takeNotifications(10, HOUR_MS);
       const announced = commits.flatMap((commit) => commit.notifications);

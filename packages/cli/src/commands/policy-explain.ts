@@ -68,8 +68,12 @@ async function judge(name: string, proposed: JsonObject, options: ExplainOptions
   }
   const { args, facts, opinion } = prepared;
   const applied = applyPolicy(policy, {
-    ...{ tool: name, effect: tool.listing.effect, opinion, args, facts, metadata },
-    agent: options.agent ?? null,
+    tool: name,
+    effect: tool.listing.effect,
+    opinion,
+    args,
+    facts,
+    subject: { agents: options.agent ? [options.agent] : [], metadata },
     env: env.RIENDA_ENV || "production",
     origins: new Sources().originsOf(args),
   });

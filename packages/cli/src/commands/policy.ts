@@ -1,4 +1,12 @@
-import { type Backtest, backtest, type RecordedCall, type RuleStats, recordedCalls, ruleStats } from "@rienda/core";
+import {
+  type Backtest,
+  backtest,
+  type RecordedCall,
+  type RuleStats,
+  recordedCalls,
+  ruleStats,
+  sourcesAbove,
+} from "@rienda/core";
 import { invalidProject, parsePolicy } from "@rienda/project";
 import { counted, formatDuration } from "@rienda/protocol";
 import type { PolicyInForce } from "@rienda/protocol/api";
@@ -25,7 +33,11 @@ async function history({ since, agent }: PolicyOptions): Promise<RecordedCall[]>
   const queue = ids.values();
   const calls: RecordedCall[] = [];
   const readers = Array.from({ length: READ_AT_ONCE }, async () => {
-    for (const id of queue) calls.push(...recordedCalls((await client.tasks.journal(id).catch(ignoreDeleted)) ?? []));
+    const journalOf = async (id: string) => (await client.tasks.journal(id).catch(ignoreDeleted)) ?? [];
+    for (const id of queue) {
+      const events = await journalOf(id);
+      calls.push(...recordedCalls(events, await sourcesAbove(events, journalOf)));
+    }
   });
   await Promise.all(readers);
   return calls;

@@ -38,7 +38,7 @@ export function useLiveTask(id: string): LiveTask {
     }
     async function follow(): Promise<void> {
       for await (const event of rienda().tasks.events(id, {
-        after: received.current.length,
+        after: received.current.at(-1)?.seq ?? 0,
         text: true,
         signal: stop.signal,
       })) {

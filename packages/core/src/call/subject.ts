@@ -1,4 +1,11 @@
-import type { JsonObject, Stem, TaskSpec } from "@rienda/protocol";
+import {
+  distinctPeople,
+  isSamePerson,
+  type JsonObject,
+  type Stem,
+  type TaskEvent,
+  type TaskSpec,
+} from "@rienda/protocol";
 
 /**
  * Whose work a task does. Policy, access, pauses, quotas, memory, erasure and retention all ask this, so none of them
@@ -47,4 +54,62 @@ export function stemmingFrom(
   agent?: string,
 ): { stem: Stem; metadata: JsonObject } {
   return { stem: { rootId, owner, agents: agent === undefined ? agents : [...agents, agent] }, metadata };
+}
+
+/** The ways in which a task comes to be. "undo" includes freeing an effect's key. */
+export type TaskKind = "submitted" | "thread" | "direct" | "trigger" | "child" | "undo";
+
+export function kindOf({
+  parentId,
+  stem,
+  undoes,
+  agent,
+  owner,
+  threadId,
+}: Omit<TaskSpec, "input" | "expectCalls">): TaskKind {
+  if (parentId) return "child";
+  if (stem || undoes) return "undo";
+  if (!agent) return "direct";
+  if (owner.startsWith("trigger:")) return "trigger";
+  return threadId === null ? "submitted" : "thread";
+}
+
+/** The agents under whose names a control looks at this work, because what holds an agent holds the tree below it. */
+export function agentsHolding({ agents }: Pick<Subject, "agents">): (string | null)[] {
+  return agents.length > 0 ? [...new Set(agents)] : [null];
+}
+
+/** Whether this is the person's own work. They cannot decide on its requests. */
+export function isOwnWork({ owner, submitter }: Pick<Subject, "owner" | "submitter">, name: string): boolean {
+  return isSamePerson(owner, name) || isSamePerson(submitter, name);
+}
+
+/** Whether this person had a hand in what the task does, and so cannot approve its calls. */
+export function hasSteered(subject: Subject, name: string): boolean {
+  return isOwnWork(subject, name) || subject.steeredBy.some((other) => isSamePerson(other, name));
+}
+
+/** Those of these people whom the task does not yet count as having steered it. */
+export function newSteerers(task: Task, names: readonly string[]): string[] {
+  return distinctPeople(names).filter((name) => !hasSteered(subjectOf(task), name));
+}
+
+/** An answer counts because it is free text for the model, just as a message is. */
+function steerersIn(event: TaskEvent): string[] {
+  switch (event.type) {
+    case "message.received":
+    case "question.answered":
+    case "task.resumed":
+      return [event.data.by];
+    case "task.steered":
+      return event.data.people;
+    default:
+      return [];
+  }
+}
+
+export function withSteerers<State extends Task>(state: State, event: TaskEvent): State {
+  const named = steerersIn(event);
+  const added = named.length > 0 ? newSteerers(state, named) : named;
+  return added.length > 0 ? { ...state, steeredBy: [...(state.steeredBy ?? []), ...added] } : state;
 }

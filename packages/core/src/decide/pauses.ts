@@ -1,3 +1,4 @@
+import { subjectOf } from "../call/subject.ts";
 import { pauseMatches } from "../controls.ts";
 import type { Call } from "../task/call.ts";
 import type { Decider } from "./decider.ts";
@@ -7,8 +8,8 @@ import type { Decider } from "./decider.ts";
  * fails if the pauses have changed meanwhile, so no claim can land after a pause has.
  */
 export function holdIfPaused(decider: Decider, { id: toolCallId, tool }: Call): boolean {
-  const { owner, agent } = decider.state;
-  const pause = decider.controls.pauses.find((one) => pauseMatches(one, { tool, owner, agent: agent?.name ?? null }));
+  const subject = subjectOf(decider.state);
+  const pause = decider.controls.pauses.find((one) => pauseMatches(one, tool, subject));
   if (pause) decider.emit("call.paused", { toolCallId, tool, pauseId: pause.id, reason: pause.reason, by: pause.by });
   return pause !== undefined;
 }

@@ -1,6 +1,6 @@
 import type { EventData, Person } from "@rienda/protocol";
+import { hasSteered, newSteerers, subjectOf } from "../call/subject.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
-import { hasSteered, newSteerers } from "../task/steering.ts";
 import type { Decider } from "./decider.ts";
 
 /** Records people who steered the task in a way that no other event of its own journal shows. */
@@ -17,7 +17,7 @@ export function askAgain(decider: Decider, { by }: CommandOf<"askAgain">): void 
 
 /** An administrator may decide on any task, their own included. */
 export function refuseSteerer({ state }: Decider, { by, groups }: Person): Refusal | undefined {
-  if (groups === "all" || !hasSteered(state, by)) return undefined;
+  if (groups === "all" || !hasSteered(subjectOf(state), by)) return undefined;
   return {
     code: "forbidden",
     message: `${by} started or steered this task, or one in its tree or thread, and so cannot approve or edit its calls.`,

@@ -1,4 +1,6 @@
-import { type EventView, type Json, leavesOf, type Origins } from "@rienda/protocol";
+import { type EventView, type Json, leavesOf, type Origins, type TaskSpec } from "@rienda/protocol";
+import { kindOf } from "../call/subject.ts";
+import { taskIdOf } from "../ids.ts";
 import { TextIndex } from "./text-index.ts";
 
 /** Each text and number, without its letter case and spaces, so that "ES91 2100" is found as "es912100". */
@@ -27,6 +29,13 @@ export class Sources {
   readonly #unread: (() => void)[] = [];
 
   readonly #messages = new Map<string, string>();
+
+  readonly #above: Sources | undefined;
+
+  /** `above` is what `sourcesAbove` gave for this task. */
+  constructor(above?: Sources) {
+    this.#above = above;
+  }
 
   get seq(): number {
     return this.#seq;
@@ -58,8 +67,11 @@ export class Sources {
       if (whole.has(value)) found.push(`tool:${tool}`);
       if (texts.some(value, (text, given) => text !== value && !given.has(value))) found.push(`text:${tool}`);
     }
-    for (const [origin, texts] of Object.entries(this.#told)) if (texts.some(value, () => true)) found.push(origin);
-    return found;
+    for (const [origin, texts] of Object.entries(this.#told)) {
+      if (!texts.some(value, () => true)) continue;
+      found.push(...(origin === "input" && this.#above ? this.#above.#find(value) : [origin]));
+    }
+    return [...new Set(found)];
   }
 
   #take({ type, data }: EventView): void {
@@ -114,4 +126,37 @@ export class Sources {
       results.texts.add(value, given);
     }
   }
+}
+
+/** If another task wrote this one's input: that task, and the id of the child or effect with which it did. */
+function writerOfInput(spec: TaskSpec): { taskId: string | undefined; handedTo: string | undefined } | undefined {
+  switch (kindOf(spec)) {
+    case "child":
+      return { taskId: spec.parentId, handedTo: spec.id };
+    case "undo":
+      return { taskId: spec.undoes && taskIdOf(spec.undoes.effectId), handedTo: spec.undoes?.effectId };
+    case "submitted":
+    case "thread":
+    case "direct":
+    case "trigger":
+      return undefined;
+  }
+}
+
+/**
+ * No person wrote the input of a sub-agent or of an undo, so a value in it keeps the origins that it had in the task that
+ * did. This gives what that task had seen by then, which is nothing if it has been deleted.
+ */
+export async function sourcesAbove(
+  [first]: readonly EventView[],
+  journalOf: (taskId: string) => Promise<readonly EventView[]>,
+): Promise<Sources | undefined> {
+  const writer = first?.type === "task.created" ? writerOfInput(first.data) : undefined;
+  if (!writer) return undefined;
+  const events = writer.taskId ? await journalOf(writer.taskId) : [];
+  const end = events.findIndex(
+    ({ type, data }) =>
+      (type === "child.started" ? data.taskId : "effectId" in data && data.effectId) === writer.handedTo,
+  );
+  return new Sources(await sourcesAbove(events, journalOf)).extend(events.slice(0, end + 1));
 }

@@ -1,11 +1,11 @@
 import type { Attachment, EventOf, Spend, TaskEvent } from "@rienda/protocol";
 import { roundMoney } from "../budget.ts";
+import { withSteerers } from "../call/subject.ts";
 import { inPhase } from "./call.ts";
 import { evolveChildren } from "./children.ts";
 import { derive } from "./derive.ts";
 import { applyToCall, ready } from "./evolve-call.ts";
 import { activeMs, FORMAT, type TaskState } from "./state.ts";
-import { withSteerers } from "./steering.ts";
 
 /** A task's state after one more event. The state is nothing but this fold. */
 export function evolve(state: TaskState | undefined, event: TaskEvent): TaskState {

@@ -1,5 +1,6 @@
-import type { EventOf, Need, TaskEvent } from "@rienda/protocol";
+import type { EventOf, Need, TaskEvent, TaskSpec } from "@rienda/protocol";
 import { lookupTimesIn } from "../facts.ts";
+import { taskIdOf } from "../ids.ts";
 import type { Lead, Progress } from "./children.ts";
 import { type Effect, proofOf } from "./effect.ts";
 import { withCallback } from "./evolve-callback.ts";
@@ -7,6 +8,15 @@ import { escalated } from "./needs.ts";
 
 /** Format 1 did not record when a lookup began. */
 const LONGEST_LOOKUP_MS = 60_000;
+
+/** Format 2 stored no `stem`. This gives a child or an undo as much of one as its own first event shows. */
+export function withOwnStem(spec: TaskSpec): TaskSpec {
+  const { tool, args } = Object(spec.agent ? null : spec.input) as { tool?: string; args?: { effectId?: string } };
+  const effectId = spec.undoes?.effectId ?? (tool?.endsWith(".freeKey") ? args?.effectId : undefined);
+  const rootId = spec.heritage?.ancestors[0] ?? (effectId && taskIdOf(effectId));
+  const agent = spec.agent?.name ?? spec.undoes?.agent;
+  return spec.stem || !rootId ? spec : { ...spec, stem: { rootId, owner: spec.owner, agents: agent ? [agent] : [] } };
+}
 
 /**
  * A whole journal as today's rules would have written it. This file is the only one that knows older formats.

@@ -2,7 +2,6 @@ import {
   applyPolicy,
   type Call,
   type Command,
-  caseOfTask,
   effectiveArgsOf,
   findCall,
   isHeldBack,
@@ -12,6 +11,7 @@ import {
   readAs,
   readAtOnce,
   runningEffectOf,
+  subjectOf,
   type TaskState,
   type Work,
 } from "@rienda/core";
@@ -164,7 +164,7 @@ async function judgementOf(
   const { policy, env } = worker.tools;
   const findOrigins = (): Promise<Origins> => worker.store.origins.of(snapshot, call, args);
   let origins = policy.readsOrigins ? await findOrigins() : undefined;
-  const ofTask = caseOfTask(snapshot.state);
+  const ofTask = { subject: subjectOf(snapshot.state), originalNeeds: snapshot.state.undoes?.needs };
   const applied = applyPolicy(policy, { tool: call.tool, effect, opinion, args, facts, env, origins, ...ofTask });
   if ("error" in applied)
     return failure("policy_error", `Nothing was run, because the call could not be judged. ${applied.error}`);

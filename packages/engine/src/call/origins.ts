@@ -1,4 +1,4 @@
-import { type Call, Sources } from "@rienda/core";
+import { type Call, Sources, sourcesAbove } from "@rienda/core";
 import type { Json, Origins } from "@rienda/protocol";
 import { LRUCache } from "lru-cache";
 import type { Snapshot } from "../snapshot.ts";
@@ -28,7 +28,7 @@ export class OriginFinder {
 
   async of({ state, era }: Snapshot, call: Call, args: Json): Promise<Origins> {
     const cached = this.#entries.get(state.id);
-    const entry = cached?.era === era ? cached : { sources: new Sources(), bytes: 0, era };
+    const entry = cached?.era === era ? cached : await this.#start(state, era);
     this.#entries.set(state.id, entry);
     const { sources } = entry;
     if (sources.seq < state.seq) {
@@ -38,5 +38,16 @@ export class OriginFinder {
     }
     const edited = call.approval?.edited;
     return sources.originsOf(args, edited && { was: edited.proposedArgs, now: call.args });
+  }
+
+  async #start({ id, stem }: Snapshot["state"], era: number): Promise<Entry> {
+    let bytes = 0;
+    const first = stem ? (await this.#tasks.journal(id, 0, 1)).events : [];
+    const above = await sourcesAbove(first, async (taskId) => {
+      const read = await this.#tasks.journal(taskId);
+      bytes += read.bytes;
+      return read.events;
+    });
+    return { sources: new Sources(above), bytes, era };
   }
 }

@@ -1,5 +1,5 @@
-import { FORMAT, type Controls as InForce, mintId, QUOTAS_CHANGED } from "@rienda/core";
-import { compileQuotas, type QuotaSubject } from "@rienda/core/quotas";
+import { FORMAT, type Controls as InForce, mintId, QUOTAS_CHANGED, type Subject } from "@rienda/core";
+import { compileQuotas } from "@rienda/core/quotas";
 import { canonicalJson, iso, type Pause, type Quota } from "@rienda/protocol";
 import { readLosses } from "../history/losses.ts";
 import { historyLostAt } from "../history/signs.ts";
@@ -42,7 +42,7 @@ export class Controls {
   }
 
   /** `version` is the one that they are of, which need not be the one that was asked for. */
-  async of(subject: QuotaSubject, now: number, catalogVersion?: string): Promise<InForce & { version: string }> {
+  async of(subject: Subject, now: number, catalogVersion?: string): Promise<InForce & { version: string }> {
     const { pauses, historyLostAt, allowancesOf, version } = await this.#copy.at(catalogVersion);
     return { pauses, historyLostAt, allowances: allowancesOf(subject, now), version };
   }

@@ -5,11 +5,10 @@ import {
   FORMAT,
   type OfTask,
   replay,
-  type Subject,
   stemmingFrom,
   subjectOf,
   type TaskState,
-  taskIdOf,
+  withOwnStem,
 } from "@rienda/core";
 import { RiendaError, type TaskSpec } from "@rienda/protocol";
 import type { DocumentPort } from "../ports/documents.ts";
@@ -52,16 +51,11 @@ export async function currentState(tasks: Journals, state: TaskState): Promise<T
 async function specWithStem(tasks: Journals, taskId: string): Promise<TaskSpec | undefined> {
   const [first] = (await tasks.journal(taskId, 0, 1)).events;
   if (first?.type !== "task.created") return undefined;
-  const spec = first.data;
-  const { tool, args } = Object(spec.agent ? null : spec.input) as { tool?: string; args?: { effectId?: string } };
-  const effectId = spec.undoes?.effectId ?? (tool?.endsWith(".freeKey") ? args?.effectId : undefined);
-  const aboveId = spec.parentId ?? (effectId && taskIdOf(effectId));
-  if (spec.stem || !aboveId) return spec;
-  const stored = await specWithStem(tasks, aboveId);
-  const agents = spec.undoes?.agent ? [spec.undoes.agent] : [];
-  const above: Subject = stored
-    ? subjectOf(stored)
-    : { ...subjectOf(spec), rootId: spec.heritage?.ancestors[0] ?? aboveId, agents };
+  const spec = withOwnStem(first.data);
+  const aboveId = first.data.stem ? undefined : (spec.parentId ?? spec.stem?.rootId);
+  const stored = aboveId && (await specWithStem(tasks, aboveId));
+  if (!stored) return spec;
+  const above = subjectOf(stored);
   const { stem } = stemmingFrom(above, spec.agent?.name);
   return { ...spec, stem, memoryScope: spec.agent && above.memoryScope };
 }

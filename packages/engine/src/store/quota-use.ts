@@ -1,5 +1,5 @@
-import { type Allowance, fromUnits, plainSpelling, spansOf, toUnits, usedBy } from "@rienda/core";
-import { allowancesUnder, type QuotaSubject } from "@rienda/core/quotas";
+import { type Allowance, fromUnits, plainSpelling, type Subject, spansOf, toUnits, usedBy } from "@rienda/core";
+import { allowancesUnder } from "@rienda/core/quotas";
 import { formatDuration, type Meter, type Notice } from "@rienda/protocol";
 import type { QuotaUse as View } from "@rienda/protocol/api";
 import { LRUCache } from "lru-cache";
@@ -23,7 +23,7 @@ export class QuotaUse {
   }
 
   /** Why no more may be spent for this task, if a quota on cost is used up. */
-  async excess(subject: QuotaSubject, now: number, catalogVersion?: string): Promise<Notice | undefined> {
+  async excess(subject: Subject, now: number, catalogVersion?: string): Promise<Notice | undefined> {
     const { allowances } = await this.#controls.of(subject, now, catalogVersion);
     const costs = allowances.flatMap(({ quota, per, cost }) => (cost ? { quota, per, ...cost } : []));
     if (costs.length === 0) return undefined;

@@ -1,4 +1,4 @@
-import { memorySpace, type Note, noteHome, type TaskState, taskIdOf } from "@rienda/core";
+import { memorySpace, type Note, subjectOf, type TaskState, taskIdOf } from "@rienda/core";
 import type { Json } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
 import { type Collection, ID_PREFIX, type Listed, type Scan, type Search, type TaskRecords } from "../ports/records.ts";
@@ -56,7 +56,7 @@ export class Records {
 
   /** The notes that a task may see, newest first. */
   async notesFor(state: TaskState, limit: number): Promise<Note[]> {
-    return (await this.list("notes", { where: { space: memorySpace(noteHome(state)) }, limit })).data;
+    return (await this.list("notes", { where: { space: memorySpace(subjectOf(state)) }, limit })).data;
   }
 
   eraseNotes(notes: Note[]): Promise<void> {

@@ -1,10 +1,10 @@
 import type { Turn } from "@rienda/core";
+import { subjectOf } from "@rienda/core";
 import { type Agent, messageOf, type Notice } from "@rienda/protocol";
 import type { PricePort } from "../ports/model.ts";
 import { type Snapshot, timeOf } from "../snapshot.ts";
 import type { ToolCatalog } from "../store/catalog.ts";
 import type { Store } from "../store/store.ts";
-import { quotaSubjectOf } from "../world.ts";
 import { offerFor } from "./rules/offer.ts";
 import type { Offer, Situation } from "./rules/situation.ts";
 import { Transcripts } from "./transcripts.ts";
@@ -42,7 +42,7 @@ export class Situations {
       this.#store.catalog.agent(agentVersion),
       this.#store.catalog.tools(snapshot.catalogVersion),
       this.transcripts.of(snapshot),
-      this.#store.controls.of(quotaSubjectOf(state), snapshot.now, snapshot.catalogVersion),
+      this.#store.controls.of(subjectOf(state), snapshot.now, snapshot.catalogVersion),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;
 

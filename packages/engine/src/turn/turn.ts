@@ -1,4 +1,4 @@
-import { type Command, childSpecOf, type Ending, findCall, isFinal } from "@rienda/core";
+import { type Command, childSpecOf, type Ending, findCall, isFinal, subjectOf } from "@rienda/core";
 import type { Halts } from "../halts.ts";
 import { sleep } from "../ports/clock.ts";
 import type { ModelFailure, ModelPort } from "../ports/model.ts";
@@ -6,7 +6,6 @@ import type { TakenJob } from "../ports/signals.ts";
 import type { Snapshot } from "../snapshot.ts";
 import type { Store } from "../store/store.ts";
 import { watchTime } from "../time-watch.ts";
-import { quotaSubjectOf } from "../world.ts";
 import { Broadcast } from "./broadcast.ts";
 import { withContents } from "./contents.ts";
 import { MAX_NOTES } from "./rules/built-ins.ts";
@@ -95,7 +94,7 @@ async function withinQuotas(
   { state, now, catalogVersion }: Snapshot,
   planned: PlannedCall | Ending,
 ): Promise<PlannedCall | Ending> {
-  const excess = "request" in planned && (await store.quotaUse.excess(quotaSubjectOf(state), now, catalogVersion));
+  const excess = "request" in planned && (await store.quotaUse.excess(subjectOf(state), now, catalogVersion));
   if (!excess) return planned;
   return { error: { ...excess, message: `${excess.message} Resume the task once the quota has room again.` } };
 }

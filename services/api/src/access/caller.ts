@@ -1,14 +1,14 @@
+import type { Viewer } from "@rienda/core";
 import { type ApiKey, digest, hasRole, type Role } from "@rienda/protocol";
 import { problem } from "../http/problems.ts";
 
-export type Caller = Omit<ApiKey, "createdAt"> & {
-  /** Named by the issuer, and not by a key. */
-  isPerson?: true;
-  /** Other spellings of a person's name, which own tasks or notes that were stored earlier. */
-  formerNames?: string[];
-  /** Set if the request came with a session's cookie. */
-  sessionId?: string;
-};
+export type Caller = Omit<ApiKey, "createdAt"> &
+  Viewer & {
+    /** Named by the issuer, and not by a key. */
+    isPerson?: true;
+    /** Set if the request came with a session's cookie. */
+    sessionId?: string;
+  };
 
 /** The holder of RIENDA_ADMIN_KEY. */
 export const FIRST_ADMIN: Caller = {
@@ -26,7 +26,7 @@ export function identityOf({ id, roles, groups }: Caller): string {
 }
 
 /** The caller as the subject of a sentence. */
-export function subjectOf({ name, isPerson }: Caller): string {
+export function callerInWords({ name, isPerson }: Caller): string {
   return isPerson ? name : `The key ${name}`;
 }
 
@@ -34,7 +34,7 @@ export function requireRole(caller: Caller, roles: Role[]): void {
   if (hasRole(caller, ...roles)) return;
   throw problem(
     "forbidden",
-    `${subjectOf(caller)} has the roles ${caller.roles.join(", ")}.`,
+    `${callerInWords(caller)} has the roles ${caller.roles.join(", ")}.`,
     `This needs one of: ${[...roles, "admin"].join(", ")}.`,
   );
 }

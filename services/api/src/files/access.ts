@@ -1,6 +1,7 @@
+import { owns } from "@rienda/core";
 import type { StoredFile } from "@rienda/engine";
 import type { Caller } from "../access/caller.ts";
-import { owns, seesTask } from "../access/reach.ts";
+import { seesTask } from "../access/reach.ts";
 import type { Api } from "../context.ts";
 import { problem } from "../http/problems.ts";
 

@@ -1,11 +1,10 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { createMcpHandler, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import type { TaskState } from "@rienda/core";
-import { mintToken } from "@rienda/core";
+import { mintToken, reachesTool } from "@rienda/core";
 import { digest, isJsonObject, messageOf, RiendaError } from "@rienda/protocol";
 import { directCallSchema } from "@rienda/protocol/api";
 import manifest from "../../package.json" with { type: "json" };
-import { reachesTool } from "../access/reach.ts";
 import type { Api } from "../context.ts";
 import { validated } from "../http/body.ts";
 import { storeUnavailable } from "../http/problems.ts";

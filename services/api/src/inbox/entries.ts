@@ -1,10 +1,17 @@
-import { conflictOf, doubtIdOf, effectiveArgsOf, summaryOf, votesInFavour } from "@rienda/core";
+import {
+  type Audience,
+  audienceOf,
+  conflictOf,
+  doubtIdOf,
+  effectiveArgsOf,
+  summaryOf,
+  votesInFavour,
+} from "@rienda/core";
 import { folded } from "@rienda/engine";
 import { cursorOf, facetsOf, type Listed, searchableOf } from "@rienda/engine/ports";
 import { clip, iso } from "@rienda/protocol";
 import type { InboxEntry } from "@rienda/protocol/inbox";
 import { valuesOf } from "@rienda/protocol/review/labels";
-import { type Audience, audienceOf } from "../access/reach.ts";
 
 /** Each facet with which a record waits for a person. */
 export const WAITING = [

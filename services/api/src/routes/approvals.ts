@@ -1,8 +1,8 @@
-import { type ApprovalRecord, approvalView, summaryOf } from "@rienda/core";
+import { type ApprovalRecord, approvalView, seesRequest, summaryOf } from "@rienda/core";
 import { APPROVAL_STATUSES } from "@rienda/protocol";
 import { approvalSchema, decisionSchema, pageOf, revisionSchema } from "@rienda/protocol/api";
 import { z } from "zod";
-import { personDeciding, seesRequest } from "../access/reach.ts";
+import { personDeciding } from "../access/reach.ts";
 import { notFound } from "../http/problems.ts";
 import { type Route, route } from "../http/route.ts";
 import { mergedPages, searchOf, searchQuery } from "../http/search.ts";

@@ -6,8 +6,9 @@ import type { Receipt } from "@rienda/protocol/receipt";
 import { publicPem, readPrivateKey, receiptSchema } from "@rienda/protocol/receipt";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
-import { seesTask } from "../access/reach.ts";
+import { excerptFor, seesTask } from "../access/reach.ts";
 import type { Api } from "../context.ts";
+import { problem } from "../http/problems.ts";
 import { type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
 
@@ -15,6 +16,11 @@ async function signingKey({ settings, store }: Api): Promise<KeyObject> {
   const key = readPrivateKey(settings.RIENDA_SIGNING_KEY ?? (await store.sharedSecret("signing")));
   if (!key) throw new Error("The stored signing key is not an Ed25519 key.");
   return key;
+}
+
+/** A receipt holds the whole journal, or it could not be verified. */
+async function mayReadReceipt({ api, caller }: { api: Api; caller: Caller }, state: TaskState): Promise<boolean> {
+  return (await excerptFor(api, caller, state))?.isWhole ?? true;
 }
 
 /** With the receipt of each task below it that the caller may read. */
@@ -31,7 +37,8 @@ async function receiptOf(asking: { api: Api; caller: Caller }, state: TaskState,
   const children: Receipt[] = [];
   for (const id of childrenIn(events)) {
     const child = await records.get("tasks", id);
-    if (child && (await seesTask(asking.api, asking.caller, child))) children.push(await receiptOf(asking, child, key));
+    if (child && (await seesTask(asking.api, asking.caller, child)) && (await mayReadReceipt(asking, child)))
+      children.push(await receiptOf(asking, child, key));
   }
   const agent = state.agent && (await catalog.agent(state.agent.version));
   return issueReceipt({ state, events, agent, contracts: contracts.flat(), children }, key);
@@ -49,6 +56,12 @@ export const auditRoutes: Route[] = [
     },
     async (handling) => {
       const { state } = await findTask(handling, handling.id);
+      if (!(await mayReadReceipt(handling, state)))
+        throw problem(
+          "forbidden",
+          `A receipt holds every call, and ${state.id} has calls that are for other approvers, or are not judged yet.`,
+          "Ask the task's owner, or an auditor, for the receipt.",
+        );
       return receiptOf(handling, state, await signingKey(handling.api));
     },
   ),

@@ -1,3 +1,4 @@
+import { reachesAgent, reachesTool } from "@rienda/core";
 import { needingScope } from "@rienda/project";
 import type { CatalogTool } from "@rienda/protocol";
 import {
@@ -10,7 +11,6 @@ import {
   toolSwitchesSchema,
 } from "@rienda/protocol/api";
 import { z } from "zod";
-import { reachesAgent, reachesTool } from "../access/reach.ts";
 import { admissionHeaders, admitCall, applicantOf } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
 import { findTool } from "../lookup.ts";

@@ -1,3 +1,4 @@
+import { seesEffect } from "@rienda/core";
 import { EFFECT_STATUSES } from "@rienda/protocol";
 import {
   effectSchema,
@@ -7,7 +8,6 @@ import {
   resolutionsSchema,
 } from "@rienda/protocol/api";
 import { z } from "zod";
-import { seesEffect } from "../access/reach.ts";
 import { effectViews, findEffect, viewOfEffect } from "../effect-views.ts";
 import { type Route, route } from "../http/route.ts";
 import { searchOf, searchQuery } from "../http/search.ts";

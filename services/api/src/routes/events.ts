@@ -1,11 +1,12 @@
-import { isFinal } from "@rienda/core";
-import { type EventView, eventView } from "@rienda/protocol";
+import { isFinal, type TaskState } from "@rienda/core";
+import { eventView, type TaskEvent } from "@rienda/protocol";
 import { eventSchema, pageOf } from "@rienda/protocol/api";
 import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
+import { excerptFor } from "../access/reach.ts";
 import type { Api } from "../context.ts";
 import { follow, type News } from "../following.ts";
-import { type Route, route } from "../http/route.ts";
+import { type Handling, type Route, route } from "../http/route.ts";
 import { findTask } from "../task-views.ts";
 
 const EVENTS_PER_READ = 100;
@@ -13,16 +14,28 @@ const MAX_PAGE_BYTES = 32 * 1024 * 1024;
 
 const seqText = z.string().regex(/^\d{1,15}$/, "expected the seq of an event");
 
-async function listEvents({ store }: Api, taskId: string, afterSeq: number, untilSeq: number): Promise<EventView[]> {
-  const data: EventView[] = [];
+async function listEvents({ store }: Api, taskId: string, afterSeq: number, untilSeq: number): Promise<TaskEvent[]> {
+  const data: TaskEvent[] = [];
   for (let bytes = 0; afterSeq + data.length < untilSeq && bytes < MAX_PAGE_BYTES; ) {
     const seq = afterSeq + data.length;
     const read = await store.tasks.journal(taskId, seq, Math.min(EVENTS_PER_READ, untilSeq - seq));
     if (read.events.length === 0) break;
-    data.push(...read.events.map(eventView));
+    data.push(...read.events);
     bytes += read.bytes;
   }
   return data;
+}
+
+async function hasMore(
+  { api, caller }: Handling<unknown, unknown>,
+  state: TaskState,
+  afterSeq: number,
+): Promise<boolean> {
+  if (afterSeq >= state.seq) return false;
+  const excerpt = await excerptFor(api, caller, state);
+  if (!excerpt) return true;
+  const rest = await listEvents(api, state.id, afterSeq, state.seq);
+  return rest.at(-1)?.seq !== state.seq || excerpt.ofEvents(rest).length > 0;
 }
 
 async function streamEvents(news: AsyncIterable<News>, stream: SSEStreamingApi): Promise<void> {
@@ -56,19 +69,20 @@ export const eventRoutes: Route[] = [
       response: pageOf(eventSchema),
     },
     async (handling) => {
-      const { api, id, query, http } = handling;
+      const { api, caller, id, query, http } = handling;
       const { state } = await findTask(handling, id);
       const afterSeq = Number(http.req.header("last-event-id") ?? query.cursor ?? 0);
       if (!http.req.header("accept")?.includes("text/event-stream")) {
-        const data = await listEvents(api, id, afterSeq, Math.min(state.seq, afterSeq + query.limit));
-        const lastSeq = data.at(-1)?.seq ?? state.seq;
+        const events = await listEvents(api, id, afterSeq, Math.min(state.seq, afterSeq + query.limit));
+        const lastSeq = events.at(-1)?.seq ?? state.seq;
+        const shown = (await excerptFor(api, caller, state))?.ofEvents(events) ?? events;
         return {
-          data: data as z.output<typeof eventSchema>[],
+          data: shown.map(eventView) as z.output<typeof eventSchema>[],
           nextCursor: lastSeq < state.seq ? String(lastSeq) : null,
         };
       }
       // An EventSource reconnects whenever a stream closes, and only 204 tells it to stop.
-      if (isFinal(state) && afterSeq >= state.seq) return new Response(null, { status: 204 });
+      if (isFinal(state) && !(await hasMore(handling, state, afterSeq))) return new Response(null, { status: 204 });
       http.header("x-accel-buffering", "no");
       return streamSSE(http, (stream) =>
         streamEvents(follow(handling, id, { afterSeq, withText: query.text === "true" }), stream),

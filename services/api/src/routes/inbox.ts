@@ -1,8 +1,8 @@
+import { isAudience } from "@rienda/core";
 import { folded } from "@rienda/engine";
 import { hasRole, isSamePerson } from "@rienda/protocol";
 import { type Inbox, inboxSchema } from "@rienda/protocol/inbox";
 import { z } from "zod";
-import { isAudience } from "../access/reach.ts";
 import { pageQuery, type Route, route } from "../http/route.ts";
 import type { Entry } from "../inbox/entries.ts";
 

@@ -1,9 +1,9 @@
 import type { Note } from "@rienda/core";
+import { namesOf, owns } from "@rienda/core";
 import type { Page } from "@rienda/engine";
 import { hasRole, iso } from "@rienda/protocol";
 import { type NoteView, noteSchema, pageOf } from "@rienda/protocol/api";
 import { z } from "zod";
-import { namesOf, owns } from "../access/reach.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
 import { mergedPages } from "../http/search.ts";

@@ -1,7 +1,9 @@
 import type { Command } from "@rienda/core";
+import { reachesAgent } from "@rienda/core";
 import { messageSchema, taskSchema } from "@rienda/protocol/api";
 import { admissionHeaders, applicantOf } from "../admission.ts";
 import { findAttachments } from "../files/access.ts";
+import { problem } from "../http/problems.ts";
 import type { Route } from "../http/route.ts";
 import { route, waitQuery } from "../http/route.ts";
 import { answerWithTask, carryOut, findTask, requireCommand } from "../task-views.ts";
@@ -34,6 +36,13 @@ export const messageRoutes: Route[] = [
         }),
       };
       requireCommand(handling, snapshot);
+      const { agent, parentId } = snapshot.state;
+      if (agent && parentId && !reachesAgent(caller, agent.name))
+        throw problem(
+          "forbidden",
+          `The key ${caller.name} is not for the agent ${agent.name}, whose task this is.`,
+          `Send the message to the task above it, ${parentId}.`,
+        );
       return answerWithTask(
         handling,
         await api.store.files.attach(id, files, () => carryOut(handling, snapshot, message)),

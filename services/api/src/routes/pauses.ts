@@ -1,4 +1,4 @@
-import { type EffectRecord, isGlob, matchesAny, pauseMatches } from "@rienda/core";
+import { type EffectRecord, isGlob, matchesAny, pauseMatches, subjectOfRecord } from "@rienda/core";
 import { foldedName, type Pause, ROLES } from "@rienda/protocol";
 import { effectSchema, newPauseSchema, type PauseView, pageOf, pauseSchema } from "@rienda/protocol/api";
 import { whatWasSeen } from "@rienda/protocol/loss-words";
@@ -51,7 +51,7 @@ function requireSilenceAlone({ id, by, lostHistory }: Pause): void {
 
 async function runningUnder({ store }: Api, pause: Pause): Promise<EffectRecord[]> {
   const pages = await Array.fromAsync(store.records.pages("effects", { where: { status: "running" }, limit: 1000 }));
-  return pages.flat().filter((effect) => pauseMatches(pause, effect));
+  return pages.flat().filter((effect) => pauseMatches(pause, effect.tool, subjectOfRecord(effect)));
 }
 
 export const pauseRoutes: Route[] = [

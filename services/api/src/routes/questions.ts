@@ -1,8 +1,8 @@
-import { type QuestionRecord, questionView } from "@rienda/core";
+import { type QuestionRecord, questionView, seesRequest } from "@rienda/core";
 import { QUESTION_STATUSES } from "@rienda/protocol";
 import { answerSchema, pageOf, questionSchema } from "@rienda/protocol/api";
 import { z } from "zod";
-import { personDeciding, seesRequest } from "../access/reach.ts";
+import { personDeciding } from "../access/reach.ts";
 import { notFound, refused } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
 

@@ -1,4 +1,4 @@
-import { type Command, reportOf, Transcript } from "@rienda/core";
+import { type Command, namesOf, reportOf, seesWholeTask, Transcript } from "@rienda/core";
 import type { Snapshot } from "@rienda/engine";
 import { hasRole, TASK_STATUSES } from "@rienda/protocol";
 import {
@@ -11,7 +11,7 @@ import {
   taskSchema,
 } from "@rienda/protocol/api";
 import { z } from "zod";
-import { checkBudgetRaise, listsTask, namesOf } from "../access/reach.ts";
+import { checkBudgetRaise, excerptFor } from "../access/reach.ts";
 import { admissionHeaders, admitTask, applicantOf, checkCostCap } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
 import { mergedPages, searchOf, searchQuery } from "../http/search.ts";
@@ -71,7 +71,7 @@ export const taskRoutes: Route[] = [
         api.store.records.list("tasks", {
           ...searchOf(handling),
           where: { threadId, owner, status, agent },
-          visible: (state) => listsTask(caller, state),
+          visible: (state) => seesWholeTask(caller, state),
         }),
       );
       const { data, nextCursor } = mergedPages(await Promise.all(pages), handling.query);
@@ -104,7 +104,8 @@ export const taskRoutes: Route[] = [
     async (handling) => {
       const { state } = await findTask(handling, handling.id);
       const { events } = await handling.api.store.tasks.journal(state.id, 0, state.seq);
-      return reportOf(new Transcript().extend(events), state);
+      const excerpt = await excerptFor(handling.api, handling.caller, state);
+      return reportOf(new Transcript().extend(excerpt?.ofEvents(events) ?? events), excerpt?.ofState(state) ?? state);
     },
   ),
 

@@ -1,10 +1,9 @@
-import { mintToken } from "@rienda/core";
+import { mintToken, reachesAgent } from "@rienda/core";
 import { storeTime } from "@rienda/engine";
 import type { Trigger } from "@rienda/project";
 import { iso, isoOrNull } from "@rienda/protocol";
 import type { TriggerView } from "@rienda/protocol/api";
 import { pageOf, taskSchema, triggerSchema } from "@rienda/protocol/api";
-import { reachesAgent } from "../access/reach.ts";
 import { admissionHeaders, applicantOf } from "../admission.ts";
 import type { Api } from "../context.ts";
 import { problem } from "../http/problems.ts";

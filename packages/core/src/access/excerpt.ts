@@ -1,0 +1,102 @@
+import type { Answer, Notice, TaskEvent } from "@rienda/protocol";
+import type { CallPhase } from "../task/call.ts";
+import { type ApprovalRecord, pendingApprovals } from "../task/records.ts";
+import { isFinal, type TaskState } from "../task/state.ts";
+import { seesRequest, type Viewer } from "./reach.ts";
+
+/** In these phases it is settled that a call goes ahead. In any other, one with no approval may still get one. */
+const UNDER_WAY: CallPhase[] = ["questioning", "paused", "claimed", "awaiting", "delegated"];
+
+const WITHHELD: Notice = {
+  code: "calls_withheld",
+  message: "Calls that are for other approvers are left out, and so is what the model wrote.",
+};
+
+const NO_ANSWER: Answer = { output: null, evidence: [], limitations: [WITHHELD.message] };
+
+/**
+ * What someone may read of a task that they reach only through one of its requests. It leaves out each call whose approval
+ * they may not see. The model may have repeated such a call's arguments or result, so its own words then go too.
+ */
+export class Excerpt {
+  readonly #viewer: Viewer;
+  /** The id of the call of each approval that the viewer may not see, by the approval's id. */
+  readonly #unseen = new Map<string, string>();
+  #forOthers = new Set<string>();
+  /** The calls for which it is not known yet whom they will ask. */
+  #undecided = new Set<string>();
+  /** Those of them that are being judged right now. */
+  #beingJudged = new Set<string>();
+
+  constructor(viewer: Viewer) {
+    this.#viewer = viewer;
+  }
+
+  /** Takes in how the task stands. `approvals` must hold those that have ended unnoticed, and be read after `state`. */
+  update(state: TaskState, approvals: readonly ApprovalRecord[] = []): this {
+    for (const approval of [...pendingApprovals(state), ...approvals]) {
+      if (seesRequest(this.#viewer, approval)) this.#unseen.delete(approval.id);
+      else this.#unseen.set(approval.id, approval.toolCallId);
+    }
+    this.#forOthers = new Set(this.#unseen.values());
+    const open = state.calls.filter(
+      ({ approval, phase }) => phase === "gated" || (!approval && !UNDER_WAY.includes(phase)),
+    );
+    this.#undecided = new Set([...open.map(({ id }) => id), ...state.backlog.map(({ toolCallId }) => toolCallId)]);
+    const moving = isFinal(state) ? [] : open.filter(({ phase }) => phase === "ready" || phase === "gated");
+    this.#beingJudged = new Set(moving.map(({ id }) => id));
+    return this;
+  }
+
+  get isWhole(): boolean {
+    return this.#forOthers.size + this.#undecided.size === 0;
+  }
+
+  /** How many of these events a stream can pass on now. It cannot send one again, so it waits for a call's verdict. */
+  countSettled(events: readonly TaskEvent[]): number {
+    const index = events.findIndex((event) => callsIn(event).some((id) => this.#beingJudged.has(id)));
+    return index === -1 ? events.length : index;
+  }
+
+  ofEvents(events: readonly TaskEvent[]): TaskEvent[] {
+    const shows = (id: string): boolean => !this.#forOthers.has(id) && !this.#undecided.has(id);
+    const showsWords = this.#forOthers.size === 0;
+    return events.flatMap((event): TaskEvent | [] => {
+      if (event.type === "step.completed") {
+        const isShown = showsWords && callsIn(event).every(shows);
+        const reply = event.data.reply.filter((part) => (part.type === "tool-call" ? shows(part.toolCallId) : isShown));
+        const { notice: _notice, feedback: _feedback, ...plain } = event.data;
+        return isShown ? event : { ...event, data: { ...plain, reply } };
+      }
+      if (!callsIn(event).every(shows)) return [];
+      if (showsWords) return event;
+      if (event.type === "task.succeeded") return { ...event, data: NO_ANSWER };
+      if (event.type === "task.failed") return { ...event, data: { error: withoutMessage(event.data.error) } };
+      if (event.type === "task.warning") return { ...event, data: withoutMessage(event.data) };
+      return event.type === "context.compacted" ? { ...event, data: { ...event.data, summary: "" } } : event;
+    });
+  }
+
+  /** The state to make the task's view and its report from. */
+  ofState(state: TaskState): TaskState {
+    if (this.#forOthers.size === 0) return state;
+    const { answer, error, warnings } = state;
+    return {
+      ...state,
+      answer: answer && NO_ANSWER,
+      error: error && withoutMessage(error),
+      warnings: [...warnings.map(withoutMessage), WITHHELD],
+    };
+  }
+}
+
+function callsIn({ type, data }: TaskEvent): string[] {
+  if (type === "step.completed")
+    return data.reply.flatMap((part) => (part.type === "tool-call" ? part.toolCallId : []));
+  return "toolCallId" in data ? [data.toolCallId] : [];
+}
+
+/** The message of an error or a warning can quote a call. */
+function withoutMessage({ code }: Notice): Notice {
+  return { code, message: "The details are left out, because they may be about a call that is for other approvers." };
+}

@@ -1,0 +1,91 @@
+import { type ApiKey, hasRole } from "@rienda/protocol";
+import { agentsHolding, isOwnWork, type RecordSubject, subjectOf, subjectOfRecord } from "../call/subject.ts";
+import { matchesAny } from "../glob.ts";
+import { isEligible, summaryOf } from "../task/needs.ts";
+import type { ApprovalRecord, EffectRecord, QuestionRecord } from "../task/records.ts";
+import type { TaskState } from "../task/state.ts";
+import { originalToolOf } from "../task/undo.ts";
+
+// Which records a key or a person reaches. A key that is confined to an agent oversees the whole tree below that agent.
+// But it speaks to, and decides for, only the agents that it names.
+
+export type Viewer = Pick<ApiKey, "name" | "roles" | "groups" | "agents" | "tools"> & {
+  /** Other spellings of a person's name, which own tasks or notes that were stored earlier. */
+  formerNames?: string[];
+};
+
+/** Something that waits for a person. */
+export type RequestRecord = ApprovalRecord | QuestionRecord;
+
+export function reachesAgent({ agents }: Viewer, agent: string | null): boolean {
+  return agents === null || (agent !== null && matchesAny(agents, agent));
+}
+
+export function reachesTool({ tools }: Viewer, tool: string | null): boolean {
+  return tools === null || tool === null || matchesAny(tools, tool) || matchesAny(tools, originalToolOf(tool));
+}
+
+function audits(viewer: Viewer, subject: Pick<RecordSubject, "agents">): boolean {
+  return hasRole(viewer, "auditor") && agentsHolding(subject).some((agent) => reachesAgent(viewer, agent));
+}
+
+/** Every name under which something of the viewer's may be stored. */
+export function namesOf({ name, formerNames = [] }: Viewer): string[] {
+  return [name, ...formerNames];
+}
+
+export function owns(viewer: Viewer, { owner }: { owner: string }): boolean {
+  return hasRole(viewer) || namesOf(viewer).includes(owner);
+}
+
+/** Whether the viewer may cancel, resume or message a task that they can see. */
+export function mayCommand(viewer: Viewer, state: TaskState): boolean {
+  return hasRole(viewer, "operator") || (owns(viewer, state) && (state.agent === null || hasRole(viewer, "submitter")));
+}
+
+/** All that decides who may see a request. It is small, so that an inbox can keep one for each. */
+export interface Audience extends Pick<RecordSubject, "owner" | "submitter" | "agent" | "agents"> {
+  tool: string | null;
+  groups: string[];
+  /** Those who have voted or edited go on seeing the request, whatever its groups become. */
+  participants: string[];
+}
+
+export function audienceOf(request: RequestRecord | EffectRecord): Audience {
+  const { owner, submitter, agent, agents } = subjectOfRecord(request);
+  const tool = "tool" in request ? request.tool : null;
+  const common = { owner, submitter, agent, agents, tool, groups: [], participants: [] };
+  if (!("decisions" in request)) return common;
+  const participants = [...request.decisions, ...(request.edited?.edits ?? [])].map(({ by }) => by);
+  return { ...common, groups: summaryOf(request.needs).approvers, participants };
+}
+
+/** Whether the viewer's key is for the agent and the tool that a request is about, as it must be to decide on it. */
+export function isInScope(viewer: Viewer, { agent, tool }: Audience): boolean {
+  return reachesAgent(viewer, agent) && reachesTool(viewer, tool);
+}
+
+export function isAudience(viewer: Viewer, audience: Audience): boolean {
+  if (audits(viewer, audience) && reachesTool(viewer, audience.tool)) return true;
+  if (!isInScope(viewer, audience)) return false;
+  if (hasRole(viewer, "delegate")) return true;
+  if (!hasRole(viewer, "approver") || isOwnWork(audience, viewer.name)) return false;
+  return isEligible(viewer.groups, audience.groups) || audience.participants.includes(viewer.name);
+}
+
+export function seesRequest(viewer: Viewer, request: RequestRecord): boolean {
+  return isAudience(viewer, audienceOf(request));
+}
+
+export function seesEffect(viewer: Viewer, effect: EffectRecord): boolean {
+  return audits(viewer, subjectOfRecord(effect)) && reachesTool(viewer, effect.tool);
+}
+
+/**
+ * Whether the viewer may list the task and read all of it. A journal shows the calls of every tool, so an auditor of some
+ * tools may not. Anyone else reaches a task only through one of its requests, and reads an `Excerpt` of it.
+ */
+export function seesWholeTask(viewer: Viewer, state: TaskState): boolean {
+  if (hasRole(viewer, "submitter", "caller", "operator") && owns(viewer, state)) return true;
+  return viewer.tools === null && audits(viewer, subjectOf(state));
+}
