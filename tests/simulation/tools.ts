@@ -1,4 +1,4 @@
-import { type CallContext, type ServedTool, sleep, type ToolPort, type ToolSession } from "@rienda/engine/ports";
+import { type CallContext, type ServedTool, sleep, type ToolHandle, type ToolPort } from "@rienda/engine/ports";
 import { failure, type RunOutcome, type ToolListing } from "@rienda/protocol";
 import { reportedLater } from "./callbacks.ts";
 import { anyFate, type Lookup, type Run, success, type Visit } from "./outside.ts";
@@ -50,7 +50,7 @@ function serve(system: System, visit: Visit, tool: Tool): ServedTool {
     },
     async open() {
       if (isBusy) await sleep(visit.process, system.dice.below(500));
-      return system.mishap(50) ? { lost: "The runner did not start." } : session(system, visit, tool, listing.contract);
+      return system.mishap(50) ? { lost: "The runner did not start." } : handle(system, visit, tool, listing.contract);
     },
   };
 }
@@ -62,7 +62,7 @@ function undoOf(tool: Tool): Tool {
 
 const STOPPED: RunOutcome = { kind: "threw", message: "Aborted.", harmless: false, retryable: false };
 
-function session(system: System, visit: Visit, original: Tool, contract: string): ToolSession {
+function handle(system: System, visit: Visit, original: Tool, contract: string): ToolHandle {
   const { outside, dice } = system;
   const { process } = visit;
   let lookup: Lookup | undefined;
@@ -89,7 +89,7 @@ function session(system: System, visit: Visit, original: Tool, contract: string)
     return outside.start(started, fate);
   }
 
-  function runnerOf(tool: Tool): ToolSession["execute"] {
+  function runnerOf(tool: Tool): ToolHandle["execute"] {
     return async (args, context, withinMs, signal) => {
       if (withinMs <= 0 || system.mishap(15))
         return { outcome: { kind: "not_started", message: "The runner did not take the call." } };

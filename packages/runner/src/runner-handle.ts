@@ -1,5 +1,5 @@
 import { compileSchema } from "@rienda/core/json-schema";
-import type { CallContext, Prepared, Reconciliation, Run, ToolSession } from "@rienda/engine/ports";
+import type { CallContext, Prepared, Reconciliation, Run, ToolHandle } from "@rienda/engine/ports";
 import {
   excessIn,
   type Failure,
@@ -40,7 +40,7 @@ const MIN_HOOK_TIMEOUT_MS = 5000;
 const MAX_MESSAGE_CHARACTERS = 4000;
 
 /** One call's use of a warm runner. Its verdict and its run see the same code, even across a reload. */
-export class RunnerHandle implements ToolSession {
+export class RunnerHandle implements ToolHandle {
   readonly #runner: Runner;
   readonly #tool: HandledTool;
   #onRelease: (() => void) | undefined;

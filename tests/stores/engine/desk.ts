@@ -169,7 +169,7 @@ export class Desk {
   };
 
   #tool(): ServedTool {
-    const session = {
+    const handle = {
       prepare: async (args: Json) => ({ args, key: null, facts: null, opinion: null }),
       execute: async () => {
         this.asked.push("pay");
@@ -188,7 +188,7 @@ export class Desk {
         keyTtlMs: null,
         isReconcilable: this.reconcile !== undefined,
       },
-      ...{ isBusy: false, isSwampedFor: () => false, open: async () => ({ ...session, undo: session.execute }) },
+      ...{ isBusy: false, isSwampedFor: () => false, open: async () => ({ ...handle, undo: handle.execute }) },
     };
   }
 }

@@ -31,15 +31,15 @@ export function cannedTool(
   return {
     ...{ listing, keyTtlMs, isReconcilable: false, isBusy: false, isSwampedFor: () => false },
     async open(...given) {
-      const session = await real.open(...given);
-      if ("lost" in session) return session;
+      const handle = await real.open(...given);
+      if ("lost" in handle) return handle;
       return {
-        prepare: (args, context) => session.prepare(args, { ...context, facts: results.peek({ tool, args })?.facts }),
+        prepare: (args, context) => handle.prepare(args, { ...context, facts: results.peek({ tool, args })?.facts }),
         execute: async (args) => ({ outcome: outcomeOf(args) }),
         undo: async () => ({ outcome: { kind: "not_started", message: "An eval undoes nothing." } }),
         reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
-        release: () => session.release(),
-        [Symbol.dispose]: () => session.release(),
+        release: () => handle.release(),
+        [Symbol.dispose]: () => handle.release(),
       };
     },
   };

@@ -17,13 +17,13 @@ import {
 } from "@rienda/core";
 import { type ClaimTerms, canonicalJson, type Failure, failure, type Judgement, type Origins } from "@rienda/protocol";
 import { LATER, type TakenJob } from "../ports/signals.ts";
-import type { CallContext, Prepared, ServedTool, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Prepared, ServedTool, ToolHandle } from "../ports/tools.ts";
 import type { Snapshot } from "../snapshot.ts";
 import type { Store } from "../store/store.ts";
 import { watchTime } from "../time-watch.ts";
 import { contextOf, contextOfRun, type ToolWorker } from "./context.ts";
 import { runEffect } from "./effect.ts";
-import { callbackOf, openSession, withImages } from "./equipment.ts";
+import { callbackOf, openHandle, withImages } from "./equipment.ts";
 import { keyFreeingToolFor, undoToolFor } from "./taking-back.ts";
 
 // The path of every call, top to bottom. A gated call takes it twice: once to be parked, and again once it is approved.
@@ -33,7 +33,7 @@ interface Attempt {
   snapshot: Snapshot;
   call: Call;
   tool: ServedTool;
-  session: ToolSession;
+  handle: ToolHandle;
 }
 
 /** 1. Finds the call that a job is for, and waits for a turn at its tool. */
@@ -51,16 +51,16 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   const { owner } = found.snapshot.state;
   if (tool.isSwampedFor(owner)) return LATER;
   const hasToWait = tool.isBusy;
-  const opened = await openSession(worker, found.snapshot.state, tool);
+  const opened = await openHandle(worker, found.snapshot.state, tool);
   if ("lost" in opened) {
     await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, found.snapshot);
     return;
   }
-  using session = opened;
+  using handle = opened;
   // While the call waited for its turn, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
-  await attemptCall({ ...found, tool, worker, session });
+  await attemptCall({ ...found, tool, worker, handle });
   return undefined;
 }
 
@@ -69,7 +69,7 @@ async function findOwed(
   { store, tools }: ToolWorker,
   job: TakenJob,
   known?: Snapshot,
-): Promise<Omit<Attempt, "worker" | "session"> | typeof LATER | undefined> {
+): Promise<Omit<Attempt, "worker" | "handle"> | typeof LATER | undefined> {
   const snapshot = known ?? (await store.tasks.read(job.taskId));
   const call = snapshot && findCall(snapshot.state, job.subject);
   if (!snapshot || !call || phaseOf(call).job !== "call" || call.seq !== job.seq) return undefined;
@@ -106,7 +106,7 @@ function toolFor(tools: ToolWorker["tools"], state: TaskState, name: string): Se
 
 /** 2. Has the tool read the arguments and look up its facts, and commits the judgement. The core decides what follows. */
 async function attemptCall(attempt: Attempt): Promise<void> {
-  const { worker, snapshot, call, tool, session } = attempt;
+  const { worker, snapshot, call, tool, handle } = attempt;
   const { state } = snapshot;
   const { tasks, clock, leaseMs } = worker.store;
   const owed = { toolCallId: call.id, seq: call.seq };
@@ -128,7 +128,7 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   };
 
   const startedAt = clock.now();
-  const prepared = await session.prepare(call.args, {
+  const prepared = await handle.prepare(call.args, {
     ...contextOf(state, call.id),
     ...fixedOf(state, call, contract),
   });
@@ -191,7 +191,7 @@ export async function handlePark({ tasks }: Store, job: TakenJob): Promise<void>
 
 /** 4b. A read needs no claim, so its verdict is stored with its result. For any other call, see effect.ts. */
 async function runRead(
-  { worker, snapshot, tool, session }: Attempt,
+  { worker, snapshot, tool, handle }: Attempt,
   { call, judgement, approvedBy }: Work & { type: "read" },
 ): Promise<void> {
   const { state } = snapshot;
@@ -202,7 +202,7 @@ async function runRead(
   const callback = await callbackOf(worker, judgement.callbackMs ? call.callback : undefined);
   const context = { ...contextOfRun(state, run), ...callback.context };
   const startedAt = clock.elapsed();
-  const ran = await session.execute(call.args, context, tool.listing.timeoutMs, halt.signal);
+  const ran = await handle.execute(call.args, context, tool.listing.timeoutMs, halt.signal);
   const report = { toolCallId: call.id, seq: call.seq, judgement, durationMs: Math.round(clock.elapsed() - startedAt) };
   await withImages(worker.store, state, ran, (outcome) =>
     tasks.execute(state.id, { type: "reportRead", ...report, outcome: callback.masked(outcome) }, snapshot),

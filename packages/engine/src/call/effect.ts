@@ -1,7 +1,7 @@
 import { runsUntil, type Work } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
-import type { CallContext, Run, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Run, ToolHandle } from "../ports/tools.ts";
 import { msUntil, type Snapshot } from "../snapshot.ts";
 import { contextOfRun, type ToolWorker } from "./context.ts";
 import { callbackOf, withImages } from "./equipment.ts";
@@ -11,25 +11,25 @@ type Claim = Work & { type: "effect" };
 /** One try of an effect. `snapshot` is the task as the claim's commit left it. */
 interface Try {
   worker: ToolWorker;
-  session: ToolSession;
+  handle: ToolHandle;
   snapshot: Snapshot;
 }
 
 /** 5. Runs the tool under a claim that is stored, and with the arguments that the claim has. */
 export async function runEffect(attempt: Try, claim: Claim): Promise<void> {
-  const { worker, session, snapshot } = attempt;
+  const { worker, handle, snapshot } = attempt;
   const { context, masked } = await callbackOf(worker, claim.effect.callback);
   const startedAt = worker.store.clock.elapsed();
   const ran = await run(attempt, claim, context);
   // A runner that timed out is killed only once it is let go of, and that must not wait for the store.
-  session.release();
+  handle.release();
   const tell = (outcome: RunOutcome): Promise<void> => report(attempt, claim, masked(outcome), startedAt);
   await withImages(worker.store, snapshot.state, ran, tell);
   if (ran.lastWord) await tell(await ran.lastWord);
 }
 
 async function run(
-  { worker, session, snapshot }: Try,
+  { worker, handle, snapshot }: Try,
   { effect, deadline }: Claim,
   more: Partial<CallContext>,
 ): Promise<Run> {
@@ -38,7 +38,7 @@ async function run(
   const { state } = snapshot;
   using abort = worker.halts.watch(state.id, "aborted");
   const context = { ...contextOfRun(state, effect), ...more };
-  return await session.execute(effect.args, context, withinMs, abort.signal);
+  return await handle.execute(effect.args, context, withinMs, abort.signal);
 }
 
 /** 6. Commits how the try ended. The core settles the effect, or puts it in doubt, and gives the call its observation. */

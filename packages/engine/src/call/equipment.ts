@@ -3,18 +3,18 @@ import { CALLBACK_PATH, linkToken } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
-import type { CallContext, Run, ServedTool, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Run, ServedTool, ToolHandle } from "../ports/tools.ts";
 import { contentOf } from "../store/file-content.ts";
 import type { StoredFile } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolWorker } from "./context.ts";
 
-/** Waits for a turn at the tool, and gives a session that has the task's files. `lost` means that nothing of it ran. */
-export async function openSession(
+/** Waits for a turn at the tool, and gives a handle that has the task's files. `lost` means that nothing of it ran. */
+export async function openHandle(
   worker: ToolWorker,
   state: TaskState,
   tool: ServedTool,
-): Promise<ToolSession | { lost: string }> {
+): Promise<ToolHandle | { lost: string }> {
   const bare = await tool.open(state.owner, () => secretOf(worker.store));
   return "lost" in bare ? bare : withFiles(worker, state, bare);
 }
@@ -24,31 +24,31 @@ function secretOf(store: Store): Promise<string> {
 }
 
 /**
- * The session, with the task's files in the context of each of its operations. They are on disk only for as long as
+ * The handle, with the task's files in the context of each of its operations. They are on disk only for as long as
  * it lasts, so that an erasure leaves no copy. `lost` means that nothing of the tool ran.
  */
 async function withFiles(
   { store, layFiles }: ToolWorker,
   { attachments }: TaskState,
-  session: ToolSession,
-): Promise<ToolSession | { lost: string }> {
-  if (!attachments) return session;
+  handle: ToolHandle,
+): Promise<ToolHandle | { lost: string }> {
+  if (!attachments) return handle;
   const laid = await untilAnswered(store, () => layFiles(attachments, (file) => store.files.parts(file))).catch(
     (error: unknown) => ({ lost: `The task's attachments could not be written for the tool: ${messageOf(error)}` }),
   );
   if ("lost" in laid) {
-    session.release();
+    handle.release();
     return laid;
   }
   const given = (context: CallContext): CallContext => ({ ...context, attachments: laid.files });
   return {
-    prepare: (args, context) => session.prepare(args, given(context)),
-    execute: (args, context, ...rest) => session.execute(args, given(context), ...rest),
-    undo: (args, context, ...rest) => session.undo(args, given(context), ...rest),
-    reconcile: (args, context) => session.reconcile(args, given(context)),
-    release: () => session.release(),
+    prepare: (args, context) => handle.prepare(args, given(context)),
+    execute: (args, context, ...rest) => handle.execute(args, given(context), ...rest),
+    undo: (args, context, ...rest) => handle.undo(args, given(context), ...rest),
+    reconcile: (args, context) => handle.reconcile(args, given(context)),
+    release: () => handle.release(),
     [Symbol.dispose]() {
-      session.release();
+      handle.release();
       laid[Symbol.asyncDispose]().then(undefined, (error: unknown) =>
         store.log.warn({ reason: messageOf(error) }, "A tool's copy of its attachments was not deleted."),
       );

@@ -2,7 +2,7 @@ import { checkOf, type Effect, findEffect, type TaskState } from "@rienda/core";
 import type { TakenJob } from "../ports/signals.ts";
 import type { Reconciliation } from "../ports/tools.ts";
 import { contextOfRun, type ToolWorker } from "./context.ts";
-import { openSession } from "./equipment.ts";
+import { openHandle } from "./equipment.ts";
 
 function unknown(note: string): Reconciliation {
   return { outcome: "unknown", result: null, note };
@@ -23,8 +23,8 @@ export async function handleReconcile(worker: ToolWorker, job: TakenJob): Promis
 async function ask(worker: ToolWorker, state: TaskState, effect: Effect): Promise<Reconciliation> {
   const tool = worker.tools.tool(effect.tool);
   if (!tool?.isReconcilable) return unknown(`The tool ${effect.tool} is not loaded, or no longer has a reconcile.`);
-  const opened = await openSession(worker, state, tool);
+  const opened = await openHandle(worker, state, tool);
   if ("lost" in opened) return unknown(opened.lost);
-  using session = opened;
-  return await session.reconcile(effect.args, contextOfRun(state, effect));
+  using handle = opened;
+  return await handle.reconcile(effect.args, contextOfRun(state, effect));
 }

@@ -1,6 +1,6 @@
 import { effectiveArgsOf, keyFreeingOf, type TaskState, undoOf } from "@rienda/core";
 import { canonicalJson, failure, type JsonObject, type Undoing } from "@rienda/protocol";
-import type { CallContext, Prepared, ServedTool, ToolSession } from "../ports/tools.ts";
+import type { CallContext, Prepared, ServedTool, ToolHandle } from "../ports/tools.ts";
 
 // An undo and the freeing of a key are each served as a tool of their own, so the path of a call has no branch for them.
 // Both are judged on the arguments and facts of the original effect. Fresh facts would have been changed by that effect.
@@ -24,22 +24,22 @@ export function undoToolFor(undoes: Undoing, tool: ServedTool | undefined): Serv
     },
     isSwampedFor: (owner) => tool.isSwampedFor(owner),
     async open(...given) {
-      const session = await tool.open(...given);
-      return "lost" in session ? session : undoSession(undoes, session);
+      const handle = await tool.open(...given);
+      return "lost" in handle ? handle : undoHandle(undoes, handle);
     },
   };
 }
 
-function undoSession(undoes: Undoing, session: ToolSession): ToolSession {
+function undoHandle(undoes: Undoing, handle: ToolHandle): ToolHandle {
   const { effectId: id, tool, effectiveArgs, facts, sealedFacts, result, sealedResult } = undoes;
   const ofOriginal = (args: JsonObject, context: CallContext): CallContext => {
     const approvedArgs = effectiveArgsOf({ args, effectiveArgs });
     return { ...context, approvedArgs, facts, sealedFacts, result, sealedResult };
   };
-  const undo: ToolSession["undo"] = (args, context, ...rest) => session.undo(args, ofOriginal(args, context), ...rest);
+  const undo: ToolHandle["undo"] = (args, context, ...rest) => handle.undo(args, ofOriginal(args, context), ...rest);
   return {
     async prepare(args, context) {
-      const read = await session.prepare(args, ofOriginal(args, context));
+      const read = await handle.prepare(args, ofOriginal(args, context));
       if (!("key" in read)) return read;
       const original = recorded(undoes, args, undoOf({ id, tool }).key);
       if (canonicalJson(read.args) === canonicalJson(original.args)) return original;
@@ -48,9 +48,9 @@ function undoSession(undoes: Undoing, session: ToolSession): ToolSession {
     },
     execute: undo,
     undo,
-    reconcile: (args, context) => session.reconcile(args, context),
-    release: () => session.release(),
-    [Symbol.dispose]: () => session.release(),
+    reconcile: (args, context) => handle.reconcile(args, context),
+    release: () => handle.release(),
+    [Symbol.dispose]: () => handle.release(),
   };
 }
 
@@ -61,10 +61,10 @@ function undoSession(undoes: Undoing, session: ToolSession): ToolSession {
 export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState): ServedTool {
   const { key } = keyFreeingOf({ id: undoes.effectId, tool: undoes.tool });
   const opinion = { decision: "allow" as const, reason: "An administrator says that it was reversed outside Rienda." };
-  const execute: ToolSession["execute"] = async () => ({
+  const execute: ToolHandle["execute"] = async () => ({
     outcome: { kind: "returned", value: { by: owner, note: undoes.note } },
   });
-  const session: ToolSession = {
+  const handle: ToolHandle = {
     prepare: async (args) => ({ ...recorded(undoes, args, key), opinion }),
     execute,
     undo: execute,
@@ -77,6 +77,6 @@ export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState): Served
     listing: { contract: "freeKey", codeHash: "", effect: "idempotent", timeoutMs: 5000, driftingFacts: [] },
     isBusy: false,
     isSwampedFor: () => false,
-    open: async () => session,
+    open: async () => handle,
   };
 }

@@ -63,7 +63,7 @@ export interface Reconciliation {
 }
 
 /** One call's use of a tool. Its verdict and its run see the same code, even across a reload. */
-export interface ToolSession extends Disposable {
+export interface ToolHandle extends Disposable {
   /** Validates the arguments and runs `key`, `facts` and `approval`. For an undo it only validates. `lost` means that it may be tried again. */
   prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }>;
   /** Starts nothing unless `withinMs` is above 0. */
@@ -71,7 +71,7 @@ export interface ToolSession extends Disposable {
   /** As `execute`, for the tool's `undo`. */
   undo(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run>;
   reconcile(args: JsonObject, context: CallContext): Promise<Reconciliation>;
-  /** Lets go of the tool before the session is disposed of. */
+  /** Lets go of the tool before the handle is disposed of. */
   release(): void;
 }
 
@@ -86,7 +86,7 @@ export interface ServedTool {
   readonly isBusy: boolean;
   isSwampedFor(owner: string): boolean;
   /** The owners of the calls that wait take turns. The secret is asked for only if a value must be sealed. */
-  open(owner: string, installationSecret: () => Promise<string>): Promise<ToolSession | { lost: string }>;
+  open(owner: string, installationSecret: () => Promise<string>): Promise<ToolHandle | { lost: string }>;
 }
 
 /** The tools and the policy that a worker has now. */
