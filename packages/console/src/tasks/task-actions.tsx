@@ -31,15 +31,17 @@ export function TaskActions({ task }: { task: TaskView }): ReactNode {
   return (
     <Stack gap="xs">
       <Group gap="xs">
-        <Button
-          variant="default"
-          size="xs"
-          leftSection={<Download size={14} />}
-          loading={receipt.isPending}
-          onClick={() => receipt.mutate()}
-        >
-          Receipt
-        </Button>
+        {!task.warnings.some(({ code }) => code === "calls_withheld") && (
+          <Button
+            variant="default"
+            size="xs"
+            leftSection={<Download size={14} />}
+            loading={receipt.isPending}
+            onClick={() => receipt.mutate()}
+          >
+            Receipt
+          </Button>
+        )}
         {traceUrl && (
           <Button
             component="a"
