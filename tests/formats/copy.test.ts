@@ -169,7 +169,7 @@ describe("from what the released version stored", () => {
     );
 
     const tables = await column("select tablename from pg_tables where schemaname = 'rienda'");
-    expect(tables.toSorted()).toEqual([...Object.keys(TABLE_KEYS), "migrations"].toSorted());
+    expect(tables.toSorted()).toEqual([...Object.keys(TABLE_KEYS), "migrations", "writers"].toSorted());
   });
 
   async function beat(forMs: number): Promise<void> {

@@ -84,6 +84,8 @@ export interface Scenario {
   stormMs: number;
   /** Whether each process's requests reach the store in the order in which they were sent. */
   keepsOrder: boolean;
+  /** From what size a state is stored as an outline. */
+  wideBytes: number;
 }
 
 export const ORDERS = 2;
@@ -164,6 +166,7 @@ export function anyScenario(dice: Dice): Scenario {
     quotas: dice.oneIn(3) ? anyQuotas(dice) : [],
     stormMs: 1000 * dice.below(16),
     keepsOrder: dice.oneIn(2),
+    wideBytes: dice.oneIn(2) ? 0 : 32_000,
   };
 }
 

@@ -1,15 +1,5 @@
 import { APPROVALS_QUEUE, poolQueue, STEPS_QUEUE } from "@rienda/core";
-import {
-  type Duty,
-  Halts,
-  HandOffs,
-  handleCall,
-  handlePark,
-  handleReconcile,
-  heedingHandOffs,
-  Store,
-  sweeper,
-} from "@rienda/engine";
+import { type Duty, Halts, HandOffs, handleCall, handlePark, handleReconcile, Store, sweeper } from "@rienda/engine";
 import type { Log, TakenJob, WhenAway } from "@rienda/engine/ports";
 import { handleTurn, Situations } from "@rienda/engine/turn";
 import { layFiles } from "@rienda/runner";
@@ -31,7 +21,7 @@ function consume(
   queue: string,
   handle: (job: TakenJob, takenAt: number) => Promise<unknown>,
 ): void {
-  store.adapter.queues.consume(queue, system.scenario.slots, (job) => {
+  store.dispatch.consume(queue, system.scenario.slots, (job) => {
     if (job.snapshot) system.reached.add(`a ${job.kind} is handed off`);
     if ("wasLost" in job) system.reached.add(`a handed-off ${job.kind} is lost`);
     // A job that is handed off goes by what its commit saw, as another goes by its read.
@@ -107,10 +97,18 @@ export function startService(system: System, role: Role, onTaskRequest: (process
   const handOffs = role === "all" ? new HandOffs({ clock: process, leaseMs: LEASE_MS, log }) : undefined;
 
   function storeFor(whenAway: WhenAway): Store {
-    const bare = connect(system, process, () => onTaskRequest(process));
-    // Where nothing hands off, looking for marks would only make each run longer.
-    const adapter = handOffs?.through(bare) ?? (system.scenario.cluster.includes("all") ? heedingHandOffs(bare) : bare);
-    const store = new Store({ adapter, whenAway, log, clock: process, leaseMs: LEASE_MS, onCommit: () => {} });
+    const adapter = connect(system, process, () => onTaskRequest(process));
+    const { wideBytes } = system.scenario;
+    const store = new Store({
+      adapter,
+      handOffs,
+      whenAway,
+      log,
+      clock: process,
+      leaseMs: LEASE_MS,
+      wideBytes,
+      onCommit: () => {},
+    });
     const execute = store.tasks.execute.bind(store.tasks);
     store.tasks.execute = (taskId, command, known) => {
       if (command.type !== "tick") system.commands.push({ taskId, command, known });

@@ -2,6 +2,7 @@ import { testSeeds } from "./seeds.ts";
 import { simulate } from "./simulate.ts";
 
 const MUST_REACH = [
+  "a state is stored as an outline",
   "task.succeeded",
   "task.cancelled",
   "task.resumed",

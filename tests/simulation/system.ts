@@ -103,7 +103,9 @@ export class System {
       this.reached.add(summarise(event));
     }
     const changes = this.witness.append(taskId, events);
-    for (const oracle of this.oracles) await oracle.onCommit?.(commit, changes);
+    const state = this.witness.whole(commit.state);
+    if (commit.state.isOutline) this.reached.add("a state is stored as an outline");
+    for (const oracle of this.oracles) await oracle.onCommit?.({ ...commit, state }, changes);
     return answer;
   }
 }

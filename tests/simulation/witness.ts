@@ -84,6 +84,15 @@ export class Witness {
     return this.failovers.some(({ at }) => at >= time);
   }
 
+  /** A stored state, with the lists that an outline leaves out. */
+  whole(stored: TaskState): TaskState {
+    const { isOutline, ...outline } = stored;
+    const fold = this.tasks.get(stored.id);
+    if (!isOutline || !fold) return stored;
+    const { calls, effects, backlog, rejected, marks } = fold;
+    return { ...outline, calls, effects, backlog, rejected, ...(marks && { marks }) };
+  }
+
   journal(taskId: string, changes = this.changes): TaskEvent[] {
     return changes.filter(({ after }) => after.id === taskId).map(({ event }) => event);
   }

@@ -12,6 +12,7 @@ import { races } from "./contract/races.ts";
 import { records } from "./contract/records.ts";
 import { schedules } from "./contract/schedules.ts";
 import { signals } from "./contract/signals.ts";
+import { wideSteps } from "./contract/wide-steps.ts";
 
 const PARTS = {
   commits,
@@ -25,6 +26,7 @@ const PARTS = {
   signals,
   ledger,
   "awkward text": awkwardText,
+  "wide steps": wideSteps,
 };
 
 /**

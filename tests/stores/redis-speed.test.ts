@@ -8,7 +8,6 @@ import { TestRedis } from "@rienda/testing";
 import { Queue, RedisQueueBackend, Worker } from "bullmq";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { connect, untilConnected } from "../../packages/redis-store/src/connection.ts";
 import { QUIET } from "./contract/bench.ts";
 
 let redis: TestRedis;
@@ -16,21 +15,6 @@ beforeAll(async () => {
   redis = await TestRedis.start();
 });
 afterAll(() => redis[Symbol.asyncDispose]());
-
-test("gathered writes: ioredis's commands of one turn leave together, on a new connection too", async () => {
-  const client = connect(redis.url, "wait");
-  using _closing = { [Symbol.dispose]: () => client.disconnect() };
-  for (let life = 0; life < 2; life++) {
-    await untilConnected(client);
-    await client.ping();
-    const answers = Promise.all([client.echo("a"), client.echo("b"), client.echo("c")]);
-    // What the socket still holds has not been given to the system.
-    expect(client.stream.writableLength).toBe(3 * "*2\r\n$4\r\necho\r\n$1\r\na\r\n".length);
-    expect(await answers).toEqual(["a", "b", "c"]);
-    client.stream.destroy();
-    await new Promise((resolve) => client.once("close", resolve));
-  }
-});
 
 describe("EagerWorker", () => {
   const jobsOf = (queue: string, count: number, notBefore = 0) =>
@@ -94,12 +78,13 @@ describe("EagerWorker", () => {
   test("when idle, has asked for a job before there is one, and keeps half of its slots free to lend", async () => {
     using adapter = await open();
     const gate = Promise.withResolvers<void>();
-    using writes = vi.spyOn(Socket.prototype, "_writev");
+    using writes = vi.spyOn(Socket.prototype, "write");
     await using consumer = adapter.queues.consume("ahead", 2, () => gate.promise);
     using _opened = { [Symbol.dispose]: gate.resolve };
     await untilWaiting();
-    const written = writes.mock.calls.map(([chunks]) => chunks.map(({ chunk }) => chunk).join(""));
-    expect(written.find((bytes) => bytes.includes("bzpopmin"))).toMatch(/bzpopmin.*eval/s);
+    const waiting = writes.mock.contexts[writes.mock.calls.findIndex(([bytes]) => String(bytes).includes("bzpopmin"))];
+    const written = writes.mock.calls.filter((_, at) => writes.mock.contexts[at] === waiting).map(([bytes]) => bytes);
+    expect(written.join("")).toMatch(/bzpopmin.*eval/s);
     expect(consumer.hasFreeSlot()).toBe(true);
     using _slot = consumer.lendSlot();
     expect(consumer.hasFreeSlot()).toBe(false);

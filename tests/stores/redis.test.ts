@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { approvalId, DEFAULT_BUDGET } from "@rienda/core";
-import { Store } from "@rienda/engine";
+import type { Store } from "@rienda/engine";
 import type { Adapter, Commit } from "@rienda/engine/ports";
+import { ServiceStore } from "@rienda/records";
 import { redisAdapter } from "@rienda/redis-store";
 import { TestRedis, until } from "@rienda/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
@@ -33,8 +34,8 @@ function connect(url = redis.url): Adapter {
   return redisAdapter({ url, leaseMs: 30_000, whenAway: "wait", log: QUIET });
 }
 
-function storeOn(adapter: Adapter): Store {
-  return new Store({ adapter, leaseMs: 1000, whenAway: "wait", log: QUIET, onCommit: () => {} });
+function storeOn(adapter: Adapter): ServiceStore {
+  return new ServiceStore({ adapter, leaseMs: 1000, whenAway: "wait", log: QUIET, onCommit: () => {} });
 }
 
 describeContract(async () => {
@@ -133,7 +134,7 @@ describe("what only Redis has", () => {
     });
   });
 
-  test("128 votes at once on one task with 60 kB of facts a call read and write it only a few times", async () => {
+  test("128 votes at once on one task with 60 kB of facts a call move each call's facts only a few times", async () => {
     const { tasks, records } = storeOn(adapter);
     const created = creation({ budget: { ...DEFAULT_BUDGET, toolCalls: 128, approvals: 128 } });
     const { taskId, state } = await land(adapter, created, asking(created, Array(128).fill({})));
@@ -146,7 +147,7 @@ describe("what only Redis has", () => {
     );
     const gated = (await tasks.read(taskId))?.state.calls ?? [];
     await Promise.all(gated.map(({ id, seq }) => tasks.execute(taskId, { type: "park", toolCallId: id, seq })));
-    const size = await redis.client.hstrlen(`{rienda}:task:${taskId}`, "state");
+    expect(await redis.client.hstrlen(`{rienda}:task:${taskId}`, "state")).toBeLessThan(2000);
     await redis.client.config("RESETSTAT");
 
     // As the API does it: find the approval, vote, and find it again for the answer.
@@ -157,8 +158,7 @@ describe("what only Redis has", () => {
     });
     expect(await Promise.all(votes)).toEqual(Array(128).fill("approved"));
     const traffic = [...(await redis.client.info("stats")).matchAll(/total_net_(?:in|out)put_bytes:(\d+)/g)];
-    expect(size).toBeGreaterThan(128 * 60_000);
-    expect(traffic.map(([, bytes]) => Number(bytes) < 10 * size)).toEqual([true, true]);
+    expect(traffic.map(([, bytes]) => Number(bytes) < 4 * 128 * 60_000)).toEqual([true, true]);
   });
 
   test("neither a total that overflows nor a hint that is forbidden leaves half a commit", async () => {

@@ -44,7 +44,7 @@ test.each([
   { per: "owner.matches('^(?!ana)')", pers: [null] },
 ])("a stored quota that cannot be judged counts a task in, unless it only lacks a field: %j", ({ pers, ...quota }) => {
   const allowancesOf = compileQuotas([{ name: "q", running: 1, per: "owner", ...quota }]);
-  const allowances = allowancesOf({ owner: "ana", agent: null, metadata: { tags: [] } }, 0);
+  const allowances = allowancesOf({ owner: "ana", agents: [], metadata: { tags: [] } }, 0);
   expect(allowances.map(({ per }) => per)).toEqual(pers);
 });
 

@@ -4,6 +4,7 @@ import {
   claimants,
   conflictOf,
   dueAt,
+  findCall,
   isBusy,
   isFinal,
   isUnsettled,
@@ -35,7 +36,7 @@ export interface Change extends Plan {
 /** Everything that a change writes. It follows from the change alone, so every adapter stores the same. */
 export function commitOf(change: Change, leaseMs: number): Commit {
   const { before, after, transitions, reliedOn, catalogVersion, now } = change;
-  const [watched, watches] = [watchedKeys(before), watchedKeys(after)];
+  const [watched, watches] = [before ? watchedKeys(before) : new Set<string>(), watchedKeys(after)];
   const finishedAt = retentionStartOf(after);
   const records = recordChangesOf(change);
   return {
@@ -130,7 +131,10 @@ function requestHintsOf({ before, after }: RecordChange): Commit["hints"] {
 /** Each record is written once, as the last event that touched it left it. */
 function recordChangesOf({ before, after, transitions }: Change): RecordChange[] {
   if (transitions.length === 0) return [];
-  const calls = before?.calls ?? [];
+  const touchedCalls = new Set(
+    transitions.flatMap(({ event: { data } }) => ("toolCallId" in data ? data.toolCallId : [])),
+  );
+  const calls = [...touchedCalls].flatMap((id) => (before && id && findCall(before, id)) || []);
   function changed<Item extends { id: string }>(
     touched: (Item | undefined)[],
     open: ({ id: string } | null | undefined)[],
@@ -160,6 +164,13 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
     ...effects.map((change) => ({ collection: "effects" as const, ...change })),
     ...transitions.flatMap(noteChangesOf),
   ];
+}
+
+/** Writes again the pending approvals that are not among these changes. */
+export function untouchedApprovals(state: TaskState, changes: RecordChange[]): RecordChange[] {
+  const touched = new Set(changes.map(({ after }) => after?.id));
+  const untouched = pendingApprovals(state).filter(({ id }) => !touched.has(id));
+  return untouched.map((record) => ({ collection: "approvals", before: record, after: record }));
 }
 
 function noteChangesOf({ event, after }: Transition): RecordChange[] {

@@ -3,7 +3,7 @@ export { handleCall, handlePark } from "./call/call.ts";
 export type { ToolWorker } from "./call/context.ts";
 export { handleReconcile } from "./call/reconcile.ts";
 export { Halts } from "./halts.ts";
-export { HandOffs, heedingHandOffs } from "./hand-off/hand-offs.ts";
+export { HandOffs } from "./hand-off/hand-offs.ts";
 export { type Snapshot, timeOf } from "./snapshot.ts";
 export { aftermathsOf } from "./store/aftermath.ts";
 export { type Publication, workerMark } from "./store/catalog.ts";

@@ -5,6 +5,8 @@ import type { StoredTask } from "./ports/tasks.ts";
 /** A task as it was read or committed. Passing it back to `execute` saves a read. */
 export interface Snapshot extends StoredTask {
   state: TaskState;
+  /** Whether the store holds only an outline of this state. */
+  isOutline: boolean;
   clock: Clock;
   /** The era of this process in which it was read; see `Writer`. */
   era: number;
@@ -34,11 +36,12 @@ const CARRIED_MS = 10_000;
 
 /** A committed snapshot as if it had been read just now, or `undefined` if its time can no longer be trusted. */
 export function asJustRead(committed: Snapshot): Snapshot | undefined {
-  const { state, now, catalogVersion, era, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
+  const { state, isOutline, now, catalogVersion, era, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
   if (clock.elapsed() - timedAt > CARRIED_MS) return undefined;
   const ms = timeOf(committed) - now;
   return {
     state,
+    isOutline,
     now: now + ms,
     catalogVersion,
     era,

@@ -1,15 +1,18 @@
-import { type Command, jobIdOf, type OwedJob, owed, type Reply, relativesTold, type TaskState } from "@rienda/core";
+import { type Command, type Reply, relativesTold, type TaskState } from "@rienda/core";
 import { type Intent, messageOf, type TaskEvent, type TaskSpec } from "@rienda/protocol";
 import { AWAY_RETRY_MS } from "./away.ts";
-import { type Change, commitOf } from "./commit.ts";
+import { type Change, commitOf, untouchedApprovals } from "./commit.ts";
+import type { Dispatch } from "./dispatch.ts";
 import type { Writer } from "./history/writer.ts";
+import type { Pace } from "./pace.ts";
 import type { Adapter, Log, WhenAway } from "./ports/adapter.ts";
 import { type Clock, sleep } from "./ports/clock.ts";
 import type { Commit, LineMove } from "./ports/tasks.ts";
 import { sharedReads } from "./shared-reads.ts";
-import { type Snapshot, timeOf } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot.ts";
 import type { Controls } from "./store/controls.ts";
 import { currentState } from "./store/format.ts";
+import type { Outlines } from "./store/outlines.ts";
 import type { QuotaUse } from "./store/quota-use.ts";
 import type { RollCall } from "./store/roll-call.ts";
 import { type Basis, decideOn } from "./world.ts";
@@ -33,6 +36,9 @@ interface Pending {
 
 interface Collaborators {
   writer: Writer;
+  dispatch: Dispatch;
+  outlines: Outlines;
+  pace: Pace;
   rollCall: RollCall;
   controls: Controls;
   quotaUse: QuotaUse;
@@ -43,6 +49,9 @@ interface Attempt {
   change: Change;
   wrote: boolean;
 }
+
+/** Nothing else runs in this process or in the store while one commit is made, so none may be large. */
+const MAX_COMMANDS_PER_COMMIT = 16;
 
 /** The one loop by which a task changes: read, decide, commit, and only then send the jobs that became owed. */
 export class Tasks {
@@ -95,7 +104,7 @@ export class Tasks {
         key ? { take: key, from } : null,
       );
       if (!attempt) continue;
-      await this.#sendOwed(attempt.snapshot, 0);
+      await this.#with.dispatch.send(attempt.snapshot, 0);
       return attempt.snapshot;
     }
   }
@@ -122,7 +131,7 @@ export class Tasks {
     this.#mailboxes.set(taskId, mailbox);
     let latest: Snapshot | undefined;
     while (mailbox.length > 0) {
-      const batch = mailbox.splice(0);
+      const batch = mailbox.splice(0, MAX_COMMANDS_PER_COMMIT);
       for (const { known } of batch) if (known && known.state.seq > (latest?.state.seq ?? 0)) latest = known;
       try {
         const attempt = await this.#untilCommitted(taskId, batch, latest);
@@ -154,7 +163,7 @@ export class Tasks {
         // "Nothing to do" is checked by no commit, so it counts only when decided on a fresh read.
         if (!attempt || (cached && !attempt.wrote)) continue;
         // Counting from the first read also covers a commit of ours whose reply was lost.
-        await this.#sendOwed(attempt.snapshot, attempt.change.hasReviewedAll ? 0 : firstSeq, basis.state);
+        await this.#with.dispatch.send(attempt.snapshot, attempt.change.hasReviewedAll ? 0 : firstSeq, basis.state);
         return attempt;
       } catch (error) {
         if (whenAway === "fail" || !adapter.isUnavailable(error)) throw error;
@@ -180,6 +189,7 @@ export class Tasks {
     batch: Pending[] = [],
   ): Promise<Attempt | undefined> {
     const { adapter, leaseMs } = this.#options;
+    const { outlines } = this.#with;
     // A worker's snapshot is the read with which it took its job.
     const orders = commands.map((command, index) => ({ command, takenAt: batch[index]?.known?.now }));
     const change = await decideOn({ tasks: adapter.tasks, ...this.#with }, basis, orders);
@@ -191,8 +201,14 @@ export class Tasks {
     if (transitions.length + changedKeys.size === 0 && !hasReviewedAll && adapter.readsAreDurable)
       return { snapshot, change, wrote: false };
 
-    const commit = { ...commitOf(change, leaseMs), idempotency };
+    const stored = outlines.storedAs(after);
+    if (transitions.length > 0) snapshot.isOutline = stored.isOutline === true;
+    const commit = { ...commitOf(change, leaseMs), state: stored, idempotency };
+    // A store may keep pending approvals in the state alone, and an outline has none.
+    if (snapshot.isOutline && !basis.isOutline) commit.records.push(...untouchedApprovals(after, commit.records));
     if (!(await this.#with.writer.commit(commit, basis.era))) return undefined;
+    outlines.noteCommitted(after, snapshot.isOutline);
+    this.#with.pace.noteCommitted(snapshot);
     this.#tell(change);
     this.#with.quotaUse.list(change.allowances, change.now);
     for (const move of commit.lines) this.#advance(after.id, move);
@@ -211,8 +227,19 @@ export class Tasks {
     const [askedAt, era] = [clock.elapsed(), this.#with.writer.era];
     const { state: stored, now, catalogVersion } = await adapter.tasks.read(taskId);
     const answeredAt = clock.elapsed();
-    const state = stored && (await currentState(adapter.tasks, stored));
-    return { state, now, catalogVersion, era, clock, askedAt, answeredAt, keys: new Map() };
+    const current = stored && (await currentState(adapter.tasks, stored));
+    const state = current && (await this.#with.outlines.filledIn(current));
+    return {
+      state,
+      isOutline: stored?.isOutline === true,
+      now,
+      catalogVersion,
+      era,
+      clock,
+      askedAt,
+      answeredAt,
+      keys: new Map(),
+    };
   }
 
   /** The commit is durable, so nothing that a log or a span does can make it fail. */
@@ -235,24 +262,4 @@ export class Tasks {
       })
       .catch(() => {});
   }
-
-  async #sendOwed(snapshot: Snapshot, afterSeq: number, before?: TaskState): Promise<void> {
-    const { adapter, log } = this.#options;
-    const { queues } = adapter;
-    const jobs = owedAfter(snapshot.state, afterSeq);
-    const earlier = new Set(before && afterSeq < before.seq && queues.resend ? owed(before).jobs.map(jobIdOf) : []);
-    const { fresh = [], again } = Object.groupBy(jobs, (job) => (earlier.has(jobIdOf(job)) ? "again" : "fresh"));
-    const now = timeOf(snapshot);
-    try {
-      await queues.send(queues.handOff?.(fresh, snapshot) ?? fresh, now);
-      if (again) await queues.resend?.(again, now);
-    } catch (error) {
-      const fields = { taskId: snapshot.state.id, reason: messageOf(error) };
-      log.warn(fields, "Jobs were not queued; the sweeper will send them.");
-    }
-  }
-}
-
-function owedAfter(state: TaskState, afterSeq: number): OwedJob[] {
-  return owed(state).jobs.filter(({ seq }) => seq > afterSeq);
 }

@@ -10,6 +10,7 @@ import {
   type RecordPort,
   scanAmong,
 } from "@rienda/engine/ports";
+import { digest } from "@rienda/protocol";
 import { type Data, parsed, put, wake } from "./data.ts";
 
 export function recordPort(data: Data): RecordPort {
@@ -88,11 +89,12 @@ export function documentPort(data: Data, clock: Clock): DocumentPort {
         ),
       ),
     async write(changes) {
-      for (const { kind, id, text, onlyIfNew, wakes, forMs = Number.POSITIVE_INFINITY } of changes) {
+      for (const { kind, id, text, onlyIfNew, isChained, wakes, forMs = Number.POSITIVE_INFINITY } of changes) {
         const name = `${kind} ${id}`;
         const isOrphan = kind === "slack-message" && !data.tasks.has(taskIdOf(id) ?? "");
         if (isOrphan || (onlyIfNew && textOf(name) !== undefined)) continue;
-        put(data.documents, name, text === null ? null : { text, expiresAt: clock.now() + forMs });
+        const stored = isChained ? digest([textOf(name) ?? null, text]) : text;
+        put(data.documents, name, stored === null ? null : { text: stored, expiresAt: clock.now() + forMs });
         if (wakes) wake(data, wakes);
       }
     },

@@ -6,7 +6,7 @@ import { escaped } from "./rows.ts";
 const IS_LIVE = "coalesce(expires_at > rienda.now(), true)";
 
 /** Both the id and the text are escaped, since users choose some of each. */
-export function documentRow({ kind, id, text, onlyIfNew, forMs, wakes }: DocumentChange): object {
+export function documentRow({ kind, id, text, onlyIfNew, forMs, isChained, wakes }: DocumentChange): object {
   const task = kind === "slack-message" ? (taskIdOf(id) ?? "") : undefined;
   return {
     kind,
@@ -14,6 +14,7 @@ export function documentRow({ kind, id, text, onlyIfNew, forMs, wakes }: Documen
     text: text === null ? null : JSON.stringify(text),
     onlyIfNew,
     forMs: forMs && Math.ceil(forMs),
+    isChained,
     task,
     wakes,
   };

@@ -1,6 +1,6 @@
 import { APPROVALS_QUEUE, poolQueue, STEPS_QUEUE } from "@rienda/core";
+import type { Store } from "@rienda/engine";
 import type { Adapter, QueueDepth } from "@rienda/engine/ports";
-import type { Catalog } from "@rienda/engine/store/catalog";
 import { DEFAULT_POOL, iso } from "@rienda/protocol";
 import type { Overview } from "@rienda/protocol/api";
 
@@ -10,9 +10,11 @@ const DAY_MS = 86_400_000;
 /** Counts of what is stored and of who is running. */
 export class Figures {
   readonly #adapter: Adapter;
-  readonly #catalog: Catalog;
+  readonly #catalog: Store["catalog"];
+  readonly #dispatch: Store["dispatch"];
 
-  constructor(adapter: Adapter, catalog: Catalog) {
+  constructor({ adapter, catalog, dispatch }: Store) {
+    this.#dispatch = dispatch;
     this.#adapter = adapter;
     this.#catalog = catalog;
   }
@@ -60,7 +62,7 @@ export class Figures {
     const pools = [...new Set([DEFAULT_POOL, ...tools.map(({ pool }) => pool)])].sort();
     const names = [STEPS_QUEUE, APPROVALS_QUEUE, ...pools.map(poolQueue)];
     return {
-      queues: await Promise.all(names.map(async (name) => ({ name, ...(await this.#adapter.queues.depth(name)) }))),
+      queues: await Promise.all(names.map(async (name) => ({ name, ...(await this.#dispatch.depth(name)) }))),
       pools: await Promise.all(
         pools.map(async (name) => ({
           name,

@@ -20,6 +20,6 @@ export class ServiceStore extends Store {
   readonly deliveries = new Deliveries(this, this.records);
   readonly schedules = new Schedules(this.adapter.documents);
   readonly erasures: Erasures = new Erasures(this);
-  readonly figures = new Figures(this.adapter, this.catalog);
+  readonly figures = new Figures(this);
   readonly gatewayWaits = new GatewayWaits(this.adapter, this.tasks);
 }

@@ -81,21 +81,16 @@ function document(kind: DocumentKind): Reader {
 async function task(redis: Redis, key: string, taskId: string): Promise<Entry[]> {
   const [hash, journal] = await Promise.all([redis.hgetall(key), redis.lrange(keys.journal(taskId), 0, -1)]);
   const { seq: _seq, head: _head, commit: _commit, state: stateText, ...others } = hash;
-  const entries = Object.entries(others).map(([field, stored]): Entry => {
+  const state = stateText === undefined ? undefined : parsed<TaskState>(stateText);
+  const pending = (state ? pendingApprovals(state) : []).map((record) => [record.id, JSON.stringify(record)] as const);
+  const entries = Object.entries({ ...others, ...Object.fromEntries(pending) }).map(([field, stored]): Entry => {
     if (field.startsWith(SLACK_FIELD)) return documentOf("slack-message", field.slice(SLACK_FIELD.length), stored);
     const collection = OF_TASK.find((name) => field.startsWith(ID_PREFIX[name]));
     if (!collection) throw new Error(`This release does not know its field ${field}.`);
     return { kind: "record", collection, record: parsed<never>(stored) };
   });
   // Once a task is deleted, only the effects that were kept are left.
-  if (stateText === undefined) return entries;
-  const state = parsed<TaskState>(stateText);
-  const pending = pendingApprovals(state).filter(({ id }) => !(id in others));
-  return [
-    { kind: "task", state, journal },
-    ...pending.map((record): Entry => ({ kind: "record", collection: "approvals", record })),
-    ...entries,
-  ];
+  return state ? [{ kind: "task", state, journal }, ...entries] : entries;
 }
 
 /** A journal is read with its task. */

@@ -24,10 +24,13 @@ function placeOf(kind: DocumentKind, id: string): { key: string; field?: string 
 
 export const CATALOG_VERSION_KEY = placeOf("catalog-version", "").key;
 
-function writeOf({ kind, id, text, onlyIfNew, forMs }: DocumentChange): Write {
+const CHAIN = "redis.call('SET', KEYS[1], redis.sha1hex((redis.call('GET', KEYS[1]) or '') .. ARGV[1]))";
+
+function writeOf({ kind, id, text, onlyIfNew, forMs, isChained }: DocumentChange): Write {
   const { key, field } = placeOf(kind, id);
   if (field !== undefined) return text === null ? ["HDEL", key, field] : ["HSET", key, field, text];
   if (text === null) return ["DEL", key];
+  if (isChained) return ["EVAL", CHAIN, 1, key, text];
   return ["SET", key, text, ...(forMs ? ["PX", Math.ceil(forMs)] : []), ...(onlyIfNew ? ["NX"] : [])];
 }
 

@@ -2,15 +2,18 @@ import { type ApprovalRecord, pendingApprovals, type TaskState, taskIdOf } from 
 import {
   boundsOf,
   type Collection,
+  cursorOf,
   ID_PREFIX,
   type Listed,
   OF_TASK,
   type RecordPort,
+  type Scan,
   scanAmong,
   sharedReads,
   type TaskRecords,
 } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
+import { LRUCache } from "lru-cache";
 import { idOfCursor, indexKey, reindex } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { type Write, writeAll } from "./scripts.ts";
@@ -23,7 +26,7 @@ function pendingIn(state: string | null | undefined): ApprovalRecord[] {
 }
 
 export function recordPort(redis: Redis): RecordPort {
-  // A task's pending approvals are all in its state, which can be large, and they tend to be asked for together.
+  // Unless it is an outline, a task's state holds its pending approvals, which tend to be asked for together.
   const pendingOf = sharedReads(async (taskId) => pendingIn(await redis.hget(keys.task(taskId), "state")));
 
   async function stored<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
@@ -33,10 +36,37 @@ export function recordPort(redis: Redis): RecordPort {
   }
 
   async function get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined> {
-    if (collection !== "approvals") return stored(collection, id);
-    const [settled, pending] = await Promise.all([stored(collection, id), pendingOf(taskIdOf(id) ?? "")]);
-    // One that is settled between the two reads is in neither.
-    return settled ?? (pending.find((approval) => approval.id === id) as Listed[C]) ?? stored(collection, id);
+    // The state comes first, because a record of a pending approval can be left over from when that was an outline.
+    const pending = collection === "approvals" ? await pendingOf(taskIdOf(id) ?? "") : [];
+    return (pending.find((approval) => approval.id === id) as Listed[C] | undefined) ?? stored(collection, id);
+  }
+
+  /** The records of a wide step are too large to read for every page, so this remembers where each of them sorts. */
+  const createdAts = new LRUCache<string, number>({ max: 100_000 });
+
+  async function cursorsInTask(collection: Collection, taskId: string, scan: Scan): Promise<string[]> {
+    const [pending, fields] = [await pendingOf(taskId), await redis.hkeys(keys.task(taskId))];
+    const ids = new Set(
+      [...pending.map(({ id }) => id), ...fields].filter((id) => id.startsWith(ID_PREFIX[collection])),
+    );
+    const places: { id: string; createdAt: number }[] = [];
+    for (const id of ids) {
+      const createdAt = createdAts.get(id) ?? (await get(collection, id))?.createdAt;
+      createdAts.set(id, createdAt);
+      if (createdAt !== undefined) places.push({ id, createdAt });
+    }
+    const cursors = scanAmong(places, { ...scan, count: places.length }).records.map(cursorOf);
+    const scores = cursors.length > 0 ? await redis.zmscore(indexKey(collection, scan.where[0]), cursors) : [];
+    return cursors.filter((_cursor, at) => scores[at] !== null).slice(0, scan.count);
+  }
+
+  function cursorsInIndex(collection: Collection, scan: Scan): Promise<string[]> {
+    const key = indexKey(collection, scan.where[0]);
+    const { above, below } = boundsOf(scan);
+    const [min, max] = [above === undefined ? "-" : `(${above}`, below === undefined ? "+" : `(${below}`];
+    return scan.order === "newest"
+      ? redis.zrevrangebylex(key, max, min, "LIMIT", 0, scan.count)
+      : redis.zrangebylex(key, min, max, "LIMIT", 0, scan.count);
   }
 
   const ofTask = sharedReads(async (taskId): Promise<TaskRecords> => {
@@ -45,7 +75,9 @@ export function recordPort(redis: Redis): RecordPort {
       Object.entries(fields).flatMap(([id, text]) =>
         id.startsWith(ID_PREFIX[collection]) ? (JSON.parse(text) as Listed[C]) : [],
       );
-    const approvals = [...pick("approvals"), ...pendingIn(fields.state)];
+    const approvals = [
+      ...new Map([...pick("approvals"), ...pendingIn(fields.state)].map((one) => [one.id, one])).values(),
+    ];
     return { approvals, questions: pick("questions"), effects: pick("effects") };
   });
 
@@ -54,15 +86,10 @@ export function recordPort(redis: Redis): RecordPort {
     ofTask,
 
     async scan(collection, scan) {
-      type Item = Listed[typeof collection];
-      const inTask = OF_TASK.find((name) => name === collection);
-      if (scan.taskId !== undefined && inTask) return scanAmong((await ofTask(scan.taskId))[inTask] as Item[], scan);
-      const key = indexKey(collection, scan.where[0]);
-      const { above, below } = boundsOf(scan);
-      const [min, max] = [above === undefined ? "-" : `(${above}`, below === undefined ? "+" : `(${below}`];
-      const cursors = await (scan.order === "newest"
-        ? redis.zrevrangebylex(key, max, min, "LIMIT", 0, scan.count)
-        : redis.zrangebylex(key, min, max, "LIMIT", 0, scan.count));
+      const taskId = OF_TASK.some((name) => name === collection) ? scan.taskId : undefined;
+      const cursors = await (taskId === undefined
+        ? cursorsInIndex(collection, scan)
+        : cursorsInTask(collection, taskId, scan));
       const records = await Promise.all(cursors.map((cursor) => get(collection, idOfCursor(cursor))));
       return {
         records: records.filter((record) => record !== undefined),

@@ -14,7 +14,7 @@ export function writesOf(commit: Commit): Write[] {
   const { taskId, totals, finishedAt } = commit;
   return [
     ...journalWrites(commit),
-    ...commit.records.flatMap((change) => recordWrites(taskId, change)),
+    ...commit.records.flatMap((change) => recordWrites(taskId, change, commit.state.isOutline)),
     ...commit.shares.map(shareWrite),
     ...commit.notifications.flatMap(notificationWrites),
     ...totals.flatMap(({ date, figure, amount }) =>
@@ -46,15 +46,15 @@ function journalWrites({ id, taskId, events, state }: Commit): Write[] {
   return [...writes, ["HSET", keys.task(taskId), ...fields]];
 }
 
-function recordWrites(taskId: string, { collection, before, after }: RecordChange): Write[] {
+function recordWrites(taskId: string, { collection, before, after }: RecordChange, isOutline = false): Write[] {
   const moves = reindex(collection, before, after);
   if (collection === "tasks") return moves;
   if (collection === "notes") {
     const key = keys.note((after ?? before)?.id ?? "");
     return [after ? ["SET", key, JSON.stringify(after)] : ["DEL", key], ...moves];
   }
-  // The state holds all of a pending approval, and memory is too dear to keep it twice.
-  if (!after || (collection === "approvals" && after.status === "pending")) return moves;
+  // A whole state holds all of a pending approval, and memory is too dear to keep it twice.
+  if (!after || (collection === "approvals" && after.status === "pending" && !isOutline)) return moves;
   return [["HSET", keys.task(taskId), after.id, JSON.stringify(after)], ...moves];
 }
 

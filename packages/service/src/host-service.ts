@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { mintToken } from "@rienda/core";
-import { HandOffs, heedingHandOffs } from "@rienda/engine";
+import { HandOffs } from "@rienda/engine";
 import type { Adapter, WhenAway } from "@rienda/engine/ports";
 import { SYSTEM_CLOCK } from "@rienda/engine/ports";
 import { type Environment, readEnvironment } from "@rienda/project";
@@ -111,9 +111,9 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
   const stores: ServiceStore[] = [];
   const refused = Promise.withResolvers<RiendaError>();
   async function storeFor(whenAway: WhenAway): Promise<ServiceStore> {
-    const bare = host.adapter ?? resources.use(await adapterFor(settings, whenAway, log));
     const store = new ServiceStore({
-      adapter: handOffs ? handOffs.through(bare) : heedingHandOffs(bare),
+      adapter: host.adapter ?? resources.use(await adapterFor(settings, whenAway, log)),
+      handOffs,
       leaseMs,
       whenAway,
       log,

@@ -37,7 +37,9 @@ export async function castVote(
     throw problem("invalid_args", "A rejection takes no args.", "Approve with the edited args, or leave them out.");
   if (args) await checkEdit(api, approval, args);
   const { id: approvalId, taskId } = approval;
-  const executed = await api.store.tasks.execute(taskId, { type: "vote", approvalId, vote, revision });
+  const snapshot = await api.store.tasks.read(taskId);
+  if (snapshot) await api.store.pace.before(snapshot, approval.toolCallId);
+  const executed = await api.store.tasks.execute(taskId, { type: "vote", approvalId, vote, revision }, snapshot);
   const current = await findApproval(api, approvalId);
   if (!executed?.refusal) return onceJudged(api, current);
   if (isRepeat(current, vote, revision)) return current;

@@ -71,10 +71,8 @@ function create(context: ServiceContext): Service {
   return {
     async start() {
       await guard.accept(loaded.config);
-      const parking = store.adapter.queues.consume(
-        APPROVALS_QUEUE,
-        common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY,
-        (job) => handlePark(store, job),
+      const parking = store.dispatch.consume(APPROVALS_QUEUE, common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY, (job) =>
+        handlePark(store, job),
       );
       await resources.use(parking).ready;
       resources.use(startDuty({ name: "notifications", everyMs: POLL_MS, runOnce: notify }, log));

@@ -58,7 +58,7 @@ async function create({
   return {
     async start() {
       await guard.accept(config);
-      const turns = store.adapter.queues.consume(STEPS_QUEUE, common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY, (job) =>
+      const turns = store.dispatch.consume(STEPS_QUEUE, common.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY, (job) =>
         handleTurn(orchestrator, job),
       );
       await resources.use(turns).ready;

@@ -52,7 +52,7 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
     await store.catalog.publish(pool, loaded.publication);
     for (const name of loaded.pools) {
       if (consumers.has(name)) continue;
-      const consumer = store.adapter.queues.consume(
+      const consumer = store.dispatch.consume(
         poolQueue(name),
         settings.RIENDA_CONCURRENCY ?? DEFAULT_CONCURRENCY,
         (job) => (job.kind === "reconcile" ? handleReconcile(worker, job) : handleCall(worker, job)),

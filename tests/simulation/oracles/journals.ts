@@ -26,7 +26,8 @@ export function journals({ adapter, witness }: System): Oracle {
       for (const [taskId, fold] of witness.tasks) {
         const { events } = await adapter.tasks.journal(taskId, 0);
         deepStrictEqual(events, witness.journal(taskId), `The journal of ${taskId} was rewritten.`);
-        deepStrictEqual((await adapter.tasks.read(taskId)).state, fold, `${taskId} is not the fold of its journal.`);
+        const { state } = await adapter.tasks.read(taskId);
+        deepStrictEqual(state && witness.whole(state), fold, `${taskId} is not the fold of its journal.`);
         if (isFinal(fold) && fold.status !== "failed") checkObservations(events);
       }
     },

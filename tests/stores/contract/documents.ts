@@ -1,5 +1,6 @@
 import { mintTaskId } from "@rienda/core";
 import { type DocumentKind, LISTED_KINDS } from "@rienda/engine/ports";
+import { newCatalogVersion } from "@rienda/engine/store/catalog";
 import type { DraftView } from "@rienda/protocol/api";
 import { Drafts } from "@rienda/records/drafts";
 import { expect } from "vitest";
@@ -45,6 +46,16 @@ export function documents(test: ContractTest): void {
       });
       expect((await Promise.all(texts)).join()).toBeOneOf(["text0,text0", "text1,text1"]);
     }
+  });
+
+  test("a version that is written again, as after a lost reply, is not one that a reader has seen", async ({ one }) => {
+    const [first, second] = [newCatalogVersion(), newCatalogVersion()];
+    const seen = new Set();
+    for (const version of [first, second, first, first, second]) {
+      await one.documents.write([version]);
+      seen.add((await one.tasks.read("")).catalogVersion);
+    }
+    expect(seen.size).toBe(5);
   });
 
   test("a document can expire, is then new again, and lasts if it is rewritten with no end", async ({ one }) => {

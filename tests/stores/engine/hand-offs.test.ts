@@ -27,23 +27,23 @@ test("a slot that is freed is kept for another owner's waiting job, until the qu
   const real = desk.adapter.queues;
   const slowToTake = { ...real, consume: (_queue, slots, handle) => real.consume("elsewhere", slots, handle) };
   const handOffs = new HandOffs({ clock, leaseMs: LEASE_MS, log: console });
-  const { queues } = handOffs.through({ ...desk.adapter, queues: slowToTake });
   const started = [];
   const firstEnds = Promise.withResolvers<void>();
-  await using _consumer = queues.consume("tools", 1, async ({ subject }) => {
+  await using _consumer = handOffs.consume({ ...desk.adapter, queues: slowToTake }, "tools", 1, async ({ subject }) => {
     started.push(subject);
     await firstEnds.promise;
   });
   await timePasses();
 
-  await queues.send(queues.handOff([jobOf("ana"), jobOf("ben")], committed), desk.now);
+  expect(["ana", "ben"].map((owner) => handOffs.start(jobOf(owner), committed))).toEqual([true, false]);
+  await real.send([jobOf("ben")], desk.now);
   firstEnds.resolve();
   await timePasses();
   expect(await real.depth("tools")).toMatchObject({ waiting: 1, active: 0 });
-  expect(queues.handOff([jobOf("cleo")], committed)).toEqual([jobOf("cleo")]);
+  expect(handOffs.start(jobOf("cleo"), committed)).toBe(false);
 
   await using _anotherProcess = real.consume("tools", 1, async ({ subject }) => started.push(subject));
   await timePasses();
-  expect(queues.handOff([jobOf("cleo")], committed)).toEqual([]);
+  expect(handOffs.start(jobOf("cleo"), committed)).toBe(true);
   expect(started).toEqual(["ana", "ben", "cleo"]);
 });

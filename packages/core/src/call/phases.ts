@@ -1,5 +1,4 @@
 import type { ChildReport, Wait } from "@rienda/protocol";
-import { memoised } from "../memo.ts";
 import type { Call, CallIn, CallPhase, OwedWork } from "../task/call.ts";
 import { type Effect, isLongWait } from "../task/effect.ts";
 import { type KeyHolder, ledgerKey } from "../task/ledger.ts";
@@ -12,7 +11,7 @@ interface Awaited {
 }
 
 /** All that differs between the phases of a call. No column may be left out, so a new phase has to answer each. */
-interface PhaseRules<InPhase> {
+export interface PhaseRules<InPhase> {
   /** What must happen outside for the call to go on. A task whose calls all have such a wait is `waiting`. */
   waitsFor: ((call: InPhase, state: Awaited) => Wait | undefined) | null;
   /** The job that a service owes the call: one for its tool's pool, or one for the approval service. */
@@ -102,10 +101,10 @@ export function isQueued(state: Awaited, call: Call): call is Call & OwedWork {
 }
 
 /** The ledger key whose holder can end the call's wait. */
-export const awaitedKeyOf = memoised((call: Call): Key<KeyHolder> | undefined => {
+export function awaitedKeyOf(call: Call): Key<KeyHolder> | undefined {
   const key = call.judgement?.key ?? null;
   return phaseOf(call).wokenBy === "its key" && key !== null ? ledgerKey(call.tool, key) : undefined;
-});
+}
 
 /** The key whose change makes the call's task due. */
 export function wakingKeyOf(call: Call): string | undefined {

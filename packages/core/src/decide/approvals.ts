@@ -1,6 +1,7 @@
 import { digest, failure, isSamePerson, type Judgement, type Person, type Vote } from "@rienda/protocol";
+import { callsDue } from "../call/open-calls.ts";
 import { approvalId } from "../ids.ts";
-import { type Approval, awaitsFacts, reminderAt, standingVotes, timersOf } from "../task/approval.ts";
+import { type Approval, awaitsFacts, reminderAt, standingVotes } from "../task/approval.ts";
 import { changesSince } from "../task/authority.ts";
 import type { Call } from "../task/call.ts";
 import { unreserved } from "../task/children.ts";
@@ -199,14 +200,10 @@ export function isRepeat(approval: Approval, vote: Vote, revision?: number): boo
   return cast.some(({ by, decision }) => isSamePerson(by, vote.by) && decision === vote.decision);
 }
 
-function isDue(approval: Approval | null, now: number): approval is Approval {
-  return approval?.status === "pending" && timersOf(approval).some((at) => now >= at);
-}
-
 /** Expires and escalates pending approvals. Expiry comes first, and refuses the call: silence is never consent. */
 export function applyApprovalTimers(decider: Decider): void {
-  for (const { approval } of decider.state.calls) {
-    if (!isDue(approval, decider.now)) continue;
+  for (const { approval } of callsDue(decider.state.calls, decider.now)) {
+    if (approval?.status !== "pending") continue;
     const { id: approvalId, toolCallId, createdAt, expiresAt, needs } = approval;
     if (expiresAt !== null && decider.now >= expiresAt) {
       decider.emit("approval.expired", { approvalId, toolCallId });
@@ -224,8 +221,8 @@ export function applyApprovalTimers(decider: Decider): void {
 
 /** Comes after the command, so that nobody is reminded of what that has just decided. */
 export function remind(decider: Decider): void {
-  for (const { id: toolCallId, approval } of decider.state.calls) {
-    if (!isDue(approval, decider.now)) continue;
+  for (const { id: toolCallId, approval } of callsDue(decider.state.calls, decider.now)) {
+    if (approval?.status !== "pending") continue;
     if (decider.now >= (reminderAt(approval) ?? Number.POSITIVE_INFINITY))
       decider.emit("approval.reminded", { approvalId: approval.id, toolCallId });
   }

@@ -1,5 +1,6 @@
 import type { Observed, Outcome, RunOutcome } from "@rienda/protocol";
 import { failure, formatDuration, success } from "@rienda/protocol";
+import { callsDue } from "../call/open-calls.ts";
 import { callbackId } from "../ids.ts";
 import type { Call, OpenCallback } from "../task/call.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
@@ -107,7 +108,7 @@ export function applyCallbackDeadlines(decider: Decider): void {
     if (effect.awaiting && effect.callback && decider.now >= effect.callback.until)
       doubt(decider, effect, silence(effect.callback));
   }
-  for (const call of decider.state.calls) {
+  for (const call of callsDue(decider.state.calls, decider.now)) {
     if (call.phase === "awaiting" && decider.now >= call.until)
       decider.observe(call.id, failure("timeout", silence(call.callback)));
   }

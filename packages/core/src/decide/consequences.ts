@@ -1,6 +1,7 @@
 import { digest } from "@rienda/protocol";
 import { DIMENSIONS, exhaustion, WARNING_SHARE } from "../budget.ts";
-import { awaitedKeyOf, phaseOf } from "../call/phases.ts";
+import { gistsOf } from "../call/open-calls.ts";
+import { awaitedKeyOf } from "../call/phases.ts";
 import type { Call } from "../task/call.ts";
 import { isFinal, type TaskState, usageOf } from "../task/state.ts";
 import { applyApprovalTimers } from "./approvals.ts";
@@ -57,11 +58,10 @@ export function followUp(decider: Decider, before: TaskState | undefined, isTick
   if (isFinal(decider.state) || decider.state.isInLine) return;
   const touched = new Set(decider.events.map(({ data }) => ("toolCallId" in data ? data.toolCallId : "")));
   const hasNewRejection = decider.state.rejected !== before?.rejected;
-  for (const call of decider.state.calls) {
-    if (phaseOf(call).wokenBy !== "its key") continue;
-    const key = awaitedKeyOf(call);
+  for (const { call, id, rules, awaitedKey: key } of gistsOf(decider.state.calls)) {
+    if (rules.wokenBy !== "its key") continue;
     // Another task's change to a key wakes this one with a tick. So any other command need not read every call's key.
-    const mayHaveChanged = isTick || touched.has(call.id) || (key !== undefined && decider.shared.changed.has(key));
+    const mayHaveChanged = isTick || touched.has(id) || (key !== undefined && decider.shared.changed.has(key));
     if ((mayHaveChanged || hasNewRejection) && wasRejected(decider.state, call, call.judgement)) {
       decider.cancelApproval(call.id, "A person rejected the same action.");
       decider.observe(call.id, REJECTED_BEFORE);
@@ -69,7 +69,8 @@ export function followUp(decider: Decider, before: TaskState | undefined, isTick
       reviewWait(decider, call);
     }
   }
-  for (const call of decider.state.calls) wakeIfUnpaused(decider, call);
+  for (const { call, rules } of gistsOf(decider.state.calls))
+    if (typeof rules.wokenBy === "function") wakeIfUnpaused(decider, call);
 
   const { calls, backlog, budget, directResult } = decider.state;
   if (directResult?.isError) fail(decider, directResult.observation.error);

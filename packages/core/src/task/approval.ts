@@ -11,7 +11,6 @@ import type {
   Vote,
 } from "@rienda/protocol";
 import type { LookedUp } from "../facts.ts";
-import { memoised } from "../memo.ts";
 
 export interface Edit {
   by: string;
@@ -92,8 +91,8 @@ export function reminderAt({ createdAt, expiresAt, needs, wasReminded }: Approva
 }
 
 /** When a pending approval expires, escalates or is announced again. */
-export const timersOf = memoised((approval: Approval): number[] => {
+export function timersOf(approval: Approval): number[] {
   const { createdAt, expiresAt, needs } = approval;
   const escalations = needs.map(({ escalate }) => escalate && createdAt + escalate.afterMs);
   return [expiresAt, reminderAt(approval), ...escalations].filter((at) => at !== null);
-});
+}

@@ -1,6 +1,5 @@
 import type { TaskEvent, TaskStatus } from "@rienda/protocol";
-import { phaseOf, waitOf } from "../call/phases.ts";
-import type { Call } from "./call.ts";
+import { gistsOf, isWaiting } from "../call/open-calls.ts";
 import { isUnsettled } from "./effect.ts";
 import { activeMs, findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
 
@@ -36,8 +35,10 @@ export function derive(state: TaskState, event: TaskEvent): TaskState {
  * turn until the last has ended, since until then a part of its budget is theirs.
  */
 function restsOnChildren(state: TaskState): boolean {
-  const isIdle = (call: Call): boolean => !phaseOf(call).spendsTime || waitOf(state, call) !== undefined;
-  return state.children !== undefined && state.calls.every(isIdle);
+  return (
+    state.children !== undefined &&
+    gistsOf(state.calls).every((gist) => !gist.rules.spendsTime || isWaiting(state, gist))
+  );
 }
 
 function withoutPlaces({ quotaLines: _lines, awaitedPlace: _awaited, ...state }: TaskState): TaskState {
@@ -61,8 +62,7 @@ function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
   if (isHeldBack(state)) return "queued";
   const hasBegun = state.resumes > 0 || (event.type === "task.admitted" && state.usage.steps + state.calls.length > 0);
   if (state.status === "queued" && PRELUDES.has(event.type) && !hasBegun) return "queued";
-  const waits = (call: Call): boolean => waitOf(state, call) !== undefined;
-  return state.calls.every((call) => waits(call) || call.phase === "deferred") && state.calls.some(waits)
-    ? "waiting"
-    : "running";
+  const gists = gistsOf(state.calls);
+  const isIdle = gists.every((gist) => isWaiting(state, gist) || gist.call.phase === "deferred");
+  return isIdle && gists.some((gist) => isWaiting(state, gist)) ? "waiting" : "running";
 }

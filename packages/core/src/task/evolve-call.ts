@@ -1,4 +1,5 @@
 import type { EventOf, EventType, Judgement, TaskEvent } from "@rienda/protocol";
+import { replaced } from "../call/open-calls.ts";
 import { matchesGlob } from "../glob.ts";
 import { readAs } from "./approval.ts";
 import { type Call, type CallBase, inPhase, type Phase, questionOf } from "./call.ts";
@@ -72,7 +73,7 @@ export function applyToCall(state: TaskState, event: CallEvent): TaskState {
       const { toolCallId, tool: _tool, durationMs: _duration, ...observed } = event.data;
       return {
         ...state,
-        calls: state.calls.filter(({ id }) => id !== toolCallId),
+        calls: replaced(state.calls, toolCallId),
         directResult: state.agent ? null : observed,
       };
     }
@@ -101,10 +102,11 @@ function requested(state: TaskState, event: EventOf<"call.requested">): TaskStat
   };
   return {
     ...state,
-    calls: [
-      ...state.calls,
+    calls: replaced(
+      state.calls,
+      undefined,
       assignment ? inPhase(call, { phase: "delegated", assignment, since: call.notBefore }) : call,
-    ],
+    ),
     backlog: state.backlog.filter((intent) => intent.toolCallId !== toolCallId),
     expected: counted ? state.expected.filter((pattern) => !matchesGlob(pattern, tool)) : state.expected,
     usage: { ...state.usage, toolCalls: state.usage.toolCalls + (counted ? 1 : 0) },
@@ -176,12 +178,14 @@ function judgementOf(state: TaskState, event: CallEvent): Judgement {
 }
 
 function enter(state: TaskState, toolCallId: string, phase: Phase): TaskState {
-  return { ...state, calls: state.calls.map((call) => (call.id === toolCallId ? inPhase(call, phase) : call)) };
+  const call = findCall(state, toolCallId);
+  return call ? { ...state, calls: replaced(state.calls, toolCallId, inPhase(call, phase)) } : state;
 }
 
 /** A change can only give a call more than it had, so whatever its phase needs is still there. */
 type CallChange = { [Field in keyof CallBase]?: NonNullable<CallBase[Field]> };
 
 function changeCall(state: TaskState, toolCallId: string, change: CallChange): TaskState {
-  return { ...state, calls: state.calls.map((call) => (call.id === toolCallId ? { ...call, ...change } : call)) };
+  const call = findCall(state, toolCallId);
+  return call ? { ...state, calls: replaced(state.calls, toolCallId, { ...call, ...change }) } : state;
 }

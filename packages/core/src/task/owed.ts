@@ -1,7 +1,7 @@
-import { hasJob, phaseOf, wakingKeyOf } from "../call/phases.ts";
+import { gistsOf } from "../call/open-calls.ts";
 import { HISTORY_LOST, QUOTAS_CHANGED } from "../controls.ts";
-import { timersOf } from "./approval.ts";
-import type { OwedWork } from "./call.ts";
+import { memoised } from "../memo.ts";
+import type { Call, OwedWork } from "./call.ts";
 import { leadsOf, progressKey } from "./children.ts";
 import { checkOf } from "./effect.ts";
 import { isFinal, isHeldBack, queuedSince, type TaskState } from "./state.ts";
@@ -35,8 +35,21 @@ export function poolQueue(pool: string): string {
   return `tools-${pool}`;
 }
 
+/** More jobs than a worker can take would only be put off again and again, at a cost that grows with their square. */
+const JOBS_PER_TOOL = 128;
+
+/** The calls that are owed a job of this kind. Of one tool's, only the oldest are, until those have moved on. */
+function callsOwed({ calls }: TaskState, job: "call" | "park"): (Call & OwedWork)[] {
+  const all = gistsOf(calls)
+    .filter(({ rules }) => rules.job === job)
+    .map(({ call }) => call as Call & OwedWork);
+  if (all.length <= JOBS_PER_TOOL) return all;
+  const byTool = Map.groupBy(all, ({ tool }) => tool);
+  return [...byTool.values()].flatMap((ofTool) => ofTool.sort((a, b) => a.seq - b.seq).slice(0, JOBS_PER_TOOL));
+}
+
 /** The jobs that a task is waiting for, and the times at which it must be looked at again. */
-export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
+export const owed = memoised((state: TaskState): { jobs: OwedJob[]; timers: number[] } => {
   const jobs: OwedJob[] = [];
   const timers: number[] = [];
   const owe = (kind: Job["kind"], queue: string, subject: string, { seq, notBefore }: OwedWork): void => {
@@ -45,14 +58,9 @@ export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
 
   if (state.turn) owe("turn", STEPS_QUEUE, state.id, state.turn);
   for (const child of state.children ?? []) if (!child.report) owe("child", STEPS_QUEUE, child.id, child.started);
-  for (const call of state.calls) {
-    const { job, timer } = phaseOf(call);
-    if (hasJob(call) && job === "park") owe(job, APPROVALS_QUEUE, call.id, call);
-    if (hasJob(call) && job === "call" && !isHeldBack(state)) owe(job, poolQueue(call.pool), call.id, call);
-    const at = timer?.(call);
-    if (at !== undefined) timers.push(at);
-    if (call.approval?.status === "pending") timers.push(...timersOf(call.approval));
-  }
+  for (const call of callsOwed(state, "park")) owe("park", APPROVALS_QUEUE, call.id, call);
+  if (!isHeldBack(state)) for (const call of callsOwed(state, "call")) owe("call", poolQueue(call.pool), call.id, call);
+  for (const { timer } of gistsOf(state.calls)) if (Number.isFinite(timer)) timers.push(timer);
   for (const effect of state.effects) {
     if (effect.deadline !== null) timers.push(effect.deadline);
     const check = checkOf(effect);
@@ -62,20 +70,20 @@ export function owed(state: TaskState): { jobs: OwedJob[]; timers: number[] } {
   const mark = nextTimeMark(state);
   if (mark !== null && mark <= (queuedSince(state) ?? mark)) timers.push(mark);
   return { jobs, timers };
-}
+});
 
 /** The keys whose change makes the task due. */
-export function watchedKeys(state: TaskState | undefined): Set<string> {
-  const keys = new Set<string | undefined>(state?.children?.map(({ id }) => progressKey(id)));
-  if (state?.effects.some(({ doubt }) => doubt)) keys.add(HISTORY_LOST);
-  if (state && !isFinal(state)) {
-    for (const call of state.calls) keys.add(wakingKeyOf(call));
+export const watchedKeys = memoised((state: TaskState): Set<string> => {
+  const keys = new Set<string | undefined>(state.children?.map(({ id }) => progressKey(id)));
+  if (state.effects.some(({ doubt }) => doubt)) keys.add(HISTORY_LOST);
+  if (!isFinal(state)) {
+    for (const { wakingKey } of gistsOf(state.calls)) keys.add(wakingKey);
     for (const key of leadsOf(state)) keys.add(key);
     if (state.awaitedPlace) keys.add(QUOTAS_CHANGED);
   }
   keys.delete(undefined);
   return keys as Set<string>;
-}
+});
 
 /** The workers that hold a claim of this task. */
 export function claimants(state: TaskState | undefined): string[] {

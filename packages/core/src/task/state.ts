@@ -15,7 +15,8 @@ import type {
   Wait,
 } from "@rienda/protocol";
 import { addedUsage } from "../budget.ts";
-import { isQueued, phaseOf, waitOf } from "../call/phases.ts";
+import { gistsOf, isWaiting, positionOf } from "../call/open-calls.ts";
+import { hasJob, waitOf } from "../call/phases.ts";
 import type { Call, OwedWork } from "./call.ts";
 import type { Effect } from "./effect.ts";
 
@@ -130,10 +131,16 @@ export function isHeldBack({ isInLine, awaitedPlace }: TaskState): boolean {
 /** Since when the task may have done nothing but wait for a worker; `null` if its clock stands, or an effect runs. */
 export function queuedSince(state: TaskState): number | null {
   const { activeSince, turn, calls, changedAt } = state;
-  const isRunning = (call: Call): boolean => phaseOf(call).onFailure === "goes on" && !waitOf(state, call);
-  if (activeSince === null || calls.some(isRunning)) return null;
-  const jobs = turn ? [turn] : calls.filter((call) => isQueued(state, call));
-  return jobs.length === 0 ? null : Math.max(changedAt, Math.min(...jobs.map(({ notBefore }) => notBefore)));
+  if (activeSince === null) return null;
+  let earliest = Number.POSITIVE_INFINITY;
+  for (const gist of gistsOf(calls)) {
+    if (isWaiting(state, gist)) continue;
+    if (gist.rules.onFailure === "goes on") return null;
+    // Only a job that is owed from after the last event can matter, so most calls need no look.
+    if (earliest > changedAt && hasJob(gist.call)) earliest = Math.min(earliest, gist.call.notBefore);
+  }
+  earliest = turn?.notBefore ?? earliest;
+  return Number.isFinite(earliest) ? Math.max(changedAt, earliest) : null;
 }
 
 /** With what its sub-agents have used. Time that may yet turn out to be a wait in a queue is left out. */
@@ -145,7 +152,7 @@ export function usageOf(state: TaskState, now: number): Usage {
 }
 
 export function findCall(state: TaskState, toolCallId: string): Call | undefined {
-  return state.calls.find((call) => call.id === toolCallId);
+  return state.calls[positionOf(state.calls, toolCallId)];
 }
 
 export function findEffect(state: TaskState, effectId: string): Effect | undefined {

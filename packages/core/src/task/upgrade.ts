@@ -22,13 +22,19 @@ export function withOwnStem(spec: TaskSpec): TaskSpec {
  * A whole journal as today's rules would have written it. This file is the only one that knows older formats.
  * Nothing stored is rewritten, because each event's hash covers it as it was; states and records are folded again.
  */
-export function upgradeJournal(events: readonly TaskEvent[]): readonly TaskEvent[] {
-  const [first] = events;
-  if (first?.type !== "task.created" || first.data.format > 1) return events;
+export function upgradeJournal(events: readonly TaskEvent[]): TaskEvent[] {
+  return events.map(journalUpgrader());
+}
+
+/** The same, for a journal that is read in parts. It must be given every event, in order. */
+export function journalUpgrader(): (event: TaskEvent) => TaskEvent {
+  let isOfFormat1 = false;
   // A task of format 1 may have gone on under a later one, so each event is known by what it lacks.
   const rules = new Map<string, string>();
   const needs = new Map<string, Need>();
-  return events.map((event): TaskEvent => {
+  return (event) => {
+    if (event.type === "task.created") isOfFormat1 = event.data.format <= 1;
+    if (!isOfFormat1) return event;
     switch (event.type) {
       case "call.judged": {
         const { toolCallId, verdict, facts, codeHash } = event.data;
@@ -56,7 +62,7 @@ export function upgradeJournal(events: readonly TaskEvent[]): readonly TaskEvent
       default:
         return event;
     }
-  });
+  };
 }
 
 /** Format 2 let a worker record a try whose claim a failover had taken back. Its journals still have to fold. */

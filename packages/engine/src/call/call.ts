@@ -50,7 +50,7 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   const { tool } = found;
   const { owner } = found.snapshot.state;
   if (tool.isSwampedFor(owner)) return LATER;
-  const hasToWait = tool.isBusy;
+  const hasToWait = (await worker.store.pace.before(found.snapshot, job.subject)) || tool.isBusy;
   const opened = await openHandle(worker, found.snapshot.state, tool);
   if ("lost" in opened) {
     await tasks.execute(job.taskId, { type: "loseRunner", ...owed, reason: opened.lost }, found.snapshot);

@@ -2,7 +2,7 @@ import { jobIdOf, mintToken, type OwedJob } from "@rienda/core";
 import { logFailedJob } from "../failed-job.ts";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
-import { type Consumer, LATER, laterMs, type QueuePort, type TakenJob } from "../ports/signals.ts";
+import { type Consumer, LATER, laterMs, type TakenJob } from "../ports/signals.ts";
 import { asJustRead, type Snapshot, timeOf } from "../snapshot.ts";
 import { MARK_AFTER_MS, Marks } from "./marks.ts";
 import { Precedence } from "./precedence.ts";
@@ -23,11 +23,6 @@ export interface HandOffOptions {
   log: Log;
 }
 
-/** The adapter of a process that hands nothing off, but may run beside one that does. */
-export function heedingHandOffs(adapter: Adapter): Adapter {
-  return withQueues(adapter, {});
-}
-
 /**
  * Passes a job from the commit that owes it to a free consumer in the same process. Whatever has to wait, for its time,
  * a slot or another pool, goes through the real queue. So does a hand-off that was lost, when the sweeper sends it again.
@@ -41,35 +36,17 @@ export class HandOffs {
     this.#options = options;
   }
 
-  /** The adapter, with queues that hand off to the consumers of any adapter that was given here. */
-  through(adapter: Adapter): Adapter {
-    const { queues } = adapter;
-    const { resend } = heedingHandOffs(adapter).queues;
-    return withQueues(adapter, {
-      handOff: (jobs, committed) => jobs.filter((job) => !this.#start(job, committed)),
-      resend: async (jobs, now) =>
-        resend?.(
-          jobs.filter((job) => !this.#isRunning(job.queue, jobIdOf(job))),
-          now,
-        ),
-      consume: (queue, concurrency, handle) => this.#consume(adapter, queue, concurrency, handle),
-      depth: async (queue) => {
-        const depth = await queues.depth(queue);
-        return { ...depth, active: depth.active + (this.#consumers.get(queue)?.running.size ?? 0) };
-      },
-    });
-  }
-
   /** Must be repeated within each lease, until the last job has ended. */
   sayAlive({ presence }: Adapter): Promise<void> {
     return new Marks(presence).sayAlive(this.#id, this.#options.leaseMs);
   }
 
-  #isRunning(queue: string, jobId: string): boolean {
-    return this.#consumers.get(queue)?.running.has(jobId) ?? false;
+  /** The ids of the handed-off jobs of a queue that this process is working on. */
+  running(queue: string): Pick<ReadonlyMap<string, unknown>, "has" | "size"> {
+    return this.#consumers.get(queue)?.running ?? new Map();
   }
 
-  #consume(adapter: Adapter, queue: string, concurrency: number, handle: Handle): Consumer {
+  consume(adapter: Adapter, queue: string, concurrency: number, handle: Handle): Consumer {
     const { queues } = adapter;
     const running = new Map<string, Promise<void>>();
     const consumer = queues.consume(queue, concurrency, async (job) => {
@@ -88,7 +65,8 @@ export class HandOffs {
     };
   }
 
-  #start(job: OwedJob, committed: Snapshot): boolean {
+  /** Starts a job of a durable commit here, unless it has to wait. */
+  start(job: OwedJob, committed: Snapshot): boolean {
     const consumer = this.#consumers.get(job.queue);
     const id = jobIdOf(job);
     if (!consumer || job.notBefore > timeOf(committed) || consumer.running.has(id)) return false;
@@ -121,21 +99,4 @@ export class HandOffs {
       mark?.[Symbol.dispose]();
     }
   }
-}
-
-function withQueues(adapter: Adapter, changes: Partial<QueuePort>): Adapter {
-  const real = adapter.queues;
-  const marks = new Marks(adapter.presence);
-  const queues: QueuePort = {
-    send: (jobs, now) => real.send(jobs, now),
-    resend: async (jobs, now) => (jobs.length > 0 ? real.send(await marks.unheld(jobs, now), now) : undefined),
-    consume: (...args) => real.consume(...args),
-    depth: (queue) => real.depth(queue),
-    ...changes,
-    get isListening() {
-      return real.isListening;
-    },
-  };
-  // Not a copy, because an adapter has getters.
-  return Object.create(adapter, { queues: { value: queues } }) as Adapter;
 }

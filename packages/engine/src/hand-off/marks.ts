@@ -44,7 +44,7 @@ export class Marks {
   }
 
   /** Those of these jobs that no live process has in hand, or may have without having marked it yet. */
-  async unheld(jobs: OwedJob[], now: number): Promise<SentJob[]> {
+  async unmarked(jobs: OwedJob[], now: number): Promise<SentJob[]> {
     const [alive, ...marks] = await Promise.all([
       this.#presence.members(HOLDERS),
       ...jobs.map((job) => this.#presence.members(`${HOLDERS}:${jobIdOf(job)}`)),

@@ -40,9 +40,11 @@ export interface DocumentChange {
   id: string;
   /** `null` deletes it. */
   text: string | null;
-  /** Neither of these is for the listed kinds. */
+  /** None of these three is for the listed kinds. */
   onlyIfNew?: true;
   forMs?: number;
+  /** Stores a hash of this text and the one that it replaces. A write that a driver sends again then brings no old text back. */
+  isChained?: true;
   /** Every task that watches this key becomes due at once. */
   wakes?: string;
 }

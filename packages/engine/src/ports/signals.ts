@@ -46,10 +46,6 @@ export interface QueuePort {
    * wait take turns, each with their oldest, and an owner who had none waiting is next.
    */
   send(jobs: SentJob[], now: number): Promise<void>;
-  /** `send`, for jobs that were owed before, and so may be in a worker's hands without the queue knowing. */
-  resend?(jobs: OwedJob[], now: number): Promise<void>;
-  /** Starts, in this process, those jobs of a durable commit that need not wait. Returns the others. */
-  handOff?(jobs: OwedJob[], committed: Snapshot): OwedJob[];
   /** A job whose handler throws is dropped, and left to the sweeper. */
   consume(queue: string, concurrency: number, handle: (job: TakenJob) => Promise<unknown>): Consumer;
   depth(queue: string): Promise<QueueDepth>;

@@ -39,7 +39,7 @@ function encode(value: unknown): string {
 }
 
 export function newCatalogVersion(): DocumentChange {
-  return { kind: "catalog-version", id: "", text: mintToken() };
+  return { kind: "catalog-version", id: "", text: mintToken(), isChained: true };
 }
 
 function switched(tool: ToolListing, switches: Map<string, string>): CatalogTool {

@@ -4,6 +4,7 @@ import type { Adapter } from "../ports/adapter.ts";
 import { type Collection, ID_PREFIX, type Listed, type Scan, type Search, type TaskRecords } from "../ports/records.ts";
 import { currentApprovals, currentEffect, currentState, refuseNewer, withStem } from "./format.ts";
 import { cursorOf, facetsOf } from "./listing.ts";
+import type { Outlines } from "./outlines.ts";
 import { isFound, searchableOf } from "./search.ts";
 
 export interface Page<Item> {
@@ -26,8 +27,10 @@ const SCANNED_AT_ONCE = 200;
 /** Reads and lists what commits have written, in today's format. */
 export class Records {
   readonly #adapter: Adapter;
+  readonly #outlines: Outlines;
 
-  constructor(adapter: Adapter) {
+  constructor(adapter: Adapter, outlines: Outlines) {
+    this.#outlines = outlines;
     this.#adapter = adapter;
   }
 
@@ -112,7 +115,10 @@ export class Records {
 
   async #current<C extends Collection>(collection: C, stored: Listed[C]): Promise<Listed[C] | undefined> {
     const { tasks, records } = this.#adapter;
-    if (collection === "tasks") return (await currentState(tasks, stored as TaskState)) as Listed[C] | undefined;
+    if (collection === "tasks") {
+      const state = await currentState(tasks, stored as TaskState);
+      return (state && (await this.#outlines.filledIn(state))) as Listed[C] | undefined;
+    }
     if (collection === "notes" || collection === "deliveries") return refuseNewer(stored, stored.id);
     let record: Listed["approvals" | "questions" | "effects"] | undefined = stored as Listed["questions"];
     if (collection === "effects") record = await currentEffect(records, stored as Listed["effects"]);

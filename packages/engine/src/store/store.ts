@@ -2,8 +2,10 @@ import { randomBytes } from "node:crypto";
 import { RiendaError } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
 import { OriginFinder } from "../call/origins.ts";
+import { Dispatch, type DispatchOptions } from "../dispatch.ts";
 import { History, type HistoryOptions } from "../history/history.ts";
 import { Writer } from "../history/writer.ts";
+import { Pace } from "../pace.ts";
 import type { Adapter, Log } from "../ports/adapter.ts";
 import { type Clock, SYSTEM_CLOCK } from "../ports/clock.ts";
 import { Tasks, type TasksOptions } from "../tasks.ts";
@@ -12,6 +14,7 @@ import { Controls } from "./controls.ts";
 import { Files } from "./files.ts";
 import { checkFormat } from "./format.ts";
 import { LiveText } from "./live-text.ts";
+import { Outlines } from "./outlines.ts";
 import { QuotaUse } from "./quota-use.ts";
 import { Records } from "./records.ts";
 import { RollCall } from "./roll-call.ts";
@@ -25,6 +28,8 @@ export class Store {
   readonly log: Log;
   readonly history: History;
   readonly writer: Writer;
+  readonly dispatch: Dispatch;
+  readonly pace: Pace;
   readonly tasks: Tasks;
   readonly records: Records;
   readonly catalog: Catalog;
@@ -36,7 +41,9 @@ export class Store {
   readonly rollCall: RollCall;
   #isChecked = false;
 
-  constructor(given: Omit<TasksOptions, "clock"> & HistoryOptions & { clock?: Clock }) {
+  constructor(
+    given: Omit<TasksOptions, "clock"> & HistoryOptions & DispatchOptions & { clock?: Clock; wideBytes?: number },
+  ) {
     this.history = new History(given);
     this.writer = new Writer(given.adapter, this.history);
     const options = { clock: SYSTEM_CLOCK, ...given, adapter: withCountedDocuments(given.adapter, this.writer) };
@@ -48,9 +55,12 @@ export class Store {
     this.rollCall = new RollCall(adapter.presence, clock, leaseMs);
     this.controls = new Controls(adapter, clock);
     this.quotaUse = new QuotaUse(adapter, this.controls);
-    this.records = new Records(adapter);
-    const { writer, rollCall, controls, quotaUse } = this;
-    this.tasks = new Tasks(options, { writer, rollCall, controls, quotaUse });
+    this.pace = new Pace(clock);
+    this.dispatch = new Dispatch(options);
+    const outlines = new Outlines(adapter.tasks, given.wideBytes);
+    this.records = new Records(adapter, outlines);
+    const { writer, dispatch, pace, rollCall, controls, quotaUse } = this;
+    this.tasks = new Tasks(options, { writer, dispatch, outlines, pace, rollCall, controls, quotaUse });
     this.origins = new OriginFinder(this.tasks);
     this.catalog = new Catalog(adapter);
     this.files = new Files(options, this.records);

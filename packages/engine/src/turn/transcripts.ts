@@ -1,6 +1,6 @@
 import { Transcript } from "@rienda/core";
-import { LRUCache } from "lru-cache";
 import type { Snapshot } from "../snapshot.ts";
+import { Folds } from "../store/folds.ts";
 import type { Tasks } from "../tasks.ts";
 
 const CACHED_JOURNAL_BYTES = 16 * 1024 * 1024;
@@ -8,68 +8,52 @@ const CACHED_JOURNAL_BYTES = 16 * 1024 * 1024;
 const MAX_THREAD_BYTES = 4 * 1024 * 1024;
 const READ_AT_ONCE = 10;
 
-interface Entry {
+interface Conversation {
   transcript: Transcript;
-  /** The hash of its last event. */
-  head: string;
-  bytes: number;
   /** The earlier tasks of its thread, as they were stored at this version. Every erasure makes a new version. */
   thread?: { history: Transcript[]; bytes: number; catalogVersion: string };
 }
 
-/** Conversations, folded from their journals. The cache only saves reads: a fresh process reaches the same result. */
+/** Conversations, folded from their journals. */
 export class Transcripts {
   readonly #tasks: Tasks;
-  readonly #entries = new LRUCache<string, Entry>({
-    maxSize: CACHED_JOURNAL_BYTES,
-    sizeCalculation: ({ bytes, thread }) => bytes + (thread?.bytes ?? 0) + 1,
-  });
+  readonly #folds: Folds<Conversation>;
 
   constructor(tasks: Tasks) {
     this.#tasks = tasks;
+    this.#folds = new Folds<Conversation>(tasks, {
+      start: () => ({ transcript: new Transcript() }),
+      extend: (known, events) => ({ ...known, transcript: known.transcript.extend(events) }),
+      maxBytes: CACHED_JOURNAL_BYTES,
+      sizeOf: ({ bytes, value }) => bytes + (value.thread?.bytes ?? 0),
+    });
   }
 
   /** A task's own, exactly as far as this state, and those of its thread's earlier tasks. */
   async of({ state, catalogVersion }: Snapshot): Promise<{ transcript: Transcript; history: Transcript[] }> {
-    const { id, seq, head } = state;
-    let entry = await this.readAhead(id, seq);
-    if (entry.head !== head) {
-      // After a failover the cache can hold events that the journal has lost, and the model must not be shown those.
-      this.forget(id);
-      entry = await this.readAhead(id, seq);
+    let fold = await this.#folds.through(state.id, state);
+    if (fold.head !== state.head) {
+      // Another job has folded further than this state, and the model must not be shown those events.
+      this.forget(state.id);
+      fold = await this.#folds.through(state.id, state);
     }
-    const { transcript } = entry;
-    if (transcript.earlier && entry.thread?.catalogVersion !== catalogVersion) {
-      const thread = { ...(await this.#readThread(transcript.earlier)), catalogVersion };
-      // Another job may have folded more of the journal meanwhile, and its entry must not be replaced.
-      if (this.#entries.peek(id) === entry) this.#entries.set(id, { ...entry, thread });
-      return { transcript, history: thread.history };
+    const { value } = fold;
+    if (value.transcript.earlier && value.thread?.catalogVersion !== catalogVersion) {
+      const thread = { ...(await this.#readThread(value.transcript.earlier)), catalogVersion };
+      // Another job may have folded more of the journal meanwhile, and its fold must not be replaced.
+      if (this.#folds.kept(state.id) === fold) this.#folds.keep(state.id, { ...fold, value: { ...value, thread } });
+      return { transcript: value.transcript, history: thread.history };
     }
-    return { transcript, history: entry.thread?.history ?? [] };
+    return { transcript: value.transcript, history: value.thread?.history ?? [] };
   }
 
   /** Folds the journal up to `seq`, if it is that long. */
-  async readAhead(taskId: string, seq: number): Promise<Entry> {
-    const cached: Entry = this.#entries.get(taskId) ?? { transcript: new Transcript(), head: "", bytes: 0 };
-    const { transcript } = cached;
-    const known = transcript.seq;
-    if (known >= seq) return cached;
-    // The last event that is known is read again, to see that the journal still goes on from it.
-    const from = Math.max(0, known - 1);
-    const { events, bytes } = await this.#tasks.journal(taskId, from, seq - from);
-    if (transcript.seq !== known || (known > 0 && events[0]?.hash !== cached.head)) {
-      this.forget(taskId);
-      return this.readAhead(taskId, seq);
-    }
-    transcript.extend(events);
-    const head = events.at(-1)?.hash ?? cached.head;
-    const entry = { ...cached, head, bytes: cached.bytes + bytes };
-    this.#entries.set(taskId, entry);
-    return entry;
+  async readAhead(taskId: string, seq: number): Promise<void> {
+    await this.#folds.through(taskId, { seq });
   }
 
   forget(taskId: string): void {
-    this.#entries.delete(taskId);
+    this.#folds.forget(taskId);
   }
 
   async #readThread(taskIds: string[]): Promise<{ history: Transcript[]; bytes: number }> {

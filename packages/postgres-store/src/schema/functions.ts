@@ -308,13 +308,15 @@ begin
     select coalesce(c ->> 'task', 'documents ' || (c ->> 'kind')) from jsonb_array_elements(changes) as c
   ));
   for d in select * from jsonb_to_recordset(changes)
-    as c (kind text, id text, text text, "onlyIfNew" boolean, "forMs" bigint, task text, wakes text)
+    as c (kind text, id text, text text, "onlyIfNew" boolean, "forMs" bigint, "isChained" boolean, task text, wakes text)
   loop
     if d.text is null then
       delete from rienda.documents where kind = d.kind and id = d.id;
     elsif d.task is null or exists (select from rienda.tasks where id = d.task) then
       insert into rienda.documents as old values (d.kind, d.id, d.text, rienda.now() + d."forMs", d.task)
-      on conflict (kind, id) do update set text = excluded.text, expires_at = excluded.expires_at
+      on conflict (kind, id) do update set expires_at = excluded.expires_at, text = case
+        when d."isChained" then to_json(encode(sha256(convert_to(old.text || d.text, 'UTF8')), 'hex'))::text else d.text
+      end
       where d."onlyIfNew" is not true or old.expires_at <= rienda.now();
     end if;
     perform rienda.make_due(array(select task_id from rienda.watchers where key = d.wakes));

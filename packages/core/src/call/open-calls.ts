@@ -1,0 +1,67 @@
+import { timersOf } from "../task/approval.ts";
+import type { Call } from "../task/call.ts";
+import { awaitedKeyOf, type PhaseRules, phaseOf, waitOf, wakingKeyOf } from "./phases.ts";
+
+// After each command, a dozen rules look through all of a task's open calls, of which there can be thousands. They look
+// at a small gist of each instead, and a change to one call works out only that call's gist again.
+
+export interface Gist {
+  call: Call;
+  id: string;
+  rules: PhaseRules<Call>;
+  /** Its phase alone shows that it waits for something outside. Other calls may wait too, on their effect or child. */
+  surelyWaits: boolean;
+  /** The earliest of its own timers and its approval's. */
+  timer: number;
+  awaitedKey: ReturnType<typeof awaitedKeyOf>;
+  wakingKey: string | undefined;
+}
+
+function gistOf(call: Call): Gist {
+  const rules = phaseOf(call);
+  const ofApproval = call.approval?.status === "pending" ? timersOf(call.approval) : [];
+  return {
+    call,
+    id: call.id,
+    rules,
+    surelyWaits: waitOf({ effects: [] }, call) !== undefined,
+    timer: Math.min(rules.timer?.(call) ?? Number.POSITIVE_INFINITY, ...ofApproval),
+    awaitedKey: awaitedKeyOf(call),
+    wakingKey: wakingKeyOf(call),
+  };
+}
+
+const GISTS = new WeakMap<Call[], Gist[]>();
+
+export function gistsOf(calls: Call[]): Gist[] {
+  return GISTS.get(calls) ?? GISTS.set(calls, calls.map(gistOf)).get(calls) ?? [];
+}
+
+/** Nearly every search is for the same call as the one before it, so that place is tried first. */
+let lastFoundAt = 0;
+
+export function positionOf(calls: Call[], id: string): number {
+  if (calls[lastFoundAt]?.id !== id) lastFoundAt = gistsOf(calls).findIndex((gist) => gist.id === id);
+  return lastFoundAt;
+}
+
+/** The calls with this one put in the place of the call `id`, or added at the end. Without `call`, that one is taken out. */
+export function replaced(calls: Call[], id: string | undefined, call?: Call): Call[] {
+  const at = id === undefined ? calls.length : positionOf(calls, id);
+  if (at < 0) return calls;
+  const added = call ? [call] : [];
+  const next = calls.toSpliced(at, 1, ...added);
+  GISTS.set(next, gistsOf(calls).toSpliced(at, 1, ...added.map(gistOf)));
+  return next;
+}
+
+export function isWaiting(state: Parameters<typeof waitOf>[0], { surelyWaits, rules, call }: Gist): boolean {
+  return surelyWaits || (rules.waitsFor !== null && waitOf(state, call) !== undefined);
+}
+
+/** The calls with a timer that has run out. */
+export function callsDue(calls: Call[], now: number): Call[] {
+  return gistsOf(calls)
+    .filter(({ timer }) => timer <= now)
+    .map(({ call }) => call);
+}
