@@ -36,9 +36,9 @@ function readsAndWrites(name: string, start: () => Promise<Rienda>): Record<stri
   return { [`${name}, reads`]: as("reader"), [`${name}, irreversible`]: as("writer") };
 }
 
-async function startOtherCheckout(): Promise<Rienda> {
+async function startOtherCheckout(services?: ["all"]): Promise<Rienda> {
   const other = await import(resolve(values.against ?? "", "tests/bench/contenders.ts"));
-  return (other.startRienda as typeof startRienda)(resources, model);
+  return (other.startRienda as typeof startRienda)(resources, model, {}, undefined, services);
 }
 
 const SHAPES = { "Four services": undefined, "One process": ["all"] as ["all"] };
@@ -50,13 +50,13 @@ function startersOf([shape, services]: [string, ["all"] | undefined]): Record<st
   return {
     ...readsAndWrites(shape, start),
     ...readsAndWrites(`${shape} on PostgreSQL`, async () => start({}, await startPostgres(resources))),
+    ...(values.against && readsAndWrites(`${shape} of the other checkout`, () => startOtherCheckout(services))),
     [`${shape}, every span exported`]: async () => (await start(EXPORTING)).as("reader"),
   };
 }
 
 const STARTERS: Record<string, () => Promise<Contender>> = {
   ...Object.assign({}, ...Object.entries(SHAPES).map(startersOf)),
-  ...(values.against && readsAndWrites("The other checkout", startOtherCheckout)),
   "Four services, dead collector": async () =>
     (await startRienda(resources, model, { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}` })).as(
       "reader",
@@ -135,7 +135,7 @@ const RATIOS = Object.keys(SHAPES).flatMap((shape) => [
   ...["every span exported", "dead collector"].map((name) => [`${shape}, ${name}`, `${shape}, reads`]),
   ...KINDS.flatMap((kind) => [
     [`${shape} on PostgreSQL, ${kind}`, `${shape}, ${kind}`],
-    [`${shape}, ${kind}`, `The other checkout, ${kind}`],
+    [`${shape}, ${kind}`, `${shape} of the other checkout, ${kind}`],
   ]),
 ]);
 console.log("\n| Contender | Against | Tasks/s, median of the rounds' ratios | Lone p50 |\n| --- | --- | --- | --- |");
