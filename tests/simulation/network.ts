@@ -47,6 +47,7 @@ export function connect(system: System, process: Process, onTaskRequest: () => v
     isUnavailable: (error) => error === AWAY,
     tasks: {
       ...remote(tasks),
+      delete: (deletion) => atRisk(() => system.delete(deletion, process)),
       read: (taskId) => atRisk(() => tasks.read(taskId)),
       commit: (commit, stamp) => atRisk(() => system.commit(commit, stamp, process)),
     },

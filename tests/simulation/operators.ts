@@ -14,6 +14,7 @@ import type { Store } from "@rienda/engine";
 import { digest, type JsonObject, type Quota, type TaskSpec, type Undoing } from "@rienda/protocol";
 import { taskSpec } from "../../packages/core/test/builders.ts";
 import { AGENT } from "./agent.ts";
+import { erase } from "./erasers.ts";
 import { viaApi } from "./people.ts";
 import { anyQuotas, type Habit, OWNERS } from "./scenario.ts";
 import type { System } from "./system.ts";
@@ -22,16 +23,16 @@ import { POOL } from "./tools.ts";
 /** Enough for an undo to be asked for again, and few enough for a run to end. */
 const MOST_REQUESTS = 5;
 
-type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing } & Pick<TaskSpec, "stem">;
+type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing } & Pick<TaskSpec, "stem" | "metadata">;
 
 /**
  * As the API does it: one task at a time for the key, and one that came to nothing makes way. Here one that succeeded
  * makes way too, as if it had been erased, so that only the ledger's keys stop a second run.
  */
-async function admitOnce({ tasks }: Store, id: string, { tool, key, args, undoes, stem }: DirectCall): Promise<void> {
+async function admitOnce({ tasks }: Store, id: string, { tool, key, args, ...origin }: DirectCall): Promise<void> {
   const idempotency = { key: digest([key]), request: "" };
   const direct = { id, agent: null, input: { tool, args }, idempotency, budget: DEFAULT_BUDGET };
-  const spec = { ...taskSpec(""), ...direct, undoes, stem };
+  const spec = { ...taskSpec(""), ...direct, ...origin };
   const route = { to: "pool" as const, pool: POOL, postprocess: false };
   const intent = { toolCallId: callId(id, 0, 1), tool, args, route };
   const { state } = await tasks.create(spec, intent);
@@ -63,15 +64,14 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
   outside.requests.set(id, request);
   viaApi(system, async (store) => {
     const effect = await store.records.get("effects", chosen.id);
-    if (effect?.status !== "done" || effect.tool !== chosen.tool) return;
+    if (effect?.status !== "done" || effect.erased || effect.tool !== chosen.tool) return;
     const wish = habit === "undo" ? { releaseKey: request.releaseKey } : { releaseKey: true, byHand: true as const };
     const undoes = undoingOf(effect, { note: null, ...wish });
-    const { stem } = stemmingFrom(subjectOfRecord(effect));
     return admitOnce(store, id, {
       ...(habit === "undo" ? undoOf : keyFreeingOf)(effect),
       args: effect.args,
       undoes,
-      stem,
+      ...stemmingFrom(subjectOfRecord(effect)),
     });
   });
   return `${id} is to ${habit} ${chosen.id}${habit === "undo" && request.releaseKey ? ", with its key" : ""}`;
@@ -112,6 +112,7 @@ const ACT: Record<Habit, (system: System) => string | undefined> = {
     return `starts ${pause.reason} of ${JSON.stringify(scope)}`;
   },
   changeQuotas: (system) => setQuotas(system, anyQuotas(system.dice)),
+  erase: (system) => erase(system),
   undo: (system) => takeBack(system, "undo"),
   freeKey: (system) => takeBack(system, "freeKey"),
 };

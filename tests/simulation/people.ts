@@ -51,6 +51,11 @@ export function abortSoon(system: System, taskId: string): void {
   );
 }
 
+/** A word that only the metadata of this task's tree has. */
+export function customerOf(taskId: string): string {
+  return `customer${Number(taskId.slice("task_".length))}`;
+}
+
 /** A client sends its task until the store has it. It waits for each attempt to end, or for its process to die. */
 export function submit(system: System, script: Script): void {
   const { taskId: id, owner, threadId, budget } = script;
@@ -62,6 +67,7 @@ export function submit(system: System, script: Script): void {
     threadId,
     agent,
     input: `Please do ${id}.`,
+    metadata: { customer: customerOf(id) },
     team: { [AGENT.name]: AGENT.version, [HELPER.name]: HELPER.version },
   };
   const attempt = viaApi(system, ({ tasks }) => tasks.create(spec));

@@ -22,7 +22,7 @@ export type Fault = (typeof FAULTS)[number];
 
 const HABITS = ["pause", "changeQuotas", "undo", "freeKey"] as const;
 /** What operators do. */
-export type Habit = (typeof HABITS)[number];
+export type Habit = (typeof HABITS)[number] | "erase";
 
 export const OWNERS = ["shop", "mall"] as const;
 

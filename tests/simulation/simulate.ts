@@ -4,6 +4,7 @@ import type { HistoryPort, TaskPort } from "@rienda/engine/ports";
 import { EVERY_POOL, messageOf } from "@rienda/protocol";
 import { AGENT, HELPER } from "./agent.ts";
 import { Dice } from "./dice.ts";
+import { eraseAtRest } from "./erasers.ts";
 import { start, strike } from "./faults.ts";
 import { endRiendasPause, hasSomethingToTakeBack, lift, operate } from "./operators.ts";
 import { ORACLES } from "./oracles/all.ts";
@@ -102,8 +103,9 @@ async function calm(system: System): Promise<void> {
     // People come last, so that nothing they do can cover for a lost wake-up.
     if (!(await isAtRest(system))) continue;
     for (const oracle of system.oracles) oracle.atRest?.();
-    if (lift(system)) continue;
-    if (!witness.tasks.values().some((state) => give(system, state, duty(system, state)))) return;
+    if (lift(system) || eraseAtRest(system)) continue;
+    const stored = witness.tasks.values().filter(({ id }) => !system.deleted.has(id));
+    if (!stored.some((state) => give(system, state, duty(system, state)))) return;
   }
   throw new Error("The tasks do not come to rest once the faults stop.");
 }
@@ -114,6 +116,7 @@ async function isAtRest({ scenario, witness, queues, stores, outside, adapter, .
   return (
     queues.entries.size === 0 &&
     !system.isReplicaBehind &&
+    system.erasuresUnderWay === 0 &&
     scenario.tasks.every(({ taskId }) => submitted.has(taskId)) &&
     stores.size === scenario.cluster.length &&
     stores.keys().every(({ busy, isAwake }) => isAwake && busy === 0) &&

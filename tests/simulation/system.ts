@@ -1,6 +1,6 @@
 import type { Command } from "@rienda/core";
 import type { Snapshot, Store } from "@rienda/engine";
-import type { Commit, DocumentChange, Stamp, TaskPort } from "@rienda/engine/ports";
+import type { Commit, Deletion, DocumentChange, Stamp, TaskPort, TaskRecords } from "@rienda/engine/ports";
 import { type MemoryAdapter, memoryAdapter } from "@rienda/memory-store";
 import { summarise } from "../../packages/core/test/summary.ts";
 import type { Dice } from "./dice.ts";
@@ -32,6 +32,12 @@ export class System {
   readonly history: string[] = [];
   /** The situations that this run got into, in a few words each. */
   readonly reached = new Set<string>();
+  /** When the store took each task's first commit. */
+  readonly storedAt = new Map<string, number>();
+  /** The tasks that an erasure has deleted, each with the records that it had. */
+  readonly deleted = new Map<string, TaskRecords>();
+  readonly erasedAtRest = new Set<string>();
+  erasuresUnderWay = 0;
   storm = true;
   deploys = 0;
   isReplicaBehind = false;
@@ -91,11 +97,27 @@ export class System {
     this.note(by.name, `in force: [${[...pauses.values().map(({ id }) => id), ...limits].join(", ")}]`);
   }
 
+  async delete(deletion: Deletion, by: Process): Promise<boolean> {
+    const { taskId, state, records } = deletion;
+    const isDeleted = await this.adapter.tasks.delete(deletion);
+    if (!isDeleted || !state) return isDeleted;
+    this.note(by.name, `${taskId} is deleted`);
+    this.deleted.set(taskId, records);
+    this.tell((oracle) => oracle.onDelete?.(taskId));
+    return true;
+  }
+
+  /** A task's records as they are, or as they were before it was erased. */
+  async recordsOf(taskId: string): Promise<TaskRecords> {
+    return this.deleted.get(taskId) ?? this.adapter.records.ofTask(taskId);
+  }
+
   /** A commit arrives at the store. The witness is given what the store then holds, not what it was sent. */
   async commit(commit: Commit, stamp: Stamp, by: Process): ReturnType<TaskPort["commit"]> {
     const { taskId } = commit;
     const answer = await this.adapter.tasks.commit(commit, stamp);
     if (typeof answer === "string") return answer;
+    if (!this.storedAt.has(taskId)) this.storedAt.set(taskId, this.now);
     const { events } = await this.adapter.tasks.journal(taskId, this.witness.tasks.get(taskId)?.seq ?? 0);
     for (const event of events) {
       const subject = "toolCallId" in event.data ? event.data.toolCallId : taskId;

@@ -210,7 +210,7 @@ export class Tasks {
     outlines.noteCommitted(after, snapshot.isOutline);
     this.#with.pace.noteCommitted(snapshot);
     this.#tell(change);
-    this.#with.quotaUse.list(change.allowances, change.now);
+    this.#with.quotaUse.list(after.id, change.allowances, change.now);
     for (const move of commit.lines) this.#advance(after.id, move);
     // The commit has made them due. This only saves them the wait for the sweeper.
     for (const id of relativesTold(after, changedKeys)) this.execute(id, { type: "tick" }).catch(() => {});

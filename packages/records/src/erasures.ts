@@ -23,7 +23,7 @@ import { digest, iso, type Json, type JsonObject } from "@rienda/protocol";
 import type { ErasureResult, ErasureView } from "@rienda/protocol/api";
 import type { Deliveries } from "./deliveries.ts";
 import type { People } from "./people.ts";
-import { unlistQuotaValues } from "./quota-values.ts";
+import { type Erased, unlistQuotaValues } from "./quota-values.ts";
 import { finishOf, idsIn, notesOf, readTree, rootIdOf, type Tree } from "./trees.ts";
 
 export interface ErasureOrder {
@@ -89,12 +89,16 @@ class Erasure {
       const rootIds = new Set(await Promise.all(unknown.map((id) => rootIdOf(this.#store, id)))).difference(seen);
       for (const rootId of rootIds) seen.add(rootId);
       const trees = await Promise.all([...rootIds].map((rootId) => readTree(this.#store, rootId)));
-      await this.#unlistQuotaValues(trees.filter((tree) => finishOf(tree) !== null));
+      const subjects = await this.#subjectsOf(trees.filter((tree) => finishOf(tree) !== null));
+      const doomed = { subjects, taskIds: trees.flatMap((tree) => (finishOf(tree) === null ? [] : idsIn(tree))) };
+      // Before, because only the tasks lead to their values. After, because a task's last commit may list its own late.
+      await this.#unlistQuotaValues(doomed);
       await this.#each(trees, (tree) => this.#eraseTree(tree));
+      await this.#unlistQuotaValues(doomed);
     }
     await this.#eraseNotesOfGone();
     await this.#each([...this.#gone], (taskId) => this.#eraseRemains(taskId));
-    await this.#unlistQuotaValues([]);
+    await this.#unlistQuotaValues({ subjects: [], taskIds: [] });
     await this.#finish();
     return { erased: [...this.#erased], open: [...this.#open] };
   }
@@ -140,15 +144,17 @@ class Erasure {
       for await (const page of pages) yield page.flatMap(({ taskId }) => taskId ?? []);
   }
 
-  async #unlistQuotaValues(trees: Tree[]): Promise<void> {
-    const { of, dryRun } = this.#order;
-    if (dryRun) return;
+  async #subjectsOf(trees: Tree[]): Promise<RecordSubject[]> {
     const subjects: RecordSubject[] = trees.flatMap(({ stored }) => stored.map(subjectOf));
     for (const taskId of trees.flatMap(({ goneIds }) => goneIds))
       subjects.push(...(await this.#store.records.ofTask(taskId)).effects.map(subjectOfRecord));
     for (const { owner } of subjects) this.#owners.add(owner);
-    const metadata = typeof of === "string" ? {} : of;
-    await unlistQuotaValues(this.#store, { subjects, metadata, taskIds: trees.flatMap(idsIn) });
+    return subjects;
+  }
+
+  async #unlistQuotaValues(doomed: Omit<Erased, "metadata">): Promise<void> {
+    const { of, dryRun } = this.#order;
+    if (!dryRun) await unlistQuotaValues(this.#store, { ...doomed, metadata: typeof of === "string" ? {} : of });
   }
 
   /** Gives the tasks that it deleted, each before the one that it stems from. */

@@ -4,6 +4,7 @@ import { authority } from "./authority.ts";
 import { budgets } from "./budgets.ts";
 import { callbacks } from "./callbacks.ts";
 import { costs } from "./costs.ts";
+import { erasures } from "./erasures.ts";
 import { families } from "./families.ts";
 import { journals } from "./journals.ts";
 import { ledger } from "./ledger.ts";
@@ -39,5 +40,6 @@ export const ORACLES: ((system: System) => Oracle)[] = [
   families,
   access,
   memory,
+  erasures,
   progress,
 ];

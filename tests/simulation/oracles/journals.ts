@@ -7,7 +7,7 @@ import { must, type Oracle } from "./oracle.ts";
 const ENDINGS = new Set<string>(["task.succeeded", "task.failed", "task.cancelled"]);
 
 /** Every journal is one chain, its state is its fold, it ends once, and each of its calls has one observation. */
-export function journals({ adapter, witness }: System): Oracle {
+export function journals({ adapter, witness, deleted }: System): Oracle {
   return {
     onCommit({ taskId, events, state }, changes) {
       if (changes.length === 0) return;
@@ -24,6 +24,7 @@ export function journals({ adapter, witness }: System): Oracle {
     },
     async atEnd() {
       for (const [taskId, fold] of witness.tasks) {
+        if (deleted.has(taskId)) continue;
         const { events } = await adapter.tasks.journal(taskId, 0);
         deepStrictEqual(events, witness.journal(taskId), `The journal of ${taskId} was rewritten.`);
         const { state } = await adapter.tasks.read(taskId);

@@ -11,7 +11,8 @@ export function saysItHappened({ status, conflicts }: Effect): boolean {
  * The ledger agrees with the outside world, unless a person spoke too soon. A run whose claim a failover lost must be
  * in it too, once its call has been put in doubt for that loss.
  */
-export function ledger({ adapter, witness, outside, reached }: System): Oracle {
+export function ledger(system: System): Oracle {
+  const { witness, outside, reached } = system;
   function mustBeRecorded({ clearedBy, claim, toolCallId, at }: Run, effects: Effect[]): boolean {
     const wasLookedFor = effects.some((one) => one.toolCallId === toolCallId && (one.clearedOfLossAt ?? 0) > at);
     if (claim?.isLost && wasLookedFor) reached.add("a lost run is found");
@@ -28,7 +29,7 @@ export function ledger({ adapter, witness, outside, reached }: System): Oracle {
     },
     async atEnd() {
       for (const taskId of witness.tasks.keys()) {
-        const { effects } = await adapter.records.ofTask(taskId);
+        const { effects } = await system.recordsOf(taskId);
         const landed = outside.runs.filter((run) => run.taskId === taskId && run.landsAt !== null);
         const ofTools = effects.filter(({ tool }) => !tool.endsWith(".freeKey"));
         const recorded = new Set(ofTools.filter(saysItHappened).map(({ toolCallId }) => toolCallId));

@@ -24,7 +24,8 @@ function amountOf(effects: Effect[]): number {
 }
 
 /** A limit is passed only with finance's approval, and a share is given back when nothing happened, and only then. */
-export function limits({ adapter, scenario, witness, outside, reached }: System): Oracle {
+export function limits(system: System): Oracle {
+  const { adapter, scenario, witness, outside, reached } = system;
   const buckets = new Map<Tool, string>();
 
   function checkReservation(change: Transition, toolCallId: string, bucket: string): void {
@@ -58,7 +59,7 @@ export function limits({ adapter, scenario, witness, outside, reached }: System)
       }
     },
     async atEnd() {
-      const records = await Promise.all(witness.tasks.keys().map((taskId) => adapter.records.ofTask(taskId)));
+      const records = await Promise.all(witness.tasks.keys().map((taskId) => system.recordsOf(taskId)));
       for (const [{ name, effect }, bucket] of buckets) {
         if (effect === "read") continue;
         const happened = records

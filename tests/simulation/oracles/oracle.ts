@@ -1,6 +1,8 @@
 import type { Transition } from "@rienda/core";
 import type { Commit, ModelRequest } from "@rienda/engine/ports";
 import type { Json } from "@rienda/protocol";
+import type { ErasureResult } from "@rienda/protocol/api";
+import type { ErasureOrder } from "@rienda/records/erasures";
 import type { Start } from "../outside.ts";
 import type { Args } from "../scenario.ts";
 
@@ -26,6 +28,9 @@ export interface Oracle {
   /** A tool is about to run. */
   onStart?(start: Start): void;
   onPrompt?(prompted: Prompted): void;
+  onDelete?(taskId: string): void;
+  /** An erasure of this tree has been answered. */
+  onErased?(erasure: { rootId: string; order: ErasureOrder; askedAt: number; result: ErasureResult }): Promise<void>;
   /** The faults have stopped, and nothing more happens until a person acts. */
   atRest?(): void;
   /** The faults have stopped, and nothing more happens. */

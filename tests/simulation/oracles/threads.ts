@@ -16,7 +16,7 @@ function lineOf(threadId: string, changes: Transition[]): string[] {
 }
 
 /** A thread's tasks work one at a time and in order, and each is shown the ones that succeeded before it. */
-export function threads({ witness, reached }: System): Oracle {
+export function threads({ witness, reached, deleted }: System): Oracle {
   /** A task that fails and is resumed within one commit was never seen to end, and keeps its place. */
   const unseen = new Set<Transition>();
   return {
@@ -34,7 +34,7 @@ export function threads({ witness, reached }: System): Oracle {
       const state = witness.tasks.get(taskId);
       if (!state?.threadId || isFinal(state) || state.resumes > 0 || witness.hasFailedOverSince(takenAt)) return;
       for (const { id, threadId, status } of witness.tasks.values()) {
-        if (threadId !== state.threadId || status !== "succeeded") continue;
+        if (threadId !== state.threadId || status !== "succeeded" || deleted.has(id)) continue;
         must(JSON.stringify(prompt).includes(`Please do ${id}.`), `${taskId} was not shown ${id} of its thread.`);
         reached.add("a prompt with an earlier task");
       }

@@ -125,6 +125,20 @@ describe("an erasure", () => {
     expect(JSON.stringify([...desk.adapter.replicate().documents])).not.toContain(owner);
   });
 
+  test("is not undone by a process that lists the task's value of a quota late", async () => {
+    const { adapter, store } = desk;
+    await store.controls.setQuotas([{ name: "each", per: "metadata.customer", running: 9 }]);
+    const taskId = await paid(order.of, true);
+    const [{ join }, delay] = [adapter.presence, Promise.withResolvers<void>()];
+    const late = vi.spyOn(adapter.presence, "join").mockImplementation((...given) => delay.promise.then(() => join(...given)));
+    await store.tasks.execute(taskId, { type: "cancel", by: "ana" });
+    expect(await store.erasures.erase(order)).toEqual({ erased: [taskId], open: [] });
+    expect(late).toHaveBeenCalledWith(expect.any(String), '"c-17"', expect.any(Number));
+    delay.resolve();
+    await Promise.all(late.mock.results.map(({ value }) => value));
+    await expect.poll(() => store.quotaUse.everyListed()).toEqual([]);
+  });
+
   test("that is cut short has its record, and asking again finishes it", async () => {
     const taskIds = [await paid(order.of), await paid(order.of)];
     vi.spyOn(desk.adapter.tasks, "delete").mockRejectedValueOnce(new Error("The store is away."));

@@ -36,18 +36,23 @@ export class QuotaUse {
   }
 
   /** Notes which values of `per` are in use, only so that `all` can list them. Enforcing a quota does not need it. */
-  list(allowances: readonly Allowance[], now: number): void {
+  list(taskId: string, allowances: readonly Allowance[], now: number): void {
     for (const { identity, lineage, per, cost } of allowances) {
       const entry = `${identity} ${lineage} ${per}`;
       if (now - (this.#listedAt.get(entry) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) continue;
       this.#listedAt.set(entry, now);
       const forMs = Math.max(LISTED_MS, cost?.windowMs ?? 0);
-      const { presence } = this.#adapter;
-      for (const name of [identity, lineage]) {
-        presence.join(LISTS, name, forMs).catch(() => {});
-        presence.join(`quota:${name}`, JSON.stringify(per), forMs).catch(() => {});
-      }
+      this.#join(taskId, [identity, lineage], per, forMs).catch(() => {});
     }
+  }
+
+  /** An erasure marks its task and then clears the lists. This joins and then looks for the mark, so one sees the other. */
+  async #join(taskId: string, names: string[], per: string | null, forMs: number): Promise<void> {
+    const { presence, documents } = this.#adapter;
+    const text = JSON.stringify(per);
+    await Promise.all(names.flatMap((name) => [presence.join(LISTS, name, forMs), presence.join(`quota:${name}`, text, forMs)]));
+    if (per !== null && (await documents.get("erased", taskId)))
+      await Promise.all(names.map((name) => presence.leave(`quota:${name}`, text)));
   }
 
   /** Each value of `per` that any quota lists, with a way to take it off that list. */
