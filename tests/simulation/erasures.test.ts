@@ -17,7 +17,7 @@ const MUST_REACH = [
 
 testSeeds(
   "what is erased is nowhere, and the other promises hold meanwhile",
-  { usualRuns: 20, mustReach: MUST_REACH, rareSeeds: [1] },
+  { usualRuns: 20, mustReach: MUST_REACH, rareSeeds: [57, 98] },
   (seed) => simulate(seed, { scenario: withErasures }),
 );
 
@@ -41,7 +41,8 @@ const BUGS: { bug: string; finds: RegExp; tasks(real: TaskPort): Partial<TaskPor
       const copies = new Map<string, Awaited<ReturnType<TaskPort["journal"]>>>();
       return {
         async delete(deletion) {
-          if (deletion.state) copies.set(deletion.taskId, copies.get(deletion.taskId) ?? (await real.journal(deletion.taskId, 0)));
+          if (deletion.state)
+            copies.set(deletion.taskId, copies.get(deletion.taskId) ?? (await real.journal(deletion.taskId, 0)));
           return real.delete(deletion);
         },
         journal: async (taskId, ...range) => copies.get(taskId) ?? real.journal(taskId, ...range),

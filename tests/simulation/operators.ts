@@ -23,7 +23,10 @@ import { POOL } from "./tools.ts";
 /** Enough for an undo to be asked for again, and few enough for a run to end. */
 const MOST_REQUESTS = 5;
 
-type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing } & Pick<TaskSpec, "stem" | "metadata">;
+type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing } & Pick<
+  TaskSpec,
+  "stem" | "metadata"
+>;
 
 /**
  * As the API does it: one task at a time for the key, and one that came to nothing makes way. Here one that succeeded

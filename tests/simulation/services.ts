@@ -77,12 +77,14 @@ const WIRING: Record<Role, (service: Service) => void> = {
 /** The engine logs some errors and goes on. Each must be about a store that is away, or tell truly of lost history. */
 function strictLog(system: System, process: Process): Log {
   const { witness } = system;
-  function error(fields: { reason?: string; effectId?: string }, message: string): void {
+  function error(fields: { reason?: string; taskId?: string; effectId?: string }, message: string): void {
     if (fields.reason === AWAY.message) return;
     const isPause = message.startsWith("All effects are paused.") && witness.failovers.length > 0;
     const isLostClaim =
       message.startsWith("A tool ran under a claim that the store has lost.") &&
-      witness.claims.some(({ event, isLost }) => isLost && event.data.effectId === fields.effectId);
+      // A very late result can also find that its task has been erased.
+      (system.deleted.has(fields.taskId ?? "") ||
+        witness.claims.some(({ event, isLost }) => isLost && event.data.effectId === fields.effectId));
     system.note(process.name, `logs: ${message.split(".")[0]}`);
     if (isLostClaim) system.reached.add("a result whose claim was lost");
     else if (!isPause) system.fail(new Error(`${message} ${fields.reason ?? ""}`));

@@ -32,7 +32,8 @@ export function erasures(system: System): Oracle {
     const { records, ...rest } = adapter.replicate();
     const lists = (await adapter.presence.members("quotas")).map((name) => adapter.presence.members(`quota:${name}`));
     const places = { ...rest, ...records, "the lists of quotas": isAtEnd && (await Promise.all(lists)) };
-    const plain = (_name: string, value: unknown) => (value instanceof Map || value instanceof Set ? [...value] : value);
+    const plain = (_name: string, value: unknown) =>
+      value instanceof Map || value instanceof Set ? [...value] : value;
     return Object.entries(places).map(([place, value]) => [place, JSON.stringify(value, plain)]);
   }
 

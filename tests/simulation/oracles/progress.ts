@@ -28,7 +28,8 @@ export function progress(system: System): Oracle {
     },
     atEnd() {
       for (const { id, status, effects, directResult, parentId } of witness.tasks.values()) {
-        const isAnswered = status === "failed" && (directResult?.isError === true || parentId !== undefined || system.deleted.has(id));
+        const isAnswered =
+          status === "failed" && (directResult?.isError === true || parentId !== undefined || system.deleted.has(id));
         must(status === "succeeded" || status === "cancelled" || isAnswered, `${id} is stuck: ${status}.`);
         must(!effects.some(isOpen), `${id} has an effect that never settles.`);
       }

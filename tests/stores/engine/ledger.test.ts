@@ -130,7 +130,9 @@ describe("an erasure", () => {
     await store.controls.setQuotas([{ name: "each", per: "metadata.customer", running: 9 }]);
     const taskId = await paid(order.of, true);
     const [{ join }, delay] = [adapter.presence, Promise.withResolvers<void>()];
-    const late = vi.spyOn(adapter.presence, "join").mockImplementation((...given) => delay.promise.then(() => join(...given)));
+    const late = vi
+      .spyOn(adapter.presence, "join")
+      .mockImplementation((...given) => delay.promise.then(() => join(...given)));
     await store.tasks.execute(taskId, { type: "cancel", by: "ana" });
     expect(await store.erasures.erase(order)).toEqual({ erased: [taskId], open: [] });
     expect(late).toHaveBeenCalledWith(expect.any(String), '"c-17"', expect.any(Number));

@@ -50,7 +50,9 @@ export class QuotaUse {
   async #join(taskId: string, names: string[], per: string | null, forMs: number): Promise<void> {
     const { presence, documents } = this.#adapter;
     const text = JSON.stringify(per);
-    await Promise.all(names.flatMap((name) => [presence.join(LISTS, name, forMs), presence.join(`quota:${name}`, text, forMs)]));
+    await Promise.all(
+      names.flatMap((name) => [presence.join(LISTS, name, forMs), presence.join(`quota:${name}`, text, forMs)]),
+    );
     if (per !== null && (await documents.get("erased", taskId)))
       await Promise.all(names.map((name) => presence.leave(`quota:${name}`, text)));
   }
