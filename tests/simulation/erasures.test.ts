@@ -17,7 +17,7 @@ const MUST_REACH = [
 
 testSeeds(
   "what is erased is nowhere, and the other promises hold meanwhile",
-  { usualRuns: 20, mustReach: MUST_REACH, rareSeeds: [57, 98] },
+  { usualRuns: 20, mustReach: MUST_REACH, rareSeeds: [9, 16] },
   (seed) => simulate(seed, { scenario: withErasures }),
 );
 
