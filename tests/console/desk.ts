@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { History } from "@rienda/engine/history/history";
+import { adapterFor } from "@rienda/host/adapter";
+import { commonSettingsSchema, readSettings } from "@rienda/host/settings";
 import type { JsonObject } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
-import { adapterFor } from "@rienda/service/adapter";
-import { commonSettingsSchema, readSettings } from "@rienda/service/settings";
 import { call, calls, examplePath, Rig, type RigOptions } from "@rienda/testing";
 
 function tool(description: string, body: string): string {

@@ -1,5 +1,5 @@
 import { withPostgresTarget } from "@rienda/postgres-store/maintenance";
-import { type CopyOptions, type CopyReport, copyStore } from "@rienda/records/copy";
+import { type CopyOptions, type CopySummary, copyStore } from "@rienda/records/copy";
 import { withRedisSource } from "@rienda/redis-store/copy-source";
 import type { ApiClient } from "@rienda/testing";
 
@@ -9,7 +9,7 @@ export function copy(
   to: { url: string },
   options?: Partial<CopyOptions>,
   beforeCheck?: () => Promise<unknown>,
-): Promise<CopyReport> {
+): Promise<CopySummary> {
   return withRedisSource(from.url, (source) => {
     let readings = 0;
     async function* pages(): ReturnType<typeof source.pages> {

@@ -61,7 +61,7 @@ test.each([
 });
 
 test("an upload that is too large, empty, misnamed or cut short is refused, and leaves nothing", async () => {
-  const before = stored().holds.size;
+  const before = stored().references.size;
   const form = new FormData();
   form.set("document", new Blob(["x"]));
   const cut = { "content-type": "multipart/form-data; boundary=b" };
@@ -71,7 +71,7 @@ test("an upload that is too large, empty, misnamed or cut short is refused, and 
   expect((await harness.api.send("POST", "/v1/files", {})).status).toBe(415);
   const half = '--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\nhalf';
   expect((await harness.api.send("POST", "/v1/files", half, cut)).status).toBe(400);
-  expect(stored().holds.size).toBe(before);
+  expect(stored().references.size).toBe(before);
   expect((await client.files.upload(randomBytes(700_000))).size).toBe(700_000);
 });
 
@@ -146,13 +146,13 @@ test("a file is for its uploader and its reviewers, is stored once, and goes wit
 test("once its time has come, an unused upload and a hold that a crash left go, and a task's file stays", async () => {
   const [unused, used] = [await client.files.upload(pdfOf(10)), await client.files.upload(pdfOf(10))];
   await submit("x", [used]);
-  const hold = { blob: used.sha256.slice(0, 40), fileId: used.id, holder: "task_00000000000000000000" };
-  await harness.adapter.files.hold(hold, [...stored().holds.values()][0].text, 0);
-  for (const { hold } of stored().holds.values()) await harness.adapter.files.reschedule(hold, 0);
+  const reference = { blob: used.sha256.slice(0, 40), fileId: used.id, referrer: "task_00000000000000000000" };
+  await harness.adapter.files.addReference(reference, [...stored().references.values()][0].text, 0);
+  for (const { reference } of stored().references.values()) await harness.adapter.files.reschedule(reference, 0);
   await harness.service("orchestrator").restart();
   await until("the review", async () => (await harness.adapter.files.due(Date.now(), 1)).length === 0);
   await expect(client.files.download(unused.id)).rejects.toMatchObject({ status: 404 });
-  expect((await harness.adapter.files.holders(used.id, 9)).size).toBe(1);
+  expect((await harness.adapter.files.referrers(used.id, 9)).size).toBe(1);
 });
 
 test("a chat takes file parts, shows them in its history, and fetches no URL", async () => {

@@ -81,7 +81,7 @@ test.each([
   expect((await harness.api.finished(task.id)).status).toBe("succeeded");
   expect(await mails()).toEqual([approval.similarTo, ...before]);
   const key = `marks-${task.id}`;
-  expect((await harness.adapter.tasks.look({ keys: [key] })).holders.get(key)).toBeNull();
+  expect((await harness.adapter.tasks.look({ keys: [key] })).sharedKeys.get(key)).toBeNull();
 });
 
 test("a limit keeps its use through changes of its window, and counts spellings of one value together", async () => {

@@ -32,7 +32,7 @@ type DirectCall = { tool: string; key: string; args: JsonObject; undoes: Undoing
  * As the API does it: one task at a time for the key, and one that came to nothing makes way. Here one that succeeded
  * makes way too, as if it had been erased, so that only the ledger's keys stop a second run.
  */
-async function admitOnce({ tasks }: Store, id: string, { tool, key, args, ...origin }: DirectCall): Promise<void> {
+async function createOnce({ tasks }: Store, id: string, { tool, key, args, ...origin }: DirectCall): Promise<void> {
   const idempotency = { key: digest([key]), request: "" };
   const direct = { id, agent: null, input: { tool, args }, idempotency, budget: DEFAULT_BUDGET };
   const spec = { ...taskSpec(""), ...direct, ...origin };
@@ -70,7 +70,7 @@ function takeBack(system: System, habit: "undo" | "freeKey"): string | undefined
     if (effect?.status !== "done" || effect.erased || effect.tool !== chosen.tool) return;
     const wish = habit === "undo" ? { releaseKey: request.releaseKey } : { releaseKey: true, byHand: true as const };
     const undoes = undoingOf(effect, { note: null, ...wish });
-    return admitOnce(store, id, {
+    return createOnce(store, id, {
       ...(habit === "undo" ? undoOf : keyFreeingOf)(effect),
       args: effect.args,
       undoes,

@@ -121,7 +121,7 @@ const BUGS: ({ bug: string; finds: RegExp; firstSeed?: number } & Variation)[] =
     finds: /^call_\w+ was claimed during pause/,
     scenario: (given) => ({ ...given, faults: [], habits: ["pause"] }),
     tasks: (real) => ({
-      commit: ({ conditions: { catalogVersion: _, ...conditions }, ...commit }, stamp) =>
+      commit: ({ conditions: { configVersion: _, ...conditions }, ...commit }, stamp) =>
         real.commit({ ...commit, conditions }, stamp),
     }),
   },
@@ -158,13 +158,13 @@ test.each(BUGS)(
   "the simulation finds that $bug, and replays it",
   async ({ bug, finds, firstSeed = 1, ...variation }) => {
     seeded.bug = bug;
-    const reportOf = (seed: number): Promise<string> => simulate(seed, variation).then(() => "", messageOf);
+    const taskReportOf = (seed: number): Promise<string> => simulate(seed, variation).then(() => "", messageOf);
     let [seed, report] = [firstSeed - 1, ""];
     // A bug can break other promises too. Only the one that is named counts here.
-    while (!finds.test(report) && seed < 200) report = await reportOf(++seed);
+    while (!finds.test(report) && seed < 200) report = await taskReportOf(++seed);
     expect(report).toMatch(finds);
     expect(report).toContain(`RIENDA_SIM_SEED=${seed} `);
-    expect(await reportOf(seed)).toBe(report);
+    expect(await taskReportOf(seed)).toBe(report);
 
     seeded.bug = "";
     await simulate(seed, { scenario: variation.scenario });

@@ -1,13 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { taskIdOf } from "@rienda/core";
-import { STAND_IN_MODEL } from "@rienda/core/report";
+import { STAND_IN_MODEL } from "@rienda/core/task-report";
 import { type EventView, messageOf, RiendaError } from "@rienda/protocol";
 import type { ApprovalView, QuestionView, TaskView } from "@rienda/protocol/api";
 import { isBeingJudged } from "@rienda/protocol/review/standing";
 import { Story } from "@rienda/protocol/story";
 import { path } from "@rienda/sdk";
 import type { Client } from "./connection.ts";
-import { closingReport, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-report.ts";
+import { closingSummary, STAND_IN_NOTICE, type TaskAccount } from "./terminal/closing-summary.ts";
 import { LiveLine } from "./terminal/live-line.ts";
 import {
   answerCommands,
@@ -45,7 +45,7 @@ export async function followTask(client: Client, taskId: string, output: Output)
   await follower.run();
   const account = await accountOf(client, taskId);
   const notice = follower.usedStandIn ? ["", ...STAND_IN_NOTICE.map((line) => paint("dim", line))] : [];
-  print([...closingReport(account, widthOf(output)), ...notice], output);
+  print([...closingSummary(account, widthOf(output)), ...notice], output);
   return account.task;
 }
 

@@ -6,7 +6,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.
 try {
   await program.parseAsync();
 } catch (error) {
-  const { reportError } = await import("./terminal/errors.ts");
-  reportError(error);
+  const { printError } = await import("./terminal/errors.ts");
+  printError(error);
   process.exit(1);
 }

@@ -1,12 +1,12 @@
 import { iso, isoOrNull, type Json } from "@rienda/protocol";
 import type { ApprovalView, DeliveryView, EffectView, QuestionView, TaskView } from "@rienda/protocol/api";
 import type { WebhookDelivery } from "./notification.ts";
-import { warningsOf } from "./report.ts";
 import { awaitsFacts, effectiveArgsOf, votesInFavour } from "./task/approval.ts";
 import { conflictOf, doubtIdOf } from "./task/effect.ts";
 import { isMet, summaryOf } from "./task/needs.ts";
 import { type ApprovalRecord, type EffectRecord, type QuestionRecord, undoRequestOf } from "./task/records.ts";
 import { type TaskState, usageOf, waitsOf } from "./task/state.ts";
+import { warningsOf } from "./task-report.ts";
 
 // How stored records appear outside Rienda.
 

@@ -25,7 +25,7 @@ interface Stage {
   /** When a worker took the job; `undefined` while none has. By default every job is taken at once. */
   takenAt: number | undefined;
   tasks: Map<string, TaskState>;
-  holders: Map<string, SharedValue | null>;
+  sharedKeys: Map<string, SharedValue | null>;
   effects: Map<string, Effect>;
   commands: { name: string; command: Command }[];
 }
@@ -50,7 +50,7 @@ export function play(story: Move[]): { events: string[]; state: TaskState | unde
     now: START,
     takenAt: 0,
     tasks: new Map(),
-    holders: new Map(),
+    sharedKeys: new Map(),
     effects: new Map(),
     commands: [],
   };
@@ -72,12 +72,12 @@ export function onSecondCall(...moves: Move[]): Move {
 
 function execute(stage: Stage, name: string, command: Command, lostWorkers?: string[]): string[] {
   const before = stage.tasks.get(name);
-  const keys = { get: (key: string) => stage.holders.get(key) ?? null };
+  const keys = { get: (key: string) => stage.sharedKeys.get(key) ?? null };
   const plan = decide(before, [{ command, takenAt: stage.takenAt }], { now: stage.now, keys, lostWorkers });
   const [{ events, refusal }] = plan.replies as [Reply];
   stage.tasks.set(name, plan.after);
   stage.commands.push({ name, command });
-  for (const [key, holder] of plan.changedKeys) stage.holders.set(key, holder);
+  for (const [key, holder] of plan.changedKeys) stage.sharedKeys.set(key, holder);
   for (const { effect } of plan.transitions) if (effect) stage.effects.set(effect.id, effect);
   return [...events.map(summarise), ...(refusal ? [`refused: ${refusal.code}`] : [])];
 }

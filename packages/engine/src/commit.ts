@@ -29,13 +29,13 @@ import { totalsOf } from "./store/totals.ts";
 export interface Change extends Plan {
   /** The task's quotas, and the version of the catalog that they and the pauses were read at. */
   allowances: readonly Allowance[];
-  catalogVersion: string;
+  configVersion: string;
   now: number;
 }
 
 /** Everything that a change writes. It follows from the change alone, so every adapter stores the same. */
 export function commitOf(change: Change, leaseMs: number): Commit {
-  const { before, after, transitions, reliedOn, catalogVersion, now } = change;
+  const { before, after, transitions, reliedOn, configVersion, now } = change;
   const [watched, watches] = [before ? watchedKeys(before) : new Set<string>(), watchedKeys(after)];
   const finishedAt = retentionStartOf(after);
   const records = recordChangesOf(change);
@@ -45,14 +45,14 @@ export function commitOf(change: Change, leaseMs: number): Commit {
     conditions: {
       seq: before?.seq ?? 0,
       head: before?.head ?? "",
-      holders: reliedOn.keys,
+      sharedKeys: reliedOn.keys,
       ceilings: reliedOn.ceilings,
-      catalogVersion,
+      configVersion,
     },
     events: transitions.map(({ event }) => event),
     state: after,
     records,
-    holders: change.changedKeys,
+    sharedKeys: change.changedKeys,
     watch: [...watches.difference(watched)],
     unwatch: [...watched.difference(watches)],
     shares: transitions.flatMap(sharesOf),

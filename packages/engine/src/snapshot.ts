@@ -36,14 +36,14 @@ const CARRIED_MS = 10_000;
 
 /** A committed snapshot as if it had been read just now, or `undefined` if its time can no longer be trusted. */
 export function asJustRead(committed: Snapshot): Snapshot | undefined {
-  const { state, isOutline, now, catalogVersion, era, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
+  const { state, isOutline, now, configVersion, era, clock, askedAt, answeredAt, timedAt = answeredAt } = committed;
   if (clock.elapsed() - timedAt > CARRIED_MS) return undefined;
   const ms = timeOf(committed) - now;
   return {
     state,
     isOutline,
     now: now + ms,
-    catalogVersion,
+    configVersion,
     era,
     clock,
     askedAt: askedAt + ms,

@@ -34,21 +34,21 @@ export async function unschedule(
   await tasks.delete({ taskId, state: undefined, records: left, keep: left.effects, holders: [] });
 }
 
-/** Handling a task takes it off the list. One that cannot be handled is stepped over, and reported once. */
+/** Handling a task takes it off the list. One that cannot be handled is stepped over, and logged once. */
 export function workThrough(
   { log }: Store,
   list: (offset: number) => Promise<string[]>,
   handle: (taskId: string) => Promise<void>,
 ): () => Promise<void> {
-  const reported = new Set<string>();
+  const logged = new Set<string>();
   return async () => {
     let skipped = 0;
     for (let taskIds = await list(0); taskIds.length > 0; taskIds = await list(skipped)) {
       const attempts = taskIds.map((taskId) =>
         handle(taskId).catch((error: unknown) => {
           skipped++;
-          if (!reported.has(taskId)) log.error({ taskId, reason: messageOf(error) }, "A task was passed over.");
-          reported.add(taskId);
+          if (!logged.has(taskId)) log.error({ taskId, reason: messageOf(error) }, "A task was passed over.");
+          logged.add(taskId);
         }),
       );
       await Promise.all(attempts);

@@ -225,7 +225,7 @@ export class Tasks {
   async #readAlone(taskId: string): Promise<Basis> {
     const { adapter, clock } = this.#options;
     const [askedAt, era] = [clock.elapsed(), this.#with.writer.era];
-    const { state: stored, now, catalogVersion } = await adapter.tasks.read(taskId);
+    const { state: stored, now, configVersion } = await adapter.tasks.read(taskId);
     const answeredAt = clock.elapsed();
     const current = stored && (await currentState(adapter.tasks, stored));
     const state = current && (await this.#with.outlines.filledIn(current));
@@ -233,7 +233,7 @@ export class Tasks {
       state,
       isOutline: stored?.isOutline === true,
       now,
-      catalogVersion,
+      configVersion,
       era,
       clock,
       askedAt,

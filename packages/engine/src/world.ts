@@ -29,11 +29,11 @@ interface Sources {
  * `undefined` means that the pauses or quotas have changed since the task was read.
  */
 export async function decideOn(sources: Sources, basis: Basis, orders: Order[]): Promise<Change | undefined> {
-  const { state, catalogVersion } = basis;
+  const { state, configVersion } = basis;
   const task = state ?? orders.flatMap(({ command }) => (command.type === "create" ? command.spec : []))[0];
   if (!task) throw new Error("A task that does not exist can only be created.");
-  const controls = await sources.controls.of(subjectOf(task), timeOf(basis), catalogVersion);
-  if (controls.version !== catalogVersion) return undefined;
+  const controls = await sources.controls.of(subjectOf(task), timeOf(basis), configVersion);
+  if (controls.version !== configVersion) return undefined;
   const isTick = orders.some(({ command }) => command.type === "tick");
   const news = state && isTick ? await newsFor(sources, state, controls.allowances) : undefined;
 
@@ -41,10 +41,10 @@ export async function decideOn(sources: Sources, basis: Basis, orders: Order[]):
   for (;;) {
     const now = timeOf(basis);
     const plan = decide(state, orders, { now, keys, used, controls, ...news });
-    if (!plan.unread) return { ...plan, allowances: controls.allowances, catalogVersion, now };
+    if (!plan.unread) return { ...plan, allowances: controls.allowances, configVersion, now };
     const limits = plan.unread.spans.map(({ bucket, windowMs }) => ({ bucket, since: now - windowMs }));
     const found = await sources.tasks.look<SharedValue>({ keys: plan.unread.keys, limits });
-    for (const [key, value] of found.holders) keys.set(key, value);
+    for (const [key, value] of found.sharedKeys) keys.set(key, value);
     for (const [index, { bucket }] of limits.entries()) used.set(bucket, found.used[index] ?? 0);
   }
 }

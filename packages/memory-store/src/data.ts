@@ -1,12 +1,12 @@
 import type { Collection } from "@rienda/engine/ports";
-import type { Hold } from "@rienda/engine/ports/files";
+import type { FileReference } from "@rienda/engine/ports/files";
 
 /** Everything that is kept. Records are JSON, as in any other store, so that nothing can rely on a shared object. */
 export interface Data {
   tasks: Map<string, { seq: number; head: string; commit: string; journal: string[] }>;
   records: Record<Collection, Map<string, string>>;
   schedules: Record<"due" | "finished", Map<string, number>>;
-  holders: Map<string, string>;
+  sharedKeys: Map<string, string>;
   watchers: Map<string, Set<string>>;
   /** By bucket, and then by call. */
   shares: Map<string, Map<string, { units: number; at: number }>>;
@@ -18,8 +18,8 @@ export interface Data {
   totals: Map<string, Record<string, number>>;
   /** By `<kind> <id>`. */
   documents: Map<string, { text: string; expiresAt: number }>;
-  /** By `<file id> <holder>`. */
-  holds: Map<string, { hold: Hold; text: string; reviewAt: number | null }>;
+  /** By `<file id> <referrer>`. */
+  references: Map<string, { reference: FileReference; text: string; reviewAt: number | null }>;
   blobs: Map<string, Map<number, Uint8Array>>;
   /** By the writer's name. */
   writers: Map<string, { count: number; at: number; hasStopped: boolean }>;
@@ -39,7 +39,7 @@ export function emptyData(): Data {
       deliveries: new Map(),
     },
     schedules: { due: new Map(), finished: new Map() },
-    holders: new Map(),
+    sharedKeys: new Map(),
     watchers: new Map(),
     shares: new Map(),
     lines: new Map(),
@@ -48,7 +48,7 @@ export function emptyData(): Data {
     lanes: new Map(),
     totals: new Map(),
     documents: new Map(),
-    holds: new Map(),
+    references: new Map(),
     blobs: new Map(),
     writers: new Map(),
     promotions: 0,

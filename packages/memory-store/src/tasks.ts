@@ -22,17 +22,19 @@ function isAt({ tasks }: Data, taskId: string, { seq, head }: { seq: number; hea
   return task.seq === seq && task.head === head;
 }
 
-function catalogVersionOf({ documents }: Data): string {
+function configVersionOf({ documents }: Data): string {
   return documents.get("catalog-version ")?.text ?? "";
 }
 
-function holds(data: Data, { taskId, conditions, idempotency }: Commit): boolean {
+function meetsConditions(data: Data, { taskId, conditions, idempotency }: Commit): boolean {
   const taken = idempotency && "take" in idempotency ? idempotency : undefined;
   return (
     isAt(data, taskId, conditions) &&
-    [...conditions.holders].every(([key, holder]) => (data.holders.get(key) ?? "null") === JSON.stringify(holder)) &&
+    [...conditions.sharedKeys].every(
+      ([key, value]) => (data.sharedKeys.get(key) ?? "null") === JSON.stringify(value),
+    ) &&
     conditions.ceilings.every(({ bucket, since, units }) => usedOf(data, bucket, since) <= units) &&
-    (conditions.catalogVersion ?? catalogVersionOf(data)) === catalogVersionOf(data) &&
+    (conditions.configVersion ?? configVersionOf(data)) === configVersionOf(data) &&
     (!taken || (data.idempotency.get(taken.take) ?? null) === taken.from)
   );
 }
@@ -56,8 +58,8 @@ function storeConsequences(data: Data, commit: Commit): void {
   const { taskId, idempotency } = commit;
   for (const key of commit.unwatch) data.watchers.get(key)?.delete(taskId);
   for (const key of commit.watch) entryOf(data.watchers, key, new Set()).add(taskId);
-  for (const [key, holder] of commit.holders) {
-    put(data.holders, key, holder && JSON.stringify(holder));
+  for (const [key, value] of commit.sharedKeys) {
+    put(data.sharedKeys, key, value && JSON.stringify(value));
     wake(data, key, taskId);
   }
   for (const { move, bucket, toolCallId, units, at, windowMs } of commit.shares) {
@@ -101,7 +103,7 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
     read: async (taskId) => ({
       state: parsed<TaskState>(data.records.tasks.get(taskId)),
       now: clock.now(),
-      catalogVersion: catalogVersionOf(data),
+      configVersion: configVersionOf(data),
     }),
 
     async journal(taskId, afterSeq, count = Number.POSITIVE_INFINITY) {
@@ -113,7 +115,7 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
     async look({ keys = [], limits = [], line, front, lengthsOf = [], idempotencyKey }) {
       const firstInLine = (line && data.lines.get(line.thread)?.[0]) ?? null;
       return {
-        holders: new Map(keys.map((key) => [key, parsed<never>(data.holders.get(key)) ?? null])),
+        sharedKeys: new Map(keys.map((key) => [key, parsed<never>(data.sharedKeys.get(key)) ?? null])),
         used: limits.map(({ bucket, since }) => usedOf(data, bucket, since)),
         firstInLine,
         earlier: line && firstInLine === line.taskId ? endedIn(data, line.thread) : [],
@@ -126,7 +128,7 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
     async commit(commit, stamp) {
       if (isStale(data, stamp)) return STALE_STAMP;
       if (data.tasks.get(commit.taskId)?.commit === commit.id) return countWrite(data, clock, stamp);
-      if (!holds(data, commit)) return "conflict";
+      if (!meetsConditions(data, commit)) return "conflict";
       storeRecords(data, commit);
       storeConsequences(data, commit);
       for (const { channel, message } of commit.hints) hints.publish(channel, message);
@@ -154,7 +156,7 @@ export function taskPort(data: Data, clock: Clock, hints: HintPort): TaskPort {
       if (state?.idempotency) freeKey(data, state.idempotency.key, taskId);
       for (const effect of keep) data.records.effects.set(effect.id, JSON.stringify(effect));
       for (const { key, was, now } of holders) {
-        if (data.holders.get(key) === JSON.stringify(was)) data.holders.set(key, JSON.stringify(now));
+        if (data.sharedKeys.get(key) === JSON.stringify(was)) data.sharedKeys.set(key, JSON.stringify(now));
       }
       return true;
     },

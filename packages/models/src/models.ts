@@ -6,7 +6,7 @@ import { type Concession, concessionFor } from "./concessions.ts";
 import { adapted, dialectOf } from "./dialects.ts";
 import { classify } from "./failures.ts";
 import { createModel } from "./providers.ts";
-import { holdsRefusal, withRefusalMarked } from "./refusal.ts";
+import { containsRefusal, withRefusalMarked } from "./refusal.ts";
 import { repairChatCompletion } from "./repair.ts";
 import { gather } from "./streamed.ts";
 import { modelFetch, type Rewrite, streamFetch, Unstreamed } from "./transport.ts";
@@ -99,14 +99,14 @@ export class Models implements ModelPort {
   async #generate(name: string, model: LanguageModelV4, request: ModelRequest): Promise<ModelReply> {
     try {
       const reply = await model.doGenerate(request);
-      return withRefusalMarked(reply, holdsRefusal(reply.response?.body));
+      return withRefusalMarked(reply, containsRefusal(reply.response?.body));
     } catch (error) {
       const answer =
         APICallError.isInstance(error) && error.statusCode === 200 && parseJson(error.responseBody?.trim() ?? "");
       const repaired = answer && repairChatCompletion(answer);
       if (!repaired) throw error;
       const reply = await (await this.#replaying(name, Response.json(repaired))).doGenerate(request);
-      return withRefusalMarked(reply, holdsRefusal(answer));
+      return withRefusalMarked(reply, containsRefusal(answer));
     }
   }
 

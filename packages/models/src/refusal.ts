@@ -15,7 +15,7 @@ export function withRefusalMarked(
 }
 
 /** Whether an answer in one of OpenAI's formats, or an event of one, holds a refusal. Beside a call, the SDK hides that. */
-export function holdsRefusal(answer: unknown): boolean {
+export function containsRefusal(answer: unknown): boolean {
   if (!isJsonObject(answer)) return false;
   if (answer.type === "response.refusal.delta" || answer.type === "response.refusal.done") return true;
   const messages = [

@@ -8,7 +8,7 @@ import type {
 } from "@ai-sdk/provider";
 import { MAX_REPLY_BYTES } from "@rienda/protocol";
 import { TooLarge } from "./failures.ts";
-import { holdsRefusal, withRefusalMarked } from "./refusal.ts";
+import { containsRefusal, withRefusalMarked } from "./refusal.ts";
 
 type Written = LanguageModelV4Text | LanguageModelV4Reasoning;
 
@@ -57,7 +57,7 @@ export async function gather(
         modelId = part.modelId ?? modelId;
         break;
       case "raw":
-        isRefusal ||= holdsRefusal(part.rawValue);
+        isRefusal ||= containsRefusal(part.rawValue);
         break;
       case "error":
         throw part.error instanceof Error ? part.error : new Error(JSON.stringify(part.error));

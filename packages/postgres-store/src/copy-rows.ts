@@ -94,7 +94,7 @@ export function rowsOf(entry: Entry): [Table, Row][] {
     case "total":
       return [["totals", { date: entry.date, figure: entry.figure, backend: 0, amount: entry.amount }]];
     case "hold": {
-      const { blob, fileId: file_id, holder } = entry.hold;
+      const { blob, fileId: file_id, referrer: holder } = entry.reference;
       return [["holds", { file_id, holder, blob, text: entry.text, review_at: entry.reviewAt }]];
     }
     case "part":

@@ -41,8 +41,8 @@ function unlessEmpty(parts: object): object | undefined {
   return Object.values(parts).some((part) => part !== undefined) ? parts : undefined;
 }
 
-function reliedOn({ conditions: { holders, ceilings }, idempotency }: Commit): object | undefined {
-  const texts = [...holders].map(([key, holder]) => [key, holder && JSON.stringify(holder)]);
+function reliedOn({ conditions: { sharedKeys, ceilings }, idempotency }: Commit): object | undefined {
+  const texts = [...sharedKeys].map(([key, value]) => [key, value && JSON.stringify(value)]);
   return unlessEmpty({
     holders: some(texts) && Object.fromEntries(texts),
     ceilings: some(ceilings),
@@ -50,10 +50,10 @@ function reliedOn({ conditions: { holders, ceilings }, idempotency }: Commit): o
   });
 }
 
-function sharedWithOthers({ holders, watch, unwatch, shares, lines, idempotency }: Commit): object | undefined {
-  const changes = [...holders].map(([key, holder]) => ({
+function sharedWithOthers({ sharedKeys, watch, unwatch, shares, lines, idempotency }: Commit): object | undefined {
+  const changes = [...sharedKeys].map(([key, value]) => ({
     key,
-    ...(holder && { holder: JSON.stringify(holder), expiresAt: holder.expiresAt }),
+    ...(value && { holder: JSON.stringify(value), expiresAt: value.expiresAt }),
   }));
   return unlessEmpty({
     ...{ holders: some(changes), watch: some(watch), unwatch: some(unwatch), shares: some(shares), lines: some(lines) },
@@ -73,7 +73,7 @@ export function commitRow(commit: Commit): object {
   return {
     ...{ id, task, seq: conditions.seq, head: conditions.head, relied: reliedOn(commit) },
     // As a document's text is stored.
-    catalogVersion: JSON.stringify(conditions.catalogVersion),
+    catalogVersion: JSON.stringify(conditions.configVersion),
     ...(events.length > 0 && {
       events: events.map((event) => JSON.stringify(event)),
       state: JSON.stringify(state),
@@ -95,10 +95,10 @@ export function commitRow(commit: Commit): object {
 }
 
 /** All that a commit relies on or changes, and that another commit could change too. */
-export function locksOf({ taskId, conditions, holders, watch, shares, lines, idempotency }: Commit): string[] {
+export function locksOf({ taskId, conditions, sharedKeys, watch, shares, lines, idempotency }: Commit): string[] {
   return [
     taskId,
-    ...[...conditions.holders.keys(), ...holders.keys(), ...watch].map((key) => `key ${key}`),
+    ...[...conditions.sharedKeys.keys(), ...sharedKeys.keys(), ...watch].map((key) => `key ${key}`),
     ...[...conditions.ceilings, ...shares].map(({ bucket }) => `limit ${bucket}`),
     ...lines.map(({ line }) => `line ${line}`),
     ...(idempotency ? [`request ${escaped("take" in idempotency ? idempotency.take : idempotency.free)}`] : []),

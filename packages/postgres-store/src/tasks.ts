@@ -11,7 +11,7 @@ type Read = { taskId: string; after?: number; count?: number | undefined };
 
 const isShared = (error: unknown): boolean => error instanceof DatabaseAway;
 
-function reader(database: Database): (read: Read) => Promise<{ now: number; catalogVersion: string; texts: string[] }> {
+function reader(database: Database): (read: Read) => Promise<{ now: number; configVersion: string; texts: string[] }> {
   return inBatches({
     lanes: 2,
     isShared,
@@ -30,8 +30,8 @@ function reader(database: Database): (read: Read) => Promise<{ now: number; cata
       );
       for (const { request, text } of rows) (request > 0 ? states : journals)[Math.abs(request) - 1]?.texts.push(text);
       const [now, ...version] = first?.text.split(" ") ?? [];
-      const catalogVersion = JSON.parse(version.join(" ")) as string;
-      return answers.map(({ texts }) => ({ now: Number(now), catalogVersion, texts }));
+      const configVersion = JSON.parse(version.join(" ")) as string;
+      return answers.map(({ texts }) => ({ now: Number(now), configVersion, texts }));
     },
   });
 }
@@ -82,13 +82,13 @@ export function taskPort(database: Database, hints: HintPort): TaskPort {
       };
       const idempotency = idempotencyKey && escaped(idempotencyKey);
       const inquiry = { keys, limits, ...ofLine, front, lengthsOf, mostEarlier: MAX_EARLIER_TASKS, idempotency };
-      type Found = Omit<Surroundings, "holders"> & { holders: (string | null)[] };
+      type Found = Omit<Surroundings, "sharedKeys"> & { holders: (string | null)[] };
       const [row] = await database.query<{ found: Found }>("select rienda.look($1) as found", [
         JSON.stringify(inquiry),
       ]);
       const { holders, earlier, ...rest } = (row as { found: Found }).found;
       const parsed = keys.map((key, index) => [key, JSON.parse(holders[index] ?? "null")] as const);
-      return { holders: new Map(parsed), earlier: earlier.reverse(), ...rest };
+      return { sharedKeys: new Map(parsed), earlier: earlier.reverse(), ...rest };
     },
 
     async commit(given, stamp) {

@@ -99,7 +99,10 @@ export function readEvals(project: string): { cases: EvalCase[]; errors: Finding
   for (const fileName of listFiles(join(project, EVALS_FOLDER))) {
     const [file, name] = [`${EVALS_FOLDER}/${fileName}`, fileName.replace(/\.ya?ml$/i, "")];
     if (name === fileName) continue;
-    const parsed = parseYaml({ file, text: readTextFile(join(project, file)) ?? "", holdsData: true }, evalCaseSchema);
+    const parsed = parseYaml(
+      { file, text: readTextFile(join(project, file)) ?? "", containsData: true },
+      evalCaseSchema,
+    );
     const lost = parsed.errors ? undefined : parsed.value.attachments.find((path) => !isFile(join(project, path)));
     if (parsed.errors) errors.push(...parsed.errors);
     else if (lost)

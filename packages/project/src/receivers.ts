@@ -18,26 +18,26 @@ const SECRET = /^whsec_([A-Za-z0-9+/]{4}){4,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3
 
 export function resolveReceivers(config: Config, env: Environment): Receivers {
   const errors: Finding[] = [];
-  const report = (path: Path, message: string, remedy: string): void =>
+  const addProblem = (path: Path, message: string, remedy: string): void =>
     void errors.push({ file: CONFIG_FILE, line: config.lineOf(path), message, remedy });
 
   function resolve<Receiver extends WebhookConfig | SlackConfig>(written: Receiver, path: Path): Receiver[] {
     const before = errors.length;
     const { value, missing } = substitute(written as Json, env);
     for (const name of missing)
-      report(path, `The variable ${name} is not set.`, "Set it in .env or in the environment.");
+      addProblem(path, `The variable ${name} is not set.`, "Set it in .env or in the environment.");
     if (missing.length > 0) return [];
     const receiver = value as Receiver;
     const [key, url] = "url" in receiver ? ["url", URL.parse(receiver.url)] : ["apiUrl", URL.parse(receiver.apiUrl)];
     if (!url || !/^https?:$/.test(url.protocol) || url.username) {
-      report(
+      addProblem(
         [...path, key],
         "The URL is not an http or https URL, or holds a user name.",
         "Correct it. Requests are signed instead.",
       );
     }
     if ("secret" in receiver && !receiver.secret.every((secret) => SECRET.test(secret))) {
-      report(
+      addProblem(
         [...path, "secret"],
         "The secret is not whsec_ followed by base64.",
         'Make one with: echo "whsec_$(openssl rand -base64 32)"',

@@ -25,7 +25,7 @@ export interface YamlSource {
   /** Lines of the file that come before `text`. */
   linesBefore?: number;
   /** The file holds a task's data, not only settings, so its long numbers are read as they are in JSON. */
-  holdsData?: boolean;
+  containsData?: boolean;
   /** What to do about each of these unknown keys at the top. */
   remedies?: Record<string, string>;
   /** Runs on the plain data before it is checked. */
@@ -39,7 +39,7 @@ export function parseYaml<Schema extends z.ZodType>(source: YamlSource, schema: 
   const text = source.text.replace(/^[ \u00a0]+|(?<=[:-])\u00a0/gm, (spaces) => " ".repeat(spaces.length));
   const document = parseDocument(text, {
     prettyErrors: false,
-    customTags: source.holdsData ? keepingLongNumbers : null,
+    customTags: source.containsData ? keepingLongNumbers : null,
   });
   const lineOf = (path: Path): number => linesBefore + lineAt(text, offsetOf(document, path));
 

@@ -74,7 +74,7 @@ export interface Assignment {
 }
 
 /** How a child stands, with all that the tasks below it have used. */
-export type ChildReport = { waits: Wait[]; usage: Usage; descendants: number; hasEnded: boolean };
+export type ChildStatus = { waits: Wait[]; usage: Usage; descendants: number; hasEnded: boolean };
 
 /** What a task is created with. */
 export interface TaskSpec {
@@ -161,7 +161,7 @@ export interface EventData {
   /** `budget` and `descendants` are set aside from the parent's until the child has ended. */
   "child.started": OfCall & Assignment & { taskId: string; descendants: number };
   /** `head` is the last hash of its journal, and `rejected` what people refused in it. Both come once it has ended. */
-  "child.reported": ChildReport & { taskId: string; head?: string; rejected?: string[]; marks?: string[] };
+  "child.reported": ChildStatus & { taskId: string; head?: string; rejected?: string[]; marks?: string[] };
   /** `isUnborn`: it had not been created, and now never will be. */
   "child.stopped": { taskId: string; abort: boolean; isUnborn: boolean };
 

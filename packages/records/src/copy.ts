@@ -23,7 +23,7 @@ export interface CopyOptions {
 
 type Counts = Partial<Record<Collection | "event" | Exclude<Entry["kind"], "task" | "record">, number>>;
 
-export interface CopyReport {
+export interface CopySummary {
   counts: Counts;
   /** Tasks whose journal is not the one that was written. */
   damaged: string[];
@@ -37,7 +37,7 @@ const NAMED_AT_MOST = 5;
  * Copies a whole store, and then reads the source a second time to compare. It always starts from an empty target, so
  * running it again is right whatever an earlier run left, and whatever has become of the source since.
  */
-export async function copyStore(source: CopySource, target: CopyTarget, options: CopyOptions): Promise<CopyReport> {
+export async function copyStore(source: CopySource, target: CopyTarget, options: CopyOptions): Promise<CopySummary> {
   const { format, tasks: of } = await source.survey();
   const hasTask = async (id: string): Promise<boolean> => (await source.records.get("tasks", id)) !== undefined;
   if (format === undefined && of === 0) {

@@ -15,7 +15,7 @@ import {
 } from "@rienda/core";
 import type { Store } from "@rienda/engine";
 import type { Deletion } from "@rienda/engine/ports";
-import { newCatalogVersion } from "@rienda/engine/store/catalog";
+import { newConfigVersion } from "@rienda/engine/store/catalog";
 import { currentEffect, decode } from "@rienda/engine/store/format";
 import { isFound, termsOf } from "@rienda/engine/store/search";
 import { treeList } from "@rienda/engine/store/tree-lists";
@@ -212,7 +212,7 @@ class Erasure {
     const { adapter, people } = this.#store;
     if (this.#order.dryRun) return;
     // A new version makes every orchestrator read its threads' earlier tasks again, and so drop its copy of these.
-    await adapter.documents.write([newCatalogVersion()]);
+    await adapter.documents.write([newConfigVersion()]);
     if (this.#order.ledger === "keep") return;
     for (const owner of this.#owners) await people.forgetIfUnused(owner);
     await adapter.documents.write([...this.#closedRoots].map((id) => ({ kind: "tree", id, text: null })));
@@ -238,7 +238,7 @@ class Erasure {
   async #holdersOf(effects: EffectRecord[]): Promise<Deletion["holders"]> {
     const keys = new Set(effects.flatMap(({ tool, key }) => (key === null ? [] : ledgerKey(tool, key))));
     const effectIds = new Set(effects.map(({ id }) => id));
-    const { holders } = await this.#store.adapter.tasks.look({ keys: [...keys] });
+    const { sharedKeys: holders } = await this.#store.adapter.tasks.look({ keys: [...keys] });
     return [...holders].flatMap(([key, was]) => {
       const now = was && withoutResultsOf(effectIds, was);
       return was && now && digest(now) !== digest(was) ? { key, was, now } : [];

@@ -2,7 +2,7 @@ import { type KeyHolder, MAX_UNITS, pendingApprovals, type TaskState } from "@ri
 import { type DocumentKind, type Entry, ID_PREFIX, LISTED_KINDS, type ListedKind, OF_TASK } from "@rienda/engine/ports";
 import type { Redis } from "ioredis";
 import { HASHES } from "./documents.ts";
-import { holdIn } from "./files.ts";
+import { referenceIn } from "./files.ts";
 import { lastWriteIn } from "./history.ts";
 import { keys, PREFIX } from "./keys.ts";
 import { notificationOf } from "./outbox.ts";
@@ -18,7 +18,7 @@ export type Reader =
 const PAGE = 500;
 const SLACK_FIELD = "slack:";
 
-/** Indexes and a limit's sum are made anew, news goes with its notification, and holds with their reviews. The rest only wakes and informs. */
+/** Indexes and a limit's sum are made anew, news goes with its notification, and references with their reviews. The rest only wakes and informs. */
 const LEFT = /^(q|presence|awaited|index|holds|files-of):|^limit:[^:]*:sum$|^(news|witness)$/;
 
 function parsed<Value>(text: string): Value {
@@ -128,12 +128,12 @@ async function* watchers(redis: Redis, key: string, id: string): AsyncGenerator<
     yield taskIds.map((taskId) => ({ kind: "watcher", key: id, taskId }));
 }
 
-async function* holds(redis: Redis, key: string): AsyncGenerator<Entry[]> {
+async function* references(redis: Redis, key: string): AsyncGenerator<Entry[]> {
   for await (const pairs of pairsIn(redis.zscanStream(key, { count: PAGE }))) {
     const entries = pairs.map(async ([member, score]): Promise<Entry> => {
-      const hold = holdIn(member);
-      const text = (await redis.hget(keys.holds(hold.fileId), hold.holder)) ?? "";
-      return { kind: "hold", hold, text, reviewAt: Number.isFinite(Number(score)) ? Number(score) : null };
+      const reference = referenceIn(member);
+      const text = (await redis.hget(keys.references(reference.fileId), reference.referrer)) ?? "";
+      return { kind: "hold", reference, text, reviewAt: Number.isFinite(Number(score)) ? Number(score) : null };
     });
     yield await Promise.all(entries);
   }
@@ -186,7 +186,7 @@ const READERS = new Map<string, Reader>([
     },
   ],
   [keys.idempotency(""), text((taskId, key) => ({ kind: "idempotency", key, taskId }))],
-  [keys.holder(""), text((holder, key) => ({ kind: "holder", key, holder: parsed<KeyHolder>(holder) }))],
+  [keys.shared(""), text((holder, key) => ({ kind: "holder", key, holder: parsed<KeyHolder>(holder) }))],
   [keys.watchers(""), { paged: watchers }],
   [
     keys.line(""),
@@ -194,7 +194,7 @@ const READERS = new Map<string, Reader>([
   ],
   [keys.note(""), text((note) => ({ kind: "record", collection: "notes", record: parsed(note) }))],
   [keys.limit(""), { paged: limit }],
-  [keys.reviews, { paged: holds }],
+  [keys.reviews, { paged: references }],
   [keys.blob(""), { paged: parts }],
   [keys.outbox, { paged: outbox }],
   [keys.delivery(""), text((delivery) => ({ kind: "record", collection: "deliveries", record: parsed(delivery) }))],

@@ -22,7 +22,7 @@ function placeOf(kind: DocumentKind, id: string): { key: string; field?: string 
   return { key: id === "" ? `${PREFIX}:${kind}` : `${PREFIX}:${kind}:${id}` };
 }
 
-export const CATALOG_VERSION_KEY = placeOf("catalog-version", "").key;
+export const CONFIG_VERSION_KEY = placeOf("catalog-version", "").key;
 
 const CHAIN = "redis.call('SET', KEYS[1], redis.sha1hex((redis.call('GET', KEYS[1]) or '') .. ARGV[1]))";
 

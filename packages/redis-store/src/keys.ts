@@ -15,8 +15,8 @@ export const keys = {
   /** Finished tasks with no open effect, scored by when they finished. */
   finished: `${PREFIX}:finished`,
   idempotency: (key: string): string => `${PREFIX}:idempotency:${key}`,
-  holder: (ledgerKey: string): string => `${PREFIX}:holder:${ledgerKey}`,
-  /** The tasks to wake when that holder changes. */
+  shared: (key: string): string => `${PREFIX}:holder:${key}`,
+  /** The tasks to wake when that shared key changes. */
   watchers: (ledgerKey: string): string => `${PREFIX}:watchers:${ledgerKey}`,
   /** A list of the unfinished tasks of a thread, or of those that want a quota's places, in the order in which they run. */
   line: (thread: string): string => `${PREFIX}:line:${thread}`,
@@ -33,8 +33,8 @@ export const keys = {
   /** A hash of a blob's parts, and the set of the files that have it. */
   blob: (blob: string): string => `${PREFIX}:blob:${blob}`,
   filesOf: (blob: string): string => `${PREFIX}:files-of:${blob}`,
-  /** A hash of one file's holders, and the holds of all files that are to be reviewed, scored by when. */
-  holds: (fileId: string): string => `${PREFIX}:holds:${fileId}`,
+  /** A hash of one file's referrers, and the references to all files that are to be reviewed, scored by when. */
+  references: (fileId: string): string => `${PREFIX}:holds:${fileId}`,
   reviews: `${PREFIX}:reviews`,
   day: (date: string): string => `${PREFIX}:day:${date}`,
   /** A hash of each writer's `<count> <time>`, followed by ` stopped` once it has. */

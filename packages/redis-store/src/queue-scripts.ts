@@ -2,9 +2,9 @@ import { moveToActive } from "bullmq/dist/esm/scripts/moveToActive-11.js";
 
 // The Lua that works on BullMQ's keys. tests/stores/redis-speed.test.ts fails if they change under it.
 
-// Start-time fair queuing. A job's turn comes one round after its owner's last, or just before the next job's if that has
-// passed. Turns are far below 0, and so come before BullMQ's own scores. They start anew whenever no job has one.
-const GIVE_TURNS = `
+// Start-time fair queuing. A job's rank comes one round after its owner's last, or just before the next job's if that has
+// passed. Ranks are far below 0, and so come before BullMQ's own scores. They start anew whenever no job has one.
+const RANK_JOBS = `
 for at = 2, #ARGV, 2 do
   local score = redis.call('ZSCORE', KEYS[1], ARGV[at])
   if score and tonumber(score) >= 0 then
@@ -14,9 +14,9 @@ for at = 2, #ARGV, 2 do
       front = -2 ^ 50
     end
     local last = tonumber(redis.call('HGET', ARGV[1], ARGV[at + 1])) or -math.huge
-    local turn = string.format('%.0f', math.max(front - 1, last + 2))
-    redis.call('HSET', ARGV[1], ARGV[at + 1], turn)
-    redis.call('ZADD', KEYS[1], turn, ARGV[at])
+    local rank = string.format('%.0f', math.max(front - 1, last + 2))
+    redis.call('HSET', ARGV[1], ARGV[at + 1], rank)
+    redis.call('ZADD', KEYS[1], rank, ARGV[at])
   end
 end`;
 
@@ -57,14 +57,14 @@ for at = 2, #ARGV, 2 do
   end
 end`;
 
-export const QUEUE_SCRIPTS = { riendaGiveTurns: GIVE_TURNS, riendaTakeJobs: TAKE_JOBS, riendaRemoveJobs: REMOVE_JOBS };
+export const QUEUE_SCRIPTS = { riendaRankJobs: RANK_JOBS, riendaTakeJobs: TAKE_JOBS, riendaRemoveJobs: REMOVE_JOBS };
 
 /** `stalls` counts the workers that took it before and fell silent. */
 export type LockedJob = [id: string, data: string, stalls: number];
 
 export interface QueueScripts {
   /** `jobs` has each job's id, and then its owner. */
-  riendaGiveTurns(waiting: string, lastTurns: string, jobs: string[]): Promise<null>;
+  riendaRankJobs(waiting: string, lastRanks: string, jobs: string[]): Promise<null>;
   /** `waiting` is how many more could be taken now. `nextDelayedAt` is 0 if no job is delayed. */
   riendaTakeJobs(
     marker: string,

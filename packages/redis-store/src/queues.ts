@@ -13,9 +13,9 @@ import {
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { untilConnected } from "./connection.ts";
+import { FairOrder } from "./fair-order.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
 import { type Scripted, withScripts } from "./scripts.ts";
-import { Turns } from "./turns.ts";
 import { WakeUps } from "./wake-ups.ts";
 import { EagerWorker } from "./worker.ts";
 
@@ -23,7 +23,7 @@ import { EagerWorker } from "./worker.ts";
 export class Queues implements QueuePort {
   readonly #redis: Scripted;
   readonly #connect: () => Redis;
-  readonly #turns: Turns;
+  readonly #fairOrder: FairOrder;
   readonly #leaseMs: number;
   readonly #log: Log;
   readonly #queues = new Map<string, Queue<Job>>();
@@ -32,7 +32,7 @@ export class Queues implements QueuePort {
 
   constructor(redis: Scripted, connect: () => Redis, leaseMs: number, log: Log) {
     this.#connect = connect;
-    this.#turns = new Turns(redis);
+    this.#fairOrder = new FairOrder(redis);
     this.#redis = redis;
     this.#leaseMs = leaseMs;
     this.#log = log;
@@ -54,13 +54,13 @@ export class Queues implements QueuePort {
           removeOnComplete: true,
           removeOnFail: true,
         });
-        this.#turns.give(queue, jobId, owner);
+        this.#fairOrder.rank(queue, jobId, owner);
       }),
     );
   }
 
   async depth(queue: string): Promise<QueueDepth> {
-    this.#turns.flush();
+    this.#fairOrder.flush();
     // BullMQ keeps a job that came back from a lost worker apart from those with a priority.
     const counts = await this.#queue(queue).getJobCounts("waiting", "prioritized", "active", "delayed");
     const { active = 0, delayed = 0 } = counts;

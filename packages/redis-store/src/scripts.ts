@@ -149,7 +149,7 @@ export interface Scripted extends Redis, QueueScripts, HistoryScripts {
   riendaWriteIf(key: string, args: (string | number)[]): Promise<Counted | 0 | 1>;
   /** A key that cannot be read fails only its own task. */
   riendaRead(
-    catalogVersion: string,
+    configVersion: string,
     tasks: string[],
   ): Promise<[now: number, version: string, states: (string | Error)[]]>;
   /** Members of a set scored by time that are at least `ageMs` old. */

@@ -3,7 +3,7 @@ import type { Inquiry, Surroundings, TaskPort } from "@rienda/engine/ports";
 import type { TaskEvent } from "@rienda/protocol";
 import type { Redis } from "ioredis";
 import { batched } from "./batched.ts";
-import { CATALOG_VERSION_KEY } from "./documents.ts";
+import { CONFIG_VERSION_KEY } from "./documents.ts";
 import { writeCountOf } from "./history.ts";
 import { idOfCursor, indexKey } from "./indexes.ts";
 import { keys } from "./keys.ts";
@@ -36,14 +36,14 @@ export function taskPort(redis: Scripted): TaskPort {
   }
 
   const readText = batched(async (taskIds: readonly string[]) => {
-    const [now, catalogVersion, texts] = await redis.riendaRead(CATALOG_VERSION_KEY, taskIds.map(keys.task));
-    return texts.map((text) => (text instanceof Error ? text : { text, now, catalogVersion }));
+    const [now, configVersion, texts] = await redis.riendaRead(CONFIG_VERSION_KEY, taskIds.map(keys.task));
+    return texts.map((text) => (text instanceof Error ? text : { text, now, configVersion }));
   });
 
   return {
     async read(taskId) {
-      const { text, now, catalogVersion } = await readText(taskId);
-      return { state: text ? (JSON.parse(text) as TaskState) : undefined, now, catalogVersion };
+      const { text, now, configVersion } = await readText(taskId);
+      return { state: text ? (JSON.parse(text) as TaskState) : undefined, now, configVersion };
     },
 
     journal: journalReader(redis),
@@ -51,25 +51,25 @@ export function taskPort(redis: Scripted): TaskPort {
     async look(inquiry) {
       const { keys: wanted = [], limits = [], front: of, lengthsOf = [], idempotencyKey } = inquiry;
       const [texts, used, line, front, lengths, idempotentTask] = await Promise.all([
-        wanted.length > 0 ? redis.mget(wanted.map(keys.holder)) : [],
+        wanted.length > 0 ? redis.mget(wanted.map(keys.shared)) : [],
         Promise.all(limits.map(({ bucket, since }) => redis.riendaUsed(keys.limit(bucket), since))),
         lineOf(inquiry),
         of ? redis.lrange(keys.line(of.line), 0, of.places - 1) : [],
         Promise.all(lengthsOf.map((name) => redis.llen(keys.line(name)))),
         idempotencyKey ? redis.get(keys.idempotency(idempotencyKey)) : null,
       ]);
-      const holders = new Map(wanted.map((key, at) => [key, JSON.parse(texts[at] ?? "null")]));
-      return { holders, used: used.map(Number), ...line, front, lengths, idempotentTask };
+      const sharedKeys = new Map(wanted.map((key, at) => [key, JSON.parse(texts[at] ?? "null")]));
+      return { sharedKeys, used: used.map(Number), ...line, front, lengths, idempotentTask };
     },
 
     async commit(commit, stamp) {
       const { id, taskId, conditions, idempotency } = commit;
-      const guards: Conditional["guards"] = [...conditions.holders].map(([key, holder]) => [
-        keys.holder(key),
-        holder && JSON.stringify(holder),
+      const guards: Conditional["guards"] = [...conditions.sharedKeys].map(([key, value]) => [
+        keys.shared(key),
+        value && JSON.stringify(value),
       ]);
       if (idempotency && "take" in idempotency) guards.push([keys.idempotency(idempotency.take), idempotency.from]);
-      if (conditions.catalogVersion !== undefined) guards.push([CATALOG_VERSION_KEY, conditions.catalogVersion]);
+      if (conditions.configVersion !== undefined) guards.push([CONFIG_VERSION_KEY, conditions.configVersion]);
       const ceilings = conditions.ceilings.map(({ bucket, ...rest }) => ({ key: keys.limit(bucket), ...rest }));
       const { seq, head } = conditions;
       const answer = await writeIf(redis, {

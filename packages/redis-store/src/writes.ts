@@ -22,7 +22,7 @@ export function writesOf(commit: Commit): Write[] {
     ),
     ...idempotencyWrites(commit),
     ...(finishedAt === undefined ? [] : [scheduled(keys.finished, taskId, finishedAt)]),
-    ...holderWrites(commit),
+    ...sharedKeyWrites(commit),
     commit.keepsWakeUp
       ? ["DUE_UNLESS_WOKEN", keys.due, taskId, commit.dueAt ?? ""]
       : scheduled(keys.due, taskId, commit.dueAt),
@@ -70,13 +70,13 @@ function idempotencyWrites({ taskId, idempotency }: Commit): Write[] {
     : [["DEL_IF", keys.idempotency(idempotency.free), taskId]];
 }
 
-function holderWrites({ taskId, holders, watch, unwatch }: Commit): Write[] {
+function sharedKeyWrites({ taskId, sharedKeys, watch, unwatch }: Commit): Write[] {
   return [
     ...unwatch.map((key) => ["SREM", keys.watchers(key), taskId]),
-    ...[...holders].flatMap(([key, holder]) => {
-      const expiry = holder?.expiresAt ? ["PXAT", holder.expiresAt] : [];
+    ...[...sharedKeys].flatMap(([key, value]) => {
+      const expiry = value?.expiresAt ? ["PXAT", value.expiresAt] : [];
       return [
-        holder ? ["SET", keys.holder(key), JSON.stringify(holder), ...expiry] : ["DEL", keys.holder(key)],
+        value ? ["SET", keys.shared(key), JSON.stringify(value), ...expiry] : ["DEL", keys.shared(key)],
         ["WAKE", keys.watchers(key), keys.due, taskId],
       ];
     }),
@@ -105,6 +105,6 @@ export function deletionWrites({ taskId, state, records, keep, holders }: Deleti
     ...reindex("tasks", state, undefined),
     ...OF_TASK.flatMap((collection) => records[collection].flatMap((record) => reindex(collection, record, undefined))),
     ...keep.flatMap((after) => recordWrites(taskId, { collection: "effects", before: undefined, after })),
-    ...holders.map(({ key, was, now }) => ["SET_IF", keys.holder(key), JSON.stringify(was), JSON.stringify(now)]),
+    ...holders.map(({ key, was, now }) => ["SET_IF", keys.shared(key), JSON.stringify(was), JSON.stringify(now)]),
   ];
 }

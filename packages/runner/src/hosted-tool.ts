@@ -42,7 +42,7 @@ export class HostedTool {
     this.#concurrency = concurrency;
   }
 
-  /** Whether a call would have to wait for its turn. */
+  /** Whether a call would have to wait for a permit. */
   get isBusy(): boolean {
     return this.#running >= this.#concurrency;
   }
@@ -56,13 +56,13 @@ export class HostedTool {
     return waiting >= this.#concurrency && this.#waiting.has(owner);
   }
 
-  /** Waits for a turn and a warm runner. `lost` means that nothing of the tool ran. */
+  /** Waits for a permit and a warm runner. `lost` means that nothing of the tool ran. */
   async open(owner: string, installationSecret: () => Promise<string>): Promise<RunnerHandle | { lost: string }> {
-    if (this.isBusy) await this.#turnOf(owner);
+    if (this.isBusy) await this.#waitForPermit(owner);
     else this.#running++;
     const acquired = await this.#runner.acquire();
     if ("lost" in acquired) {
-      this.#passTurn();
+      this.#releasePermit();
       return { lost: this.#mask.text(acquired.lost) };
     }
     const tool = {
@@ -77,11 +77,11 @@ export class HostedTool {
     };
     return new RunnerHandle(acquired.runner, tool, () => {
       acquired.use[Symbol.dispose]();
-      this.#passTurn();
+      this.#releasePermit();
     });
   }
 
-  #turnOf(owner: string): Promise<void> {
+  #waitForPermit(owner: string): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<void>();
     const own = this.#waiting.get(owner);
     if (own) own.push(resolve);
@@ -89,7 +89,7 @@ export class HostedTool {
     return promise;
   }
 
-  #passTurn(): void {
+  #releasePermit(): void {
     const [first] = this.#waiting;
     if (!first) {
       this.#running--;

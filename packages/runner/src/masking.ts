@@ -121,7 +121,7 @@ export function variablesIn(value: Json, mask: Mask): string[] {
   return Object.keys(mask.values).filter((name) => text.includes(JSON.stringify(`${MARK}${name}]`).slice(1, -1)));
 }
 
-export function holdsMasks(value: Json): boolean {
+export function containsMasks(value: Json): boolean {
   return JSON.stringify(value).includes(MARK);
 }
 

@@ -13,7 +13,7 @@ import {
 } from "@rienda/protocol";
 import type { KeyOf } from "./configured-key.ts";
 import { longNumberAmong } from "./long-numbers.ts";
-import { holdsMasks, type Mask, unmasked, variablesIn } from "./masking.ts";
+import { containsMasks, type Mask, unmasked, variablesIn } from "./masking.ts";
 import type { Description, Operation, Reply, Values } from "./protocol.ts";
 import type { Exited, Runner } from "./runner.ts";
 import { withDefaults } from "./schema-defaults.ts";
@@ -174,7 +174,7 @@ export class RunnerHandle implements ToolHandle {
       context[name] = value;
     }
     // People saw the arguments masked, and the runner compares them as they are.
-    if (approvedArgs !== undefined && holdsMasks(approvedArgs)) {
+    if (approvedArgs !== undefined && containsMasks(approvedArgs)) {
       const parsed = await this.#send("parse", args, context, withinMs, signal);
       if (parsed.kind === "invalid") return this.#masked(parsed);
       if (parsed.kind !== "returned") return this.#masked({ kind: "not_started", message: parsed.message });

@@ -23,13 +23,13 @@ export function withoutDefaults(schema: Json): Json {
   return withSharedDefaults(schema, undefined);
 }
 
-function withSharedDefaults(node: Json, twin: unknown, holdsNames = false): Json {
+function withSharedDefaults(node: Json, twin: unknown, containsNames = false): Json {
   if (Array.isArray(node)) return node.map((item, index) => withSharedDefaults(item, valueAt(twin, [String(index)])));
   if (!isJsonObject(node)) return node;
   const members = Object.entries(node).flatMap(([key, item]): [string, Json][] => {
     const other = valueAt(twin, [key]);
-    if (holdsNames || key !== "default")
-      return [[key, withSharedDefaults(item, other, !holdsNames && BY_NAME.has(key))]];
+    if (containsNames || key !== "default")
+      return [[key, withSharedDefaults(item, other, !containsNames && BY_NAME.has(key))]];
     return other !== undefined && canonicalJson(item) === canonicalJson(other) ? [[key, item]] : [];
   });
   return Object.fromEntries(members);

@@ -1,4 +1,4 @@
-import type { Host, HostedService, ServiceDefinition } from "@rienda/service";
+import type { Host, HostedService, ServiceDefinition } from "@rienda/host";
 import type { Hosting } from "@rienda/tool-worker/loaded-project";
 import { until } from "./until.ts";
 
@@ -61,7 +61,7 @@ export class LocalService {
   async restart(): Promise<void> {
     await this.stop();
     const { hasLocalTools, variables, ...host } = this.#place();
-    const { hostService } = await import("@rienda/service");
+    const { hostService } = await import("@rienda/host");
     const write = (line: string): void => {
       this.log += line;
     };

@@ -2,7 +2,7 @@ import { type Excerpt, isFinal, type TaskState } from "@rienda/core";
 import type { Piece } from "@rienda/engine";
 import { channels } from "@rienda/engine/ports";
 import { RiendaError, type TaskEvent, type TextDelta } from "@rienda/protocol";
-import { confirmAccess, isTurnedAway } from "./access/authentication.ts";
+import { confirmAccess, isAccessRefused } from "./access/authentication.ts";
 import { excerptFor } from "./access/reach.ts";
 import type { Handling } from "./http/route.ts";
 import { watch } from "./watching.ts";
@@ -100,7 +100,7 @@ export async function* follow(
       }
       await watcher.next(everyMs);
     } catch (error) {
-      if (isTurnedAway(error)) return;
+      if (isAccessRefused(error)) return;
       const code = error instanceof RiendaError ? error.code : undefined;
       if (code !== "store_unavailable" && !api.store.adapter.isUnavailable(error)) throw error;
       state = undefined;

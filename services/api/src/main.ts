@@ -1,6 +1,15 @@
 import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { untilAnswered } from "@rienda/engine";
+import {
+  listen,
+  readSettings,
+  type Service,
+  type ServiceContext,
+  type ServiceDefinition,
+  SettingsGuard,
+  startDuty,
+} from "@rienda/host";
 import { Prices } from "@rienda/models";
 import {
   invalidProject,
@@ -13,15 +22,6 @@ import {
   resolveTriggers,
 } from "@rienda/project";
 import { describeFinding } from "@rienda/protocol";
-import {
-  listen,
-  readSettings,
-  type Service,
-  type ServiceContext,
-  type ServiceDefinition,
-  SettingsGuard,
-  startDuty,
-} from "@rienda/service";
 import { createApp } from "./app.ts";
 import type { Api } from "./context.ts";
 import { OpenRequests } from "./inbox/open-requests.ts";

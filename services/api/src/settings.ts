@@ -1,6 +1,6 @@
+import { portSchema, publicUrlSchema, switchSchema, wholeNumber } from "@rienda/host";
 import { MAX_JSON_DEPTH } from "@rienda/protocol";
 import { readPrivateKey } from "@rienda/protocol/receipt";
-import { portSchema, publicUrlSchema, switchSchema, wholeNumber } from "@rienda/service";
 import { z } from "zod";
 
 const KEY_FORM = "must be set to a secret of 16 characters or more, without spaces";

@@ -1,7 +1,7 @@
 import { configSchema } from "@rienda/project";
 import { expect, test } from "vitest";
 import { ownAddress } from "../src/access/attempts.ts";
-import { admit, personOf } from "../src/access/people.ts";
+import { personOf, requireRoles } from "../src/access/people.ts";
 
 const configWith = (more = {}) =>
   configSchema.parse({ oidc: { issuer: "https://login.example.com", clientId: "rienda", ...more } }).oidc;
@@ -51,5 +51,5 @@ test.each([
   [{ email: "\u212Aim@b" }, {}, "has no role"],
 ])("%j with the userinfo %j is refused: %s", (token, userinfo, cause) => {
   const config = configWith({ users: { "kim@b": { roles: "admin" } } });
-  expect(() => admit(config, personOf(config, token, userinfo))).toThrow(cause);
+  expect(() => requireRoles(config, personOf(config, token, userinfo))).toThrow(cause);
 });

@@ -1,8 +1,8 @@
 import { afterAttempt, type WebhookDelivery } from "@rienda/core";
 import { storeTime } from "@rienda/engine";
+import type { ServiceContext } from "@rienda/host";
 import { messageOf } from "@rienda/protocol";
 import type { ServiceStore } from "@rienda/records";
-import type { ServiceContext } from "@rienda/service";
 import type { Logger, Telemetry } from "@rienda/telemetry";
 import type { Endpoint } from "./endpoints.ts";
 
@@ -13,16 +13,16 @@ export class Courier implements AsyncDisposable {
   readonly #store: ServiceStore;
   readonly #log: Logger;
   readonly #telemetry: Telemetry;
-  readonly #holdMs: number;
+  readonly #leaseMs: number;
   readonly #busy = new Map<string, number>();
   readonly #sending = new Set<Promise<void>>();
   #isStopping = false;
 
-  /** `holdMs` is how long a delivery stays with this replica before another may take it. */
-  constructor({ store, log, telemetry }: ServiceContext, holdMs: number) {
+  /** `leaseMs` is how long a delivery stays with this replica before another may take it. */
+  constructor({ store, log, telemetry }: ServiceContext, leaseMs: number) {
     this.#telemetry = telemetry;
     this.#store = store;
-    this.#holdMs = holdMs;
+    this.#leaseMs = leaseMs;
     this.#log = log;
   }
 
@@ -52,7 +52,7 @@ export class Courier implements AsyncDisposable {
   }
 
   async #take(endpoint: Endpoint, count: number): Promise<WebhookDelivery[]> {
-    return this.#isStopping || count <= 0 ? [] : this.#store.deliveries.takeDue(endpoint.id, count, this.#holdMs);
+    return this.#isStopping || count <= 0 ? [] : this.#store.deliveries.takeDue(endpoint.id, count, this.#leaseMs);
   }
 
   async #workThrough(endpoint: Endpoint, first: WebhookDelivery): Promise<void> {

@@ -1,7 +1,5 @@
 import { APPROVALS_QUEUE } from "@rienda/core";
 import { handlePark, storeTime } from "@rienda/engine";
-import { type Config, invalidProject, readConfig, resolveReceivers } from "@rienda/project";
-import { BY_RIENDA } from "@rienda/protocol";
 import {
   publicUrlIn,
   readSettings,
@@ -11,7 +9,9 @@ import {
   SettingsGuard,
   startDuty,
   wholeNumber,
-} from "@rienda/service";
+} from "@rienda/host";
+import { type Config, invalidProject, readConfig, resolveReceivers } from "@rienda/project";
+import { BY_RIENDA } from "@rienda/protocol";
 import { z } from "zod";
 import { Courier } from "./courier.ts";
 import { type Endpoint, endpointsOf } from "./endpoints.ts";

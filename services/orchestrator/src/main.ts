@@ -2,10 +2,6 @@ import { isDeepStrictEqual } from "node:util";
 import { STEPS_QUEUE } from "@rienda/core";
 import { Halts, sweeper } from "@rienda/engine";
 import { handleTurn, Situations } from "@rienda/engine/turn";
-import { Models, Prices } from "@rienda/models";
-import { readConfig } from "@rienda/project";
-import { messageOf } from "@rienda/protocol";
-import { retention } from "@rienda/records";
 import {
   readSettings,
   type Service,
@@ -14,7 +10,11 @@ import {
   SettingsGuard,
   startDuty,
   turnSettingsSchema,
-} from "@rienda/service";
+} from "@rienda/host";
+import { Models, Prices } from "@rienda/models";
+import { readConfig } from "@rienda/project";
+import { messageOf } from "@rienda/protocol";
+import { retention } from "@rienda/records";
 import { readLevels } from "./levels.ts";
 
 // A turn mostly waits for its model, so many can be under way at once.

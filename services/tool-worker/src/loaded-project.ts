@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { judgedNamesOf } from "@rienda/core";
 import type { Publication } from "@rienda/engine";
 import type { ToolPort } from "@rienda/engine/ports";
+import { type ServiceContext, SettingsGuard } from "@rienda/host";
 import {
   type Config,
   choosePolicy,
@@ -20,7 +21,6 @@ import {
 import { DEFAULT_POOL, describeFinding, EVERY_POOL, iso, printable } from "@rienda/protocol";
 import type { Trial, TrialResult } from "@rienda/records";
 import { type HostedTool, type LoadOptions, Toolbox, tryLoading } from "@rienda/runner";
-import { type ServiceContext, SettingsGuard } from "@rienda/service";
 
 const POLICY_WARNING = "The policy needs attention.";
 

@@ -1,8 +1,8 @@
 import { mintToken, poolQueue } from "@rienda/core";
 import { Halts, handleCall, handleReconcile, workerMark } from "@rienda/engine";
 import type { Consumer } from "@rienda/engine/ports";
+import { publicUrlIn, type Service, type ServiceContext, type ServiceDefinition, startDuty } from "@rienda/host";
 import { layFiles } from "@rienda/runner";
-import { publicUrlIn, type Service, type ServiceContext, type ServiceDefinition, startDuty } from "@rienda/service";
 import { type Hosting, LoadedProject } from "./loaded-project.ts";
 
 const DEFAULT_CONCURRENCY = 256;

@@ -52,9 +52,9 @@ export function families({ adapter, witness, reached }: System): Oracle {
           !task.children && (!task.parentId || isFinal(task)),
           `${task.id} is an orphan, or waits for a child for ever.`,
         );
-        const { holders } = await adapter.tasks.look({ keys: [leadKey(task.id), progressKey(task.id)] });
+        const { sharedKeys } = await adapter.tasks.look({ keys: [leadKey(task.id), progressKey(task.id)] });
         must(
-          holders.values().every((holder) => holder === null),
+          sharedKeys.values().every((holder) => holder === null),
           `A key of ${task.id} was left behind.`,
         );
         for (const dimension of COUNTED)

@@ -1,4 +1,4 @@
-import { awaitedKeyOf, isFinal, isHeldBack, isOpen, owed, type TaskState } from "@rienda/core";
+import { awaitedKeyOf, isFinal, isOpen, isWaitingInLine, owed, type TaskState } from "@rienda/core";
 import type { System } from "../system.ts";
 import { must, type Oracle } from "./oracle.ts";
 
@@ -12,7 +12,7 @@ export function progress(system: System): Oracle {
       for (const call of isFinal(state) || overdue.includes(state.id) ? [] : state.calls) {
         const key = awaitedKeyOf(call);
         if (key === undefined) continue;
-        const stored = (await adapter.tasks.look({ keys: [key] })).holders.get(key);
+        const stored = (await adapter.tasks.look({ keys: [key] })).sharedKeys.get(key);
         // A holder that has expired changes with no commit, and a timer sees to that.
         if (stored?.expiresAt && stored.expiresAt <= system.now) continue;
         const seen = call.phase === "watching" && (call.blocker.inDoubt ? "in_doubt" : "running");
@@ -44,7 +44,7 @@ function checkRest(state: TaskState, isDue: boolean): void {
     const rechecks = jobs.filter(({ kind }) => kind === "reconcile");
     must(jobs.length === rechecks.length && state.activeSince === null, `${state.id} waits, but not for free.`);
     must(timers.length + rechecks.length > 0 || !isDue, `${state.id} waits, but is due.`);
-  } else if (!isFinal(state) && !isHeldBack(state)) {
+  } else if (!isFinal(state) && !isWaitingInLine(state)) {
     // The budget of seconds would end such a task in the end, and so hide that it was stuck.
     const isMoving =
       jobs.length > 0 ||

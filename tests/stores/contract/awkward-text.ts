@@ -64,10 +64,10 @@ export function awkwardText(test: ContractTest): void {
 
     test(`a key whose result holds ${name} can be relied on as it was read`, async ({ one, other }) => {
       const done = holder("eff_a", { status: "done", result: { zebra: text, [text]: 1, a: 1e21 } });
-      await land(one, { ...creation(), holders: new Map([["key", done]]) });
-      const { holders } = await other.tasks.look({ keys: ["key"] });
-      expectSameJson(holders.get("key")?.result, done.result);
-      await land(other, relyingOn(creation(), { holders }));
+      await land(one, { ...creation(), sharedKeys: new Map([["key", done]]) });
+      const { sharedKeys } = await other.tasks.look({ keys: ["key"] });
+      expectSameJson(sharedKeys.get("key")?.result, done.result);
+      await land(other, relyingOn(creation(), { sharedKeys }));
     });
 
     test(`a document and a hint can hold ${name}`, async ({ one, other }) => {

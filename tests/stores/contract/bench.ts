@@ -43,8 +43,8 @@ function commitFor(before: TaskState | undefined, command: Command, now: number)
     conditions,
     keepsWakeUp: _keepsWakeUp,
     ...commit
-  } = commitOf({ ...plan, now, allowances: [], catalogVersion: "" }, LEASE_MS);
-  return { ...commit, conditions: { seq: conditions.seq, head: conditions.head, holders: new Map(), ceilings: [] } };
+  } = commitOf({ ...plan, now, allowances: [], configVersion: "" }, LEASE_MS);
+  return { ...commit, conditions: { seq: conditions.seq, head: conditions.head, sharedKeys: new Map(), ceilings: [] } };
 }
 
 /** The engine's commit of a new task. */
@@ -66,7 +66,12 @@ export function eventless(latest: Commit, more: Partial<Commit> = {}): Commit {
   const { seq, head } = latest.state;
   return {
     ...{ id: mintToken(), taskId: latest.taskId, state: latest.state, events: [], records: [] },
-    ...{ conditions: { seq, head, holders: new Map(), ceilings: [] }, holders: new Map(), watch: [], unwatch: [] },
+    ...{
+      conditions: { seq, head, sharedKeys: new Map(), ceilings: [] },
+      sharedKeys: new Map(),
+      watch: [],
+      unwatch: [],
+    },
     ...{ shares: [], lines: [], idempotency: null, dueAt: null, notifications: [], totals: [], hints: [] },
     ...more,
   };

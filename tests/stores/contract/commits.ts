@@ -31,7 +31,7 @@ const DATE = new Date().toISOString().slice(0, 10);
 function writingEverything(latest: Commit): Commit {
   return {
     ...cancellation(latest),
-    ...{ holders: new Map([["key", holder("eff_new")]]), watch: ["watched"], shares: [share("call_new", 5)] },
+    ...{ sharedKeys: new Map([["key", holder("eff_new")]]), watch: ["watched"], shares: [share("call_new", 5)] },
     ...{ idempotency: { take: "request", from: null }, totals: [{ date: DATE, figure: "steps", amount: 2 }] },
     dueAt: Date.now() - HOUR_MS,
   };
@@ -58,7 +58,7 @@ async function everything(adapter: Adapter, taskId: string): Promise<object> {
 export function commits(test: ContractTest): void {
   test("a task that does not exist has no state and no journal, and a read gives the store's time", async ({ one }) => {
     const { now, ...rest } = await one.tasks.read(mintTaskId());
-    expect(rest).toEqual({ state: undefined, catalogVersion: "" });
+    expect(rest).toEqual({ state: undefined, configVersion: "" });
     expect(Number.isInteger(now) && Math.abs(now - Date.now()) < HOUR_MS / 4).toBe(true);
     expect(await one.tasks.journal(mintTaskId(), 0)).toEqual({ events: [], bytes: 0 });
     expect([one.isConnected, await one.fullness(), one.isUnavailable(new Error("A bug."))]).toEqual([
@@ -113,11 +113,11 @@ export function commits(test: ContractTest): void {
     "the journal is shorter": (commit) => relyingOn(commit, { seq: commit.conditions.seq + 1 }),
     "the journal is as long, with another head": (commit) => relyingOn(commit, { head: "0".repeat(64) }),
     "the task must not exist": (commit) => relyingOn(commit, { seq: 0, head: "" }),
-    "a free key has been taken": (commit) => relyingOn(commit, { holders: new Map([["held", null]]) }),
-    "a held key has been freed": (commit) => relyingOn(commit, { holders: new Map([["key", holder("eff_old")]]) }),
+    "a free key has been taken": (commit) => relyingOn(commit, { sharedKeys: new Map([["held", null]]) }),
+    "a held key has been freed": (commit) => relyingOn(commit, { sharedKeys: new Map([["key", holder("eff_old")]]) }),
     "the second key's holder has moved on": (commit) =>
       relyingOn(commit, {
-        holders: new Map([
+        sharedKeys: new Map([
           ["key", null],
           ["held", holder("eff_old", { status: "in_doubt" })],
         ]),
@@ -143,7 +143,7 @@ export function commits(test: ContractTest): void {
     test(`nothing at all is written if ${condition}`, async ({ one, other }) => {
       const created = await land(one, {
         ...creation({ threadId: "chat" }),
-        ...{ holders: new Map([["held", holder("eff_old")]]), shares: [share("call_old", 10)] },
+        ...{ sharedKeys: new Map([["held", holder("eff_old")]]), shares: [share("call_old", 10)] },
         idempotency: { take: "taken", from: null },
       });
       await land(one, eventless(created));
@@ -168,14 +168,19 @@ export function commits(test: ContractTest): void {
   });
 
   test("a commit whose conditions all hold is stored whole", async ({ one, other }) => {
-    const old = { holders: new Map([["key", holder("eff_old")]]), shares: [share("call_old", 10)] };
+    const old = { sharedKeys: new Map([["key", holder("eff_old")]]), shares: [share("call_old", 10)] };
     const created = await land(one, { ...creation({ threadId: "chat" }), ...old, totals: [] });
     const ceilings = [{ bucket: "bucket", since, units: 10 }];
-    const { holders } = await other.tasks.look({ keys: ["key", "free"] });
-    const { state, taskId } = await land(one, relyingOn(writingEverything(created), { holders, ceilings }));
+    const { sharedKeys } = await other.tasks.look({ keys: ["key", "free"] });
+    const { state, taskId } = await land(one, relyingOn(writingEverything(created), { sharedKeys, ceilings }));
     expect(await everything(other, taskId)).toMatchObject({
       ...{ state, due: [taskId], finished: [taskId], cancelled: 1, listed: [state], notified: 1 },
-      around: { holders: new Map([["key", holder("eff_new")]]), used: [15], firstInLine: null, idempotentTask: taskId },
+      around: {
+        sharedKeys: new Map([["key", holder("eff_new")]]),
+        used: [15],
+        firstInLine: null,
+        idempotentTask: taskId,
+      },
       totals: [{ steps: 2 }],
     });
   });
@@ -185,7 +190,7 @@ export function commits(test: ContractTest): void {
     other,
   }) => {
     const created = await land(one, creation({ threadId: "chat" }));
-    const commit = await land(one, relyingOn(writingEverything(created), { holders: new Map([["key", null]]) }));
+    const commit = await land(one, relyingOn(writingEverything(created), { sharedKeys: new Map([["key", null]]) }));
     const before = await everything(one, created.taskId);
     expect(await isTaken(other, commit)).toBe(true);
     expect(await isTaken(other, { ...commit, id: "another" })).toBe(false);
@@ -196,20 +201,20 @@ export function commits(test: ContractTest): void {
 
   test("a key is free until it is held, and again once it is given up", async ({ one }) => {
     const done = holder("eff_a", { status: "done", result: { paid: 1 }, expiresAt: Date.now() + HOUR_MS });
-    const held = await land(one, { ...creation(), holders: new Map([["a", done]]) });
-    const holders = async () => Object.fromEntries((await one.tasks.look({ keys: ["a", "b"] })).holders);
-    expect(await holders()).toEqual({ a: done, b: null });
-    await land(one, { ...cancellation(held), holders: new Map([["a", null]]) });
-    expect(await holders()).toEqual({ a: null, b: null });
+    const held = await land(one, { ...creation(), sharedKeys: new Map([["a", done]]) });
+    const sharedKeys = async () => Object.fromEntries((await one.tasks.look({ keys: ["a", "b"] })).sharedKeys);
+    expect(await sharedKeys()).toEqual({ a: done, b: null });
+    await land(one, { ...cancellation(held), sharedKeys: new Map([["a", null]]) });
+    expect(await sharedKeys()).toEqual({ a: null, b: null });
   });
 
   test("a key whose holder has expired can be taken on the strength of what was read", async ({ one }) => {
     const expired = holder("eff_a", { status: "done", expiresAt: Date.now() - HOUR_MS });
-    await land(one, { ...creation(), holders: new Map([["key", expired]]) });
-    const { holders } = await one.tasks.look({ keys: ["key"] });
-    expect([null, expired]).toContainEqual(holders.get("key"));
-    await land(one, { ...relyingOn(creation(), { holders }), holders: new Map([["key", holder("eff_b")]]) });
-    expect((await one.tasks.look({ keys: ["key"] })).holders.get("key")).toEqual(holder("eff_b"));
+    await land(one, { ...creation(), sharedKeys: new Map([["key", expired]]) });
+    const { sharedKeys } = await one.tasks.look({ keys: ["key"] });
+    expect([null, expired]).toContainEqual(sharedKeys.get("key"));
+    await land(one, { ...relyingOn(creation(), { sharedKeys }), sharedKeys: new Map([["key", holder("eff_b")]]) });
+    expect((await one.tasks.look({ keys: ["key"] })).sharedKeys.get("key")).toEqual(holder("eff_b"));
   });
 
   test("a limit sums the shares that were reserved after a time, each bucket for itself", async ({ one }) => {
@@ -259,8 +264,8 @@ export function commits(test: ContractTest): void {
     const held = Array.from({ length: 120 }, (_, at) => ({ ...effect, ...keyOf(at), id: `${effect.id}_${at}` }));
     const records = held.map((after) => ({ collection: "effects" as const, before: undefined, after }));
     // The first key has since been freed.
-    const holders = new Map(held.slice(1).map(({ id, tool, key }) => [ledgerKey(tool, key), holder(id)]));
-    await land(one, ...commits, { ...cancellation(commits.at(-1) as Commit), records, holders });
+    const sharedKeys = new Map(held.slice(1).map(({ id, tool, key }) => [ledgerKey(tool, key), holder(id)]));
+    await land(one, ...commits, { ...cancellation(commits.at(-1) as Commit), records, sharedKeys });
 
     await Promise.all(
       [one, other].map((adapter) =>
@@ -270,7 +275,7 @@ export function commits(test: ContractTest): void {
     const respelled = held.map(({ tool, key }) => ({ tool, key: `${key.toLowerCase()} ` }));
     const asked = new Shared({ keys: new Map() }, Date.now());
     for (const keyed of respelled) holdersOfOtherSpellings(asked, keyed);
-    const found = new Shared({ keys: (await one.tasks.look({ keys: asked.unread.keys })).holders }, Date.now());
+    const found = new Shared({ keys: (await one.tasks.look({ keys: asked.unread.keys })).sharedKeys }, Date.now());
     expect(respelled.map((keyed) => holdersOfOtherSpellings(found, keyed))).toEqual([
       [],
       ...held.slice(1).map(({ id }) => [id]),

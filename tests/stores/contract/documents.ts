@@ -1,6 +1,6 @@
 import { mintTaskId } from "@rienda/core";
 import { type DocumentKind, LISTED_KINDS } from "@rienda/engine/ports";
-import { newCatalogVersion } from "@rienda/engine/store/catalog";
+import { newConfigVersion } from "@rienda/engine/store/catalog";
 import type { DraftView } from "@rienda/protocol/api";
 import { Drafts } from "@rienda/records/drafts";
 import { expect } from "vitest";
@@ -33,7 +33,7 @@ export function documents(test: ContractTest): void {
       { kind: "catalog-version", id: "", text: "v2" },
       { kind: "format", id: "", text: "2" },
     ]);
-    for (const id of [taskId, mintTaskId()]) expect((await other.tasks.read(id)).catalogVersion).toBe("v2");
+    for (const id of [taskId, mintTaskId()]) expect((await other.tasks.read(id)).configVersion).toBe("v2");
     expect(await other.documents.get("format", "")).toBe("2");
   });
 
@@ -49,11 +49,11 @@ export function documents(test: ContractTest): void {
   });
 
   test("a version that is written again, as after a lost reply, is not one that a reader has seen", async ({ one }) => {
-    const [first, second] = [newCatalogVersion(), newCatalogVersion()];
+    const [first, second] = [newConfigVersion(), newConfigVersion()];
     const seen = new Set();
     for (const version of [first, second, first, first, second]) {
       await one.documents.write([version]);
-      seen.add((await one.tasks.read("")).catalogVersion);
+      seen.add((await one.tasks.read("")).configVersion);
     }
     expect(seen.size).toBe(5);
   });

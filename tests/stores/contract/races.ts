@@ -57,21 +57,21 @@ export function races(test: ContractTest): void {
   inRounds("of two tasks that want one key, one gets it, whether it was free or held", async (pair, round) => {
     const key = `key${round}`;
     for (const turn of ["free", "held"]) {
-      const { holders } = await pair.one.tasks.look({ keys: [key] });
+      const { sharedKeys } = await pair.one.tasks.look({ keys: [key] });
       const taking = (name: string): Commit => ({
-        ...relyingOn(creation(), { holders }),
-        holders: new Map([[key, holder(`eff_${turn}_${name}`)]]),
+        ...relyingOn(creation(), { sharedKeys }),
+        sharedKeys: new Map([[key, holder(`eff_${turn}_${name}`)]]),
       });
       const [a, b] = [taking("a"), taking("b")];
       const winner = winnerOf(await race(pair, round, a, b), a, b);
-      expect((await pair.one.tasks.look({ keys: [key] })).holders).toEqual(winner.holders);
+      expect((await pair.one.tasks.look({ keys: [key] })).sharedKeys).toEqual(winner.sharedKeys);
     }
   });
 
   inRounds("two tasks that each take the key which the other relies on cannot both land", async (pair, round) => {
     const crossing = (reads: string, takes: string): Commit => ({
-      ...relyingOn(creation(), { holders: new Map([reads, takes].map((key) => [key + round, null])) }),
-      holders: new Map([[takes + round, holder("eff_a")]]),
+      ...relyingOn(creation(), { sharedKeys: new Map([reads, takes].map((key) => [key + round, null])) }),
+      sharedKeys: new Map([[takes + round, holder("eff_a")]]),
     });
     winnerOf(await race(pair, round, crossing("x", "y"), crossing("y", "x")));
   });
@@ -120,7 +120,7 @@ export function races(test: ContractTest): void {
   inRounds("no commit that relies on the catalog's version lands after that has changed", async (pair, round) => {
     const version = (text: string) => pair.other.documents.write([{ kind: "catalog-version", id: "", text }]);
     await version(`before ${round}`);
-    const relying = (): Commit => relyingOn(creation(), { catalogVersion: `before ${round}` });
+    const relying = (): Commit => relyingOn(creation(), { configVersion: `before ${round}` });
     const [claim, late] = [relying(), relying()];
     const [hasLanded, { state }] = await Promise.all([
       isTaken(pair.one, claim),
@@ -132,7 +132,7 @@ export function races(test: ContractTest): void {
   inRounds("a task that starts to wait for a pause as it ends is refused or woken", async (pair, round) => {
     const version = (text: string) => ({ kind: "catalog-version" as const, id: "", text: `${text} ${round}` });
     await pair.other.documents.write([version("on")]);
-    const waiting = { ...relyingOn(creation(), { catalogVersion: `on ${round}` }), watch: [`p${round}`], dueAt: null };
+    const waiting = { ...relyingOn(creation(), { configVersion: `on ${round}` }), watch: [`p${round}`], dueAt: null };
     const [hasLanded] = await Promise.all([
       isTaken(pair.one, waiting),
       pair.other.documents.write([{ kind: "pause", id: "p", text: null, wakes: `p${round}` }, version("off")]),
@@ -149,10 +149,10 @@ export function races(test: ContractTest): void {
 
   inRounds("a task that starts to watch a key as it changes hands is refused or woken", async (pair, round) => {
     const key = `key${round}`;
-    const held = await land(pair.one, { ...creation(), holders: new Map([[key, holder("eff_a")]]) });
-    const { holders } = held;
-    const watching = { ...relyingOn(creation(), { holders }), watch: [key], dueAt: null };
-    const freeing = { ...relyingOn(cancellation(held), { holders }), holders: new Map([[key, null]]) };
+    const held = await land(pair.one, { ...creation(), sharedKeys: new Map([[key, holder("eff_a")]]) });
+    const { sharedKeys } = held;
+    const watching = { ...relyingOn(creation(), { sharedKeys }), watch: [key], dueAt: null };
+    const freeing = { ...relyingOn(cancellation(held), { sharedKeys }), sharedKeys: new Map([[key, null]]) };
     const [isWatching, isFreed] = await race(pair, round, watching, freeing);
     expect(isFreed).toBe(true);
     expect((await dueNow(pair.one)).includes(watching.taskId)).toBe(isWatching);
@@ -160,11 +160,11 @@ export function races(test: ContractTest): void {
 
   inRounds("a watcher that puts off its due time as the key changes hands stays due", async (pair, round) => {
     const key = `key${round}`;
-    const held = await land(pair.one, { ...creation(), holders: new Map([[key, holder("eff_a")]]) });
-    const { holders } = held;
+    const held = await land(pair.one, { ...creation(), sharedKeys: new Map([[key, holder("eff_a")]]) });
+    const { sharedKeys } = held;
     const watching = await land(pair.one, { ...creation(), watch: [key], dueAt: null });
-    const freeing = { ...relyingOn(cancellation(held), { holders }), holders: new Map([[key, null]]) };
-    await race(pair, round, relyingOn(eventless(watching), { holders }), freeing);
+    const freeing = { ...relyingOn(cancellation(held), { sharedKeys }), sharedKeys: new Map([[key, null]]) };
+    await race(pair, round, relyingOn(eventless(watching), { sharedKeys }), freeing);
     expect(await dueNow(pair.one)).toContain(watching.taskId);
   });
 

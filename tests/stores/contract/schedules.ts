@@ -63,11 +63,11 @@ export function schedules(test: ContractTest): void {
       await watching("key", null),
       await watching("another", null),
     ];
-    await land(one, eventless(own, { holders: new Map([["key", holder("eff_a")]]) }));
+    await land(one, eventless(own, { sharedKeys: new Map([["key", holder("eff_a")]]) }));
     expect((await dueNow(one)).toSorted()).toEqual([idle.taskId, later.taskId]);
 
     await land(one, eventless(idle), eventless(later, { unwatch: ["key"] }));
-    await land(one, eventless(own, { holders: new Map([["key", null]]) }));
+    await land(one, eventless(own, { sharedKeys: new Map([["key", null]]) }));
     expect(await dueNow(one)).toEqual([idle.taskId]);
   });
 
@@ -114,7 +114,7 @@ export function schedules(test: ContractTest): void {
 
   test("a deleted task leaves only what outlives it: keys, shares, notes and deliveries", async ({ one, other }) => {
     const commits = busyTask({ idempotency: { key: "request", request: "body" } });
-    const kept = { holders: new Map([["key", holder("eff_a", { status: "done" })]]), shares: [share("call_a", 1)] };
+    const kept = { sharedKeys: new Map([["key", holder("eff_a", { status: "done" })]]), shares: [share("call_a", 1)] };
     const ended = { ...cancellation(await land(one, ...commits)), ...kept, dueAt: 0 };
     const { taskId } = await land(one, { ...ended, idempotency: { take: "request", from: null } });
     const [approvalId = ""] = idsOf(written("approvals", commits));
@@ -137,7 +137,7 @@ export function schedules(test: ContractTest): void {
     }
     expect(await documents.get("slack-message", approvalId)).toBeUndefined();
     const around = await tasks.look({ keys: ["key"], idempotencyKey: "request" });
-    expect([around.idempotentTask, around.holders, await usedOf(other)]).toEqual([null, kept.holders, 1]);
+    expect([around.idempotentTask, around.sharedKeys, await usedOf(other)]).toEqual([null, kept.sharedKeys, 1]);
     expect([(await scanAll(other, "notes")).length, (await scanAll(other, "deliveries")).length]).toEqual([1, 1]);
   });
 
@@ -176,12 +176,12 @@ export function schedules(test: ContractTest): void {
   test("a deletion replaces only the holders that are as it read them, and wakes nobody", async ({ one }) => {
     const was = holder("eff_a", { status: "done", result: "private" });
     const [now, successor] = [{ ...was, result: null }, holder("eff_b")];
-    const holders = new Map(Object.entries({ same: was, passed: successor }));
-    const ended = await land(one, { ...cancellation(await land(one, creation())), holders });
+    const sharedKeys = new Map(Object.entries({ same: was, passed: successor }));
+    const ended = await land(one, { ...cancellation(await land(one, creation())), sharedKeys });
     await land(one, { ...creation(), watch: ["same"], dueAt: null });
     const keys = ["same", "passed", "freed"];
     await deleteTask(one, ended, { holders: keys.map((key) => ({ key, was, now })) });
-    const after = Object.fromEntries((await one.tasks.look({ keys })).holders);
+    const after = Object.fromEntries((await one.tasks.look({ keys })).sharedKeys);
     expect([after, await dueNow(one)]).toEqual([{ same: now, passed: successor, freed: null }, []]);
   });
 

@@ -119,8 +119,8 @@ test("a switch that a failover takes back is not remembered", async () => {
   const replica = desk.adapter.replicate();
   await desk.store.catalog.setSwitches("pay", { enabled: false });
   const isEnabled = async () => {
-    const { catalogVersion } = await desk.store.tasks.execute(taskId, { type: "tick" });
-    return (await desk.store.catalog.tools(catalogVersion)).tools.get("pay")?.enabled;
+    const { configVersion } = await desk.store.tasks.execute(taskId, { type: "tick" });
+    return (await desk.store.catalog.tools(configVersion)).tools.get("pay")?.enabled;
   };
   expect(await isEnabled()).toBe(false);
   desk.adapter.failOverTo(replica);

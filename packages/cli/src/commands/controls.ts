@@ -3,7 +3,7 @@ import { NO_REASON, scopeOf } from "@rienda/protocol/controls";
 import type { NewPause, Pause, Quota } from "@rienda/sdk";
 import { connect } from "../connection.ts";
 import { type JsonOption, shortTime, show, showPage } from "../terminal/listing.ts";
-import { lossReport } from "../terminal/loss-report.ts";
+import { lossSummary } from "../terminal/loss-summary.ts";
 import { cliCommand } from "../terminal/panels.ts";
 import { indented, inline, paint, print, table } from "../terminal/text.ts";
 
@@ -63,7 +63,7 @@ export async function unpause(id: string | undefined, options: UnpauseOptions): 
       one.lostHistory
         ? [
             paint("yellow", inline(`Still paused by ${one.id}, Rienda's own pause, which ends only when you name it.`)),
-            ...lossReport(one.id, one.lostHistory),
+            ...lossSummary(one.id, one.lostHistory),
           ]
         : paint("yellow", inline(`Still paused by ${one.id}: ${scopeOf(one)}.`)),
     ),
@@ -83,7 +83,7 @@ export async function pauses(options: JsonOption): Promise<void> {
   });
   const notes = on.flatMap(({ id, warnings, lostHistory }) => [
     ...warnings.map((warning) => paint("yellow", inline(`${id}: ${warning}`))),
-    ...(lostHistory ? ["", ...lossReport(id, lostHistory), ""] : []),
+    ...(lostHistory ? ["", ...lossSummary(id, lostHistory), ""] : []),
   ]);
   if (!options.json && notes.length > 0) print(notes);
 }

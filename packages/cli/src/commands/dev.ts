@@ -15,8 +15,8 @@ import { watchProject } from "../dev/watch.ts";
 import { followTask } from "../follow.ts";
 import { readInput } from "../input.ts";
 import { projectFolder } from "../project-folder.ts";
-import { STAND_IN_NOTICE } from "../terminal/closing-report.ts";
-import { reportError } from "../terminal/errors.ts";
+import { STAND_IN_NOTICE } from "../terminal/closing-summary.ts";
+import { printError } from "../terminal/errors.ts";
 import { cliCommand } from "../terminal/panels.ts";
 import { fields, indented, inline, paint, print } from "../terminal/text.ts";
 import { uploadAll } from "./files.ts";
@@ -59,7 +59,7 @@ export async function dev(dir: string, options: DevOptions): Promise<never> {
       await using _watcher = await watchProject(project, (files) => stack.reload(files));
       print(banner(project, connection, stack, place));
       if (options.run !== undefined)
-        submitAndFollow(new Client(connection), options.run, input, options.attach).catch(reportError);
+        submitAndFollow(new Client(connection), options.run, input, options.attach).catch(printError);
       await stopped;
     }
     print(paint("dim", "\nStopping. Tasks are kept, and go on at the next start."));
@@ -107,7 +107,7 @@ function banner(
 ): string[] {
   const near = (path: string): string => (path.startsWith(process.cwd()) ? relative(process.cwd(), path) : path);
   const state = near(join(project, STATE_FOLDER));
-  const redisHolds = place === "redis" ? `stored in ${state}/redis` : "with only queues in it";
+  const redisContains = place === "redis" ? `stored in ${state}/redis` : "with only queues in it";
   const facts = {
     // Output that is not a terminal ends up in logs, where the key must not.
     Console: process.stdout.isTTY ? `${url}/#${new URLSearchParams({ key })}` : `${url}/ (sign in with the admin key)`,
@@ -117,7 +117,7 @@ function banner(
       PostgreSQL: `private, stored in ${state}/postgres; its URL is in ${state}/postgres/url`,
     }),
     ...(place === "url" && { PostgreSQL: "from RIENDA_DATABASE_URL" }),
-    Redis: hasPrivateRedis ? `private, ${redisHolds}` : "from REDIS_URL",
+    Redis: hasPrivateRedis ? `private, ${redisContains}` : "from REDIS_URL",
     Logs: `${state}/logs`,
     Model:
       model === STAND_IN_MODEL ? "the stand-in" : (model ?? "none: set RIENDA_MODEL in .env, or write a stand-in.ts"),

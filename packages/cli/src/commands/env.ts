@@ -68,15 +68,15 @@ export async function set(assignment: string, given: string | undefined, options
       "To remove it, run `rienda env unset`.",
     );
   writeVariable(project, name, value);
-  report(name, true, `Set ${name} in .env.`, options);
+  showChange(name, true, `Set ${name} in .env.`, options);
 }
 
 export function unset(name: string, options: EnvOptions): void {
   writeVariable(projectFolder(options.project), name, undefined);
-  report(name, Boolean(process.env[name]), `${name} is not in .env any more.`, options);
+  showChange(name, Boolean(process.env[name]), `${name} is not in .env any more.`, options);
 }
 
-function report(name: string, isSet: boolean, done: string, options: EnvOptions): void {
+function showChange(name: string, isSet: boolean, done: string, options: EnvOptions): void {
   const isExported = process.env[name] !== undefined;
   const shadow = isExported ? " It is also set in this shell, and that value wins." : "";
   show({ name, isSet, isExported }, options, () => inline(done + shadow));

@@ -9,7 +9,7 @@ import { Rehearsal } from "../eval/rehearse.ts";
 import { type Baseline, baselineSchema, type CaseRuns, resultOf } from "../eval/scoring.ts";
 import { type Stage, setStage } from "../eval/stage.ts";
 import { projectFolder } from "../project-folder.ts";
-import { evalReport, ProgressBar } from "../terminal/eval-report.ts";
+import { evalSummary, ProgressBar } from "../terminal/eval-summary.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
 import { jsonLine } from "../terminal/text.ts";
 
@@ -36,7 +36,7 @@ export async function run(patterns: string[], options: EvalOptions): Promise<voi
     options.minRate,
     baseline,
   );
-  show(result, options, evalReport);
+  show(result, options, evalSummary);
   process.exitCode = result.ok ? 0 : 1;
   if (options.output) writeFileSync(options.output, `${jsonLine(result, 2)}\n`);
   if (options.junit) writeFileSync(options.junit, junitOf(result));

@@ -1,6 +1,6 @@
+import type { ServiceDefinition } from "@rienda/host";
+import { runService, together } from "@rienda/host";
 import { EVERY_POOL, POOL_NAME, RiendaError } from "@rienda/protocol";
-import type { ServiceDefinition } from "@rienda/service";
-import { runService, together } from "@rienda/service";
 
 const SERVICES = {
   api: () => import("@rienda/api"),

@@ -2,11 +2,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import { History } from "@rienda/engine/history/history";
 import type { Adapter } from "@rienda/engine/ports";
 import { checkFormat } from "@rienda/engine/store/format";
+import { adapterFor } from "@rienda/host/adapter";
+import { commonSettingsSchema } from "@rienda/host/settings";
 import { RiendaError } from "@rienda/protocol";
-import { adapterFor } from "@rienda/service/adapter";
-import { commonSettingsSchema } from "@rienda/service/settings";
 import { show } from "../terminal/listing.ts";
-import { lossReport } from "../terminal/loss-report.ts";
+import { lossSummary } from "../terminal/loss-summary.ts";
 import { inline, print } from "../terminal/text.ts";
 import { type StoreOptions, settingsOf } from "./store.ts";
 
@@ -50,6 +50,6 @@ export async function restored(options: StoreOptions): Promise<void> {
   show(loss, options, () => [
     inline(`Paused all effects in the store at ${setting}. You can start the services now.`),
     "",
-    ...lossReport(loss.id, loss),
+    ...lossSummary(loss.id, loss),
   ]);
 }

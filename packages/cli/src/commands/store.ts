@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { commonSettingsSchema, readSettings } from "@rienda/host/settings";
 import { migrateDatabase, withPostgresTarget } from "@rienda/postgres-store/maintenance";
 import { type Environment, readEnvironment } from "@rienda/project/environment";
 import { counted, RiendaError } from "@rienda/protocol";
-import { type CopyProgress, type CopyReport, copyStore } from "@rienda/records/copy";
+import { type CopyProgress, type CopySummary, copyStore } from "@rienda/records/copy";
 import { withRedisSource } from "@rienda/redis-store/copy-source";
-import { commonSettingsSchema, readSettings } from "@rienda/service/settings";
 import { z } from "zod";
 import { STATE_FOLDER } from "../dev/registry.ts";
 import { type JsonOption, show } from "../terminal/listing.ts";
@@ -18,7 +18,7 @@ const databaseSchema = z.object({
 });
 const bothSchema = databaseSchema.extend({ REDIS_URL: commonSettingsSchema.shape.REDIS_URL });
 
-const LABELS: Record<keyof CopyReport["counts"], string> = {
+const LABELS: Record<keyof CopySummary["counts"], string> = {
   tasks: "Tasks",
   event: "Events",
   approvals: "Approvals",
@@ -31,7 +31,7 @@ const LABELS: Record<keyof CopyReport["counts"], string> = {
   line: "Thread lines",
   idempotency: "Idempotency keys",
   schedule: "Due and finished times",
-  hold: "holds on attachments",
+  hold: "references to attachments",
   part: "parts of attachments",
   notes: "Notes",
   notification: "Waiting notifications",
@@ -71,15 +71,15 @@ export async function copy({
   const settings = settingsOf(bothSchema, options.project, "stop it and run `rienda dev --store postgres --copy`");
   const startedAt = performance.now();
   const progress = new ProgressLine(options.json ? process.stderr : process.stdout);
-  const report = await withRedisSource(settings.REDIS_URL, (source) =>
+  const summary = await withRedisSource(settings.REDIS_URL, (source) =>
     withPostgresTarget(settings.RIENDA_DATABASE_URL, (target) =>
       copyStore(source, target, { keepDamaged, onProgress: (now) => progress.show(now) }),
     ),
   ).finally(() => progress.clear());
-  show({ ...report, seconds: Math.round((performance.now() - startedAt) / 100) / 10 }, options, describe);
+  show({ ...summary, seconds: Math.round((performance.now() - startedAt) / 100) / 10 }, options, describe);
 }
 
-function describe({ counts, damaged, seconds }: CopyReport & { seconds: number }): string[] {
+function describe({ counts, damaged, seconds }: CopySummary & { seconds: number }): string[] {
   const rows = Object.entries(LABELS).flatMap(([name, label]) => {
     const count = counts[name as keyof typeof LABELS];
     return count ? [[label, count.toLocaleString("en-US")]] : [];

@@ -4,7 +4,7 @@ import { connect, ignoreDeleted } from "../connection.ts";
 import { accountOf } from "../follow.ts";
 import { readDuration } from "../input.ts";
 import { fullPage, type SearchOptions, searchOf } from "../search.ts";
-import { closingReport } from "../terminal/closing-report.ts";
+import { closingSummary } from "../terminal/closing-summary.ts";
 import { type JsonOption, type ListOptions, shortTime, showPage, show as showValue } from "../terminal/listing.ts";
 import { inline, jsonLine, print, printJson, widthOf, write } from "../terminal/text.ts";
 import { uploadAll } from "./files.ts";
@@ -35,7 +35,7 @@ export async function list(options: ListOptions<TaskView["status"]> & Filters): 
 
 export async function show(id: string, { json }: JsonOption): Promise<void> {
   if (json) printJson(await connect().tasks.get(id));
-  else print(closingReport(await accountOf(connect(), id), widthOf(process.stdout)).slice(1));
+  else print(closingSummary(await accountOf(connect(), id), widthOf(process.stdout)).slice(1));
 }
 
 export function follow(id: string, options: JsonOption): Promise<void> {

@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Policy, STAND_IN_MODEL } from "@rienda/core";
 import type { TurnSettings } from "@rienda/engine/turn";
+import { readSettings, turnSettingsSchema } from "@rienda/host";
 import { Models, Prices } from "@rienda/models";
 import {
   type EvalCase,
@@ -16,7 +17,6 @@ import {
 import type { Agent } from "@rienda/protocol";
 import { Toolbox } from "@rienda/runner";
 import { freePort } from "@rienda/runner/free-port";
-import { readSettings, turnSettingsSchema } from "@rienda/service";
 import { STATE_FOLDER } from "../dev/registry.ts";
 import { defaultModelOf, standInProgram, standInVariables } from "../dev/stand-in.ts";
 import { Supervised } from "../dev/supervised.ts";

@@ -2,7 +2,7 @@ import { printable } from "@rienda/protocol";
 import { paint, print } from "./text.ts";
 
 /** An error with a remedy was expected, and is told plainly. Any other is a bug, and keeps its stack. */
-export function reportError(error: unknown): void {
+export function printError(error: unknown): void {
   const {
     message = String(error),
     remedy,

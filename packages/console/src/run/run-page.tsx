@@ -5,9 +5,9 @@ import { counted } from "@rienda/protocol/text";
 import { Bot } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation, useSearchParams } from "wouter";
-import { useAdmission } from "../api/admission.ts";
 import { withQuery } from "../api/client.ts";
 import { useResource } from "../api/queries.ts";
+import { useSubmission } from "../api/submission.ts";
 import { TaskDetail } from "../tasks/task-detail.tsx";
 import { AttachButton, useAttachments } from "../ui/attach-button.tsx";
 import { Form } from "../ui/form.tsx";
@@ -24,7 +24,7 @@ function Composer({ agents }: { agents: AgentView[] }): ReactNode {
   const [scope, setScope] = useInputState("");
   const attached = useAttachments();
   const agent = agents.find(({ name }) => name === chosen) ?? agents[0];
-  const start = useAdmission("/tasks", (task) => navigate(withQuery(`/run/${task.id}`, { agent: task.agent?.name })));
+  const start = useSubmission("/tasks", (task) => navigate(withQuery(`/run/${task.id}`, { agent: task.agent?.name })));
   if (!agent)
     return (
       <Empty icon={Bot} title="No agents">

@@ -2,8 +2,8 @@ import { Button, Group, Text } from "@mantine/core";
 import type { Json, JsonObject } from "@rienda/protocol";
 import type { TaskView, ToolView } from "@rienda/protocol/api";
 import { type ReactNode, useState } from "react";
-import { useAdmission } from "../api/admission.ts";
 import { useResource } from "../api/queries.ts";
+import { useSubmission } from "../api/submission.ts";
 import { RequestCard } from "../inbox/request-card.tsx";
 import { hasCard } from "../inbox/requests.ts";
 import { isUnfinished } from "../tasks/live-task.ts";
@@ -52,7 +52,7 @@ function Call({ id }: { id: string }): ReactNode {
 
 export function TryCall({ tool }: { tool: ToolView }): ReactNode {
   const [text, setText] = useState(() => pretty(skeleton(tool.inputSchema)));
-  const call = useAdmission(`/tools/${tool.name}/calls`);
+  const call = useSubmission(`/tools/${tool.name}/calls`);
   const args = parseObject(text);
   return (
     <>

@@ -1,4 +1,4 @@
-import type { ChildReport, Wait } from "@rienda/protocol";
+import type { ChildStatus, Wait } from "@rienda/protocol";
 import type { Call, CallIn, CallPhase, OwedWork } from "../task/call.ts";
 import { type Effect, isLongWait } from "../task/effect.ts";
 import { type KeyHolder, ledgerKey } from "../task/ledger.ts";
@@ -7,7 +7,7 @@ import type { Key } from "../task/shared.ts";
 /** The part of a task's state that a call can be waiting on. */
 interface Awaited {
   effects: Effect[];
-  children?: { toolCallId: string; report: ChildReport | null }[];
+  children?: { toolCallId: string; report: ChildStatus | null }[];
 }
 
 /** All that differs between the phases of a call. No column may be left out, so a new phase has to answer each. */

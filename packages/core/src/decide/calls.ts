@@ -12,7 +12,7 @@ import { observedOfRead, openCallback } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
 import { obstacleToClaim } from "./freeing.ts";
 import { blockerOf, duplicateOf, holderInTheWay, similarEffects } from "./keys.ts";
-import { holdIfPaused } from "./pauses.ts";
+import { waitIfPaused } from "./pauses.ts";
 import { doubt, doubtIfHistoryLost, giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
 
 export const REJECTED_BEFORE: Failure = failure(
@@ -121,7 +121,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   } else if (approvedBy) {
     const isEffect = judgement.effect !== "read";
     decider.cancelApproval(toolCallId, "The edited arguments need no approval.");
-    if (isEffect && holdIfPaused(decider, call)) return;
+    if (isEffect && waitIfPaused(decider, call)) return;
     if (charges.length > 0) decider.emit("limit.reserved", { toolCallId, charges });
     const claim = {
       effectId: effectId(toolCallId),

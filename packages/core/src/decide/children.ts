@@ -95,15 +95,15 @@ export function takeProgress(decider: Decider): void {
   for (const { id: taskId, toolCallId, report: known } of decider.state.children ?? []) {
     const progress = upgradeProgress(decider.shared.get(progressKey(taskId)));
     if (!progress) continue;
-    const { ending, steeredBy = [], ...report } = progress;
+    const { ending, steeredBy = [], ...status } = progress;
     noteSteerers(decider, steeredBy, "child");
-    if (known && digest(known) === digest(report)) continue;
+    if (known && digest(known) === digest(status)) continue;
     const last = ending && {
       head: ending.head,
       rejected: ending.rejected,
       ...(ending.marks && { marks: ending.marks }),
     };
-    decider.emit("child.reported", { taskId, ...report, ...last });
+    decider.emit("child.reported", { taskId, ...status, ...last });
     if (!ending) continue;
     decider.shared.set(leadKey(taskId), null);
     decider.shared.set(progressKey(taskId), null);
@@ -126,14 +126,14 @@ export function tellParent(decider: Decider): void {
   const isKnown = known && digest(known.waits) === digest(waits) && known.steeredBy?.length === steeredBy?.length;
   if (known?.hasEnded || (isKnown && !hasEnded)) return;
   const marks = state.marks && { marks: marksOf(state) };
-  const report: Progress = {
+  const progress: Progress = {
     ...{ waits, usage: usageOf(state, decider.now), descendants: state.usedBelow?.descendants ?? 0, hasEnded },
     ...(steeredBy && { steeredBy }),
     ...(hasEnded && {
       ending: { observed: observationOf(state), head: state.head, rejected: state.rejected, ...marks },
     }),
   };
-  decider.shared.set(progressKey(state.id), report);
+  decider.shared.set(progressKey(state.id), progress);
 }
 
 function observationOf({ id: taskId, answer, error }: TaskState): Observed {

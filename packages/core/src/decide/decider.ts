@@ -17,7 +17,7 @@ import { reserve } from "../task/limits.ts";
 import { shareMarks } from "../task/repeats.ts";
 import type { Known, Shared } from "../task/shared.ts";
 import { listSpelling } from "../task/spellings.ts";
-import { activeMs, effectOfCall, findCall, findEffect, isHeldBack, type TaskState } from "../task/state.ts";
+import { activeMs, effectOfCall, findCall, findEffect, isWaitingInLine, type TaskState } from "../task/state.ts";
 
 /** Everything outside a task that a decision may rely on. */
 export interface World extends Known {
@@ -99,7 +99,7 @@ export class Decider {
     const staysDone = effect?.status === "done" && (findEffect(before, effect.id)?.status ?? "done") === "done";
     if (effect && !staysDone) {
       const isBetweenTries = effect.status === "running" && effect.deadline === null;
-      const mustWait = isHeldBack(state) || findCall(state, effect.toolCallId)?.phase === "paused";
+      const mustWait = isWaitingInLine(state) || findCall(state, effect.toolCallId)?.phase === "paused";
       updateHolder(shared, effect, isBetweenTries && mustWait);
     }
     if (event.type === "limit.reserved") for (const charge of event.data.charges) reserve(shared, charge);
@@ -115,7 +115,7 @@ export class Decider {
     phase: Name,
   ): CallIn<Name> | undefined {
     const call = findCall(this.state, toolCallId);
-    if (phase !== "gated" && isHeldBack(this.state)) return undefined;
+    if (phase !== "gated" && isWaitingInLine(this.state)) return undefined;
     return call?.phase === phase && call.seq === seq ? (call as CallIn<Name>) : undefined;
   }
 

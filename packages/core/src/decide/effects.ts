@@ -65,16 +65,16 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
 
   const { outcome, token } = report;
   const isLatest = effect.terms.token === token;
-  const holdsClaim = isLatest && effect.deadline !== null;
-  if (outcome.kind === "returned" && effect.callback && holdsClaim) {
+  const hasClaim = isLatest && effect.deadline !== null;
+  if (outcome.kind === "returned" && effect.callback && hasClaim) {
     const { toolCallId, callback } = effect;
     decider.emit("callback.awaited", { toolCallId, callbackId: callback.id, progress: outcome.value, token });
     return;
   }
   const proof = proofIn(outcome, effect);
   const cause = outcome.kind === "threw" ? "error" : "loss";
-  const wantsRetry = holdsClaim && outcome.kind === "threw" && outcome.retryable && mayRetry(decider, effect, cause);
-  const isLastWord = isLatest && (holdsClaim || effect.status === "in_doubt") && !wantsRetry;
+  const wantsRetry = hasClaim && outcome.kind === "threw" && outcome.retryable && mayRetry(decider, effect, cause);
+  const isLastWord = isLatest && (hasClaim || effect.status === "in_doubt") && !wantsRetry;
   // An error speaks only for its own try. An earlier one that gave no result may still have got through.
   const isWholeStory = isLastWord && !hasOtherOpenTry(effect, token);
 
@@ -83,7 +83,7 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
     return;
   }
   // The doubt must be opened before the try is ended: it is the end of the try that tells it how soon to ask `reconcile`.
-  if (holdsClaim && outcome.kind !== "returned") {
+  if (hasClaim && outcome.kind !== "returned") {
     const reason = outcome.kind === "threw" ? `The tool threw: ${outcome.message}` : outcome.message;
     if (proof && isLastWord) doubt(decider, effect, `An earlier try gave no result. ${reason}`);
     else retryOrDoubt(decider, effect, reason, backOffMs(effect.tries), cause);

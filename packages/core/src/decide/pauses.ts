@@ -7,7 +7,7 @@ import type { Decider } from "./decider.ts";
  * Sets the call aside if a pause matches it, and says whether it did. Every claim asks this first, and its commit
  * fails if the pauses have changed meanwhile, so no claim can land after a pause has.
  */
-export function holdIfPaused(decider: Decider, { id: toolCallId, tool }: Call): boolean {
+export function waitIfPaused(decider: Decider, { id: toolCallId, tool }: Call): boolean {
   const subject = subjectOf(decider.state);
   const pause = decider.controls.pauses.find((one) => pauseMatches(one, tool, subject));
   if (pause) decider.emit("call.paused", { toolCallId, tool, pauseId: pause.id, reason: pause.reason, by: pause.by });

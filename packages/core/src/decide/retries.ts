@@ -2,7 +2,7 @@ import { backOffMs, type EventData, type Failure, failure, type RetryCause } fro
 import type { Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import { type Effect, idsOf, runsUntil } from "../task/effect.ts";
-import { effectOfCall, findCall, isFinal, isHeldBack } from "../task/state.ts";
+import { effectOfCall, findCall, isFinal, isWaitingInLine } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 import { MAY_HAVE_RUN, unclearedLoss } from "./lost-history.ts";
 
@@ -72,7 +72,7 @@ export function mayRetry(decider: Decider, effect: Effect, cause: RetryCause): b
   const call = findCall(decider.state, effect.toolCallId);
   if (!call || effect.class !== "idempotent" || isFinal(decider.state)) return false;
   // A task that was resumed into a line would hold the key there, and the task ahead of it may be waiting for that key.
-  if (isHeldBack(decider.state)) return false;
+  if (isWaitingInLine(decider.state)) return false;
   return (cause === "error" ? call.errors + 1 : effect.tries - call.errors) < MAX_TRIES;
 }
 

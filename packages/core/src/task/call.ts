@@ -59,7 +59,7 @@ export type Phase =
   /** It waits for the effect that holds its key. */
   | { phase: "watching"; judgement: Judgement; blocker: Blocker }
   /** It would be claimed but for this pause. */
-  | { phase: "paused"; pause: HeldBy }
+  | { phase: "paused"; pause: PausedBy }
   /** Its own effect is running or in doubt. */
   | { phase: "claimed" }
   /** Its tool has started the work, and it waits for the callback. */
@@ -82,9 +82,9 @@ export function inPhase(call: Call, next: Phase): Call {
   return { ...base, ...next };
 }
 
-type PhaseFields = { notBefore?: number; question?: Question; blocker?: Blocker; pause?: HeldBy; until?: number };
+type PhaseFields = { notBefore?: number; question?: Question; blocker?: Blocker; pause?: PausedBy; until?: number };
 
-type HeldBy = { id: string; since: number };
+type PausedBy = { id: string; since: number };
 
 export function questionOf(call: Call): Question | undefined {
   return call.phase === "questioning" ? call.question : undefined;

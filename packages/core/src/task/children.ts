@@ -1,5 +1,5 @@
 import type {
-  ChildReport,
+  ChildStatus,
   Dimension,
   EventOf,
   EventType,
@@ -30,7 +30,7 @@ export interface Lead {
 }
 
 /** How a child stands, as it tells its parent. */
-export type Progress = ChildReport & {
+export type Progress = ChildStatus & {
   steeredBy?: string[];
   ending?: { observed: Observed; head: string; rejected: string[]; marks?: string[] };
 };

@@ -1,14 +1,14 @@
 import type { TaskEvent, TaskStatus } from "@rienda/protocol";
 import { gistsOf, isWaiting } from "../call/open-calls.ts";
 import { isUnsettled } from "./effect.ts";
-import { activeMs, findCall, isFinal, isHeldBack, type TaskState } from "./state.ts";
+import { activeMs, findCall, isFinal, isWaitingInLine, type TaskState } from "./state.ts";
 
 /** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
 export function derive(state: TaskState, event: TaskEvent): TaskState {
   const at = Date.parse(event.at);
   const status = statusOf(state, event);
   const isResting = restsOnChildren(state);
-  const isActive = ((status === "queued" && !isHeldBack(state)) || status === "running") && !isResting;
+  const isActive = ((status === "queued" && !isWaitingInLine(state)) || status === "running") && !isResting;
   const owesTurn = isActive && state.agent !== null && state.calls.length + state.backlog.length === 0;
   const newTurn = { seq: event.seq, notBefore: at, openedAt: at, failures: 0, modelFailures: 0, modelIndex: 0 };
   return {
@@ -59,7 +59,7 @@ const PRELUDES = new Set([
 
 function statusOf(state: TaskState, event: TaskEvent): TaskStatus {
   if (isFinal(state)) return state.status;
-  if (isHeldBack(state)) return "queued";
+  if (isWaitingInLine(state)) return "queued";
   const hasBegun = state.resumes > 0 || (event.type === "task.admitted" && state.usage.steps + state.calls.length > 0);
   if (state.status === "queued" && PRELUDES.has(event.type) && !hasBegun) return "queued";
   const gists = gistsOf(state.calls);

@@ -144,8 +144,8 @@ function applyToApproval(state: TaskState, event: ApprovalEvent): TaskState {
 
 function applyToEffect(state: TaskState, event: EffectEvent): TaskState {
   const next = withEffectAfter(state, event);
-  const holdsCall = event.type === "effect.claimed" || event.type === "effect.in_doubt";
-  return holdsCall ? enter(next, event.data.toolCallId, { phase: "claimed" }) : next;
+  const claimsCall = event.type === "effect.claimed" || event.type === "effect.in_doubt";
+  return claimsCall ? enter(next, event.data.toolCallId, { phase: "claimed" }) : next;
 }
 
 function withEffectAfter(state: TaskState, event: TaskEvent): TaskState {

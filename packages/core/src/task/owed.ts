@@ -4,7 +4,7 @@ import { memoised } from "../memo.ts";
 import type { Call, OwedWork } from "./call.ts";
 import { leadsOf, progressKey } from "./children.ts";
 import { checkOf } from "./effect.ts";
-import { isFinal, isHeldBack, queuedSince, type TaskState } from "./state.ts";
+import { isFinal, isWaitingInLine, queuedSince, type TaskState } from "./state.ts";
 import { nextTimeMark } from "./time.ts";
 
 /** A wake-up. It carries ids only: the stored state says what, if anything, is to be done. */
@@ -59,7 +59,8 @@ export const owed = memoised((state: TaskState): { jobs: OwedJob[]; timers: numb
   if (state.turn) owe("turn", STEPS_QUEUE, state.id, state.turn);
   for (const child of state.children ?? []) if (!child.report) owe("child", STEPS_QUEUE, child.id, child.started);
   for (const call of callsOwed(state, "park")) owe("park", APPROVALS_QUEUE, call.id, call);
-  if (!isHeldBack(state)) for (const call of callsOwed(state, "call")) owe("call", poolQueue(call.pool), call.id, call);
+  if (!isWaitingInLine(state))
+    for (const call of callsOwed(state, "call")) owe("call", poolQueue(call.pool), call.id, call);
   for (const { timer } of gistsOf(state.calls)) if (Number.isFinite(timer)) timers.push(timer);
   for (const effect of state.effects) {
     if (effect.deadline !== null) timers.push(effect.deadline);

@@ -1,7 +1,7 @@
 import type {
   Answer,
   Assignment,
-  ChildReport,
+  ChildStatus,
   Dimension,
   Intent,
   Message,
@@ -42,7 +42,7 @@ export interface Child extends Assignment {
   started: OwedWork;
   /** What the parent had spent of its time when it started. */
   spentMs: number;
-  report: ChildReport | null;
+  report: ChildStatus | null;
   stopped?: "cancel" | "abort";
 }
 
@@ -124,7 +124,7 @@ export function isBusy({ status }: Pick<TaskState, "status">): boolean {
 }
 
 /** It waits for its thread or for a quota, and no job may move it. */
-export function isHeldBack({ isInLine, awaitedPlace }: TaskState): boolean {
+export function isWaitingInLine({ isInLine, awaitedPlace }: TaskState): boolean {
   return isInLine === true || awaitedPlace !== undefined;
 }
 

@@ -4,7 +4,7 @@ import {
   type Command,
   effectiveArgsOf,
   findCall,
-  isHeldBack,
+  isWaitingInLine,
   lookupTimesIn,
   mintToken,
   phaseOf,
@@ -73,12 +73,12 @@ async function findOwed(
   const snapshot = known ?? (await store.tasks.read(job.taskId));
   const call = snapshot && findCall(snapshot.state, job.subject);
   if (!snapshot || !call || phaseOf(call).job !== "call" || call.seq !== job.seq) return undefined;
-  if (isHeldBack(snapshot.state)) return undefined;
+  if (isWaitingInLine(snapshot.state)) return undefined;
   const owed = { toolCallId: call.id, seq: call.seq };
   const { undoes } = snapshot.state;
   const name = undoes && !undoes.byHand ? undoes.tool : call.tool;
   const tool = toolFor(tools, snapshot.state, name);
-  const listed = (await store.catalog.tools(snapshot.catalogVersion)).tools.get(name);
+  const listed = (await store.catalog.tools(snapshot.configVersion)).tools.get(name);
   // In a rolling deploy this replica may have another version of the tool than the one that the call was tried with,
   // approved for or proposed for. The call is then left to a replica that has that version, for as long as there is one.
   const wanted = (runningEffectOf(snapshot.state, call.id) ?? call.approval ?? listed)?.contract;

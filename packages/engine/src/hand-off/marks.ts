@@ -10,7 +10,7 @@ export const MARK_AFTER_MS = 250;
 const MARK_KEPT_MS = 3_600_000;
 /** A failover can bring back a mark that was removed. So that it holds up no job for long, a mark must be renewed. */
 const BELIEVED_FOR_LEASES = 4;
-const HOLDERS = "hand-offs";
+const PROCESSES = "hand-offs";
 
 export class Marks {
   readonly #presence: PresencePort;
@@ -19,16 +19,16 @@ export class Marks {
     this.#presence = presence;
   }
 
-  sayAlive(holder: string, forMs: number): Promise<void> {
-    return this.#presence.join(HOLDERS, holder, forMs);
+  sayAlive(processId: string, forMs: number): Promise<void> {
+    return this.#presence.join(PROCESSES, processId, forMs);
   }
 
-  /** A mark is its holder, and the store's time until which it is to be believed. */
-  mark(job: OwedJob, holder: string, committed: Snapshot, leaseMs: number): Disposable {
-    const [group, believedMs] = [`${HOLDERS}:${jobIdOf(job)}`, BELIEVED_FOR_LEASES * leaseMs];
+  /** A mark is its process, and the store's time until which it is to be believed. */
+  mark(job: OwedJob, processId: string, committed: Snapshot, leaseMs: number): Disposable {
+    const [group, believedMs] = [`${PROCESSES}:${jobIdOf(job)}`, BELIEVED_FOR_LEASES * leaseMs];
     let current: Disposable | undefined;
     const renew = (): void => {
-      const mark = `${holder} ${timeOf(committed) + believedMs}`;
+      const mark = `${processId} ${timeOf(committed) + believedMs}`;
       this.#presence.join(group, mark, MARK_KEPT_MS).catch(() => {});
       current?.[Symbol.dispose]();
       const renewal = committed.clock.after(believedMs / 2, renew);
@@ -46,12 +46,12 @@ export class Marks {
   /** Those of these jobs that no live process has in hand, or may have without having marked it yet. */
   async unmarked(jobs: OwedJob[], now: number): Promise<SentJob[]> {
     const [alive, ...marks] = await Promise.all([
-      this.#presence.members(HOLDERS),
-      ...jobs.map((job) => this.#presence.members(`${HOLDERS}:${jobIdOf(job)}`)),
+      this.#presence.members(PROCESSES),
+      ...jobs.map((job) => this.#presence.members(`${PROCESSES}:${jobIdOf(job)}`)),
     ]);
     function isBelieved(mark: string): boolean {
-      const [holder = "", until] = mark.split(" ");
-      return alive.includes(holder) && now < Number(until);
+      const [processId = "", until] = mark.split(" ");
+      return alive.includes(processId) && now < Number(until);
     }
     return jobs.flatMap((job, index) => {
       const own = marks[index] ?? [];

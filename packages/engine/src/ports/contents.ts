@@ -1,6 +1,6 @@
 import type { KeyHolder, TaskState } from "@rienda/core";
 import type { DocumentKind } from "./documents.ts";
-import type { Hold } from "./files.ts";
+import type { FileReference } from "./files.ts";
 import type { Notification } from "./outbox.ts";
 import type { Collection, Listed, RecordPort } from "./records.ts";
 import type { TaskPort } from "./tasks.ts";
@@ -23,7 +23,7 @@ export type Entry =
   | { kind: "notification"; notification: Notification; at: number }
   | { kind: "lane"; endpoint: string; deliveryId: string; at: number }
   | { kind: "total"; date: string; figure: string; amount: number }
-  | { kind: "hold"; hold: Hold; text: string; reviewAt: number | null }
+  | { kind: "hold"; reference: FileReference; text: string; reviewAt: number | null }
   | { kind: "part"; blob: string; part: number; bytes: Buffer }
   | { kind: "document"; document: { kind: DocumentKind; id: string; text: string }; expiresAt: number | null };
 

@@ -10,7 +10,7 @@ export interface StoredTask {
   /** By the store's clock, which is the one that every process shares. */
   now: number;
   /** The `catalog-version` document, read along with the task to save a round trip. */
-  catalogVersion: string;
+  configVersion: string;
 }
 
 /** What a decision needs to know of other tasks. */
@@ -28,7 +28,7 @@ export interface Inquiry {
 
 export interface Surroundings<Value = KeyHolder> {
   /** For each key that was asked about. A value that has expired may still be given. */
-  holders: ReadonlyMap<string, Value | null>;
+  sharedKeys: ReadonlyMap<string, Value | null>;
   /** For each limit, in order: the units reserved after `since`. */
   used: number[];
   /** The first task in that line, and if it is this one, the last MAX_EARLIER_TASKS to have left it, oldest first. */
@@ -45,11 +45,11 @@ interface Conditions {
   /** The journal's length and last hash; 0 and "" if the task must not exist. After a failover, a length proves nothing. */
   seq: number;
   head: string;
-  holders: ReadonlyMap<string, SharedValue | null>;
+  sharedKeys: ReadonlyMap<string, SharedValue | null>;
   /** Limits that must not have grown past these sums. */
   ceilings: { bucket: string; since: number; units: number }[];
   /** The `catalog-version` document, which changes with the pauses, the quotas and the tools. */
-  catalogVersion?: string;
+  configVersion?: string;
 }
 
 /**
@@ -73,7 +73,7 @@ export interface Commit {
   state: TaskState;
   records: RecordChange[];
   /** Keys that change hands. Every other task that watches one of them becomes due at once. */
-  holders: ReadonlyMap<string, SharedValue | null>;
+  sharedKeys: ReadonlyMap<string, SharedValue | null>;
   watch: string[];
   unwatch: string[];
   /** In order. Reserving twice for one call counts once. */

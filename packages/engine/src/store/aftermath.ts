@@ -9,7 +9,7 @@ export async function aftermathsOf(tasks: TaskPort, effects: EffectRecord[]): Pr
   const keysOf = (effect: EffectRecord): string[] =>
     [undoOf(effect), keyFreeingOf(effect)].map(({ tool, key }) => ledgerKey(tool, key));
   const keys = effects.map((effect) => (effect.status === "done" || effect.conflicts.length > 0 ? keysOf(effect) : []));
-  const holders = keys.flat().length > 0 ? (await tasks.look({ keys: keys.flat() })).holders : undefined;
+  const holders = keys.flat().length > 0 ? (await tasks.look({ keys: keys.flat() })).sharedKeys : undefined;
   const ifDone = (holder: KeyHolder | null | undefined): KeyHolder | null =>
     holder?.status === "done" ? holder : null;
   return keys.map((pair) => {

@@ -38,7 +38,7 @@ function encode(value: unknown): string {
   return JSON.stringify({ format: FORMAT, value });
 }
 
-export function newCatalogVersion(): DocumentChange {
+export function newConfigVersion(): DocumentChange {
   return { kind: "catalog-version", id: "", text: mintToken(), isChained: true };
 }
 
@@ -131,7 +131,7 @@ export class Catalog {
       ...[...withoutDeleted(fresh, stored), fresh].map(
         (one): DocumentChange => ({ kind: "publication", id: one.publisher, text: encode(one) }),
       ),
-      newCatalogVersion(),
+      newConfigVersion(),
     ]);
     await tasks.wake(TOOLS_LOADED);
   }
@@ -141,7 +141,7 @@ export class Catalog {
     const changes = Object.entries(switches).flatMap(([name, value]): DocumentChange[] =>
       value === undefined ? [] : [{ kind: "switch", id: `${name}:${tool}`, text: value === null ? null : `${value}` }],
     );
-    return this.#adapter.documents.write([...changes, newCatalogVersion()]);
+    return this.#adapter.documents.write([...changes, newConfigVersion()]);
   }
 
   async source(tool: string): Promise<string | null> {
@@ -152,7 +152,7 @@ export class Catalog {
     return (await this.#adapter.documents.get("publication", publisher)) !== undefined;
   }
 
-  /** A snapshot's `catalogVersion` saves asking the store whether the copy in memory is current. */
+  /** A snapshot's `configVersion` saves asking the store whether the copy in memory is current. */
   tools(knownVersion?: string): Promise<ToolCatalog> {
     return this.#tools.at(knownVersion);
   }

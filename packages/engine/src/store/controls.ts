@@ -6,7 +6,7 @@ import { historyLostAt } from "../history/signs.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { DocumentChange, DocumentPort } from "../ports/documents.ts";
-import { newCatalogVersion } from "./catalog.ts";
+import { newConfigVersion } from "./catalog.ts";
 import { decode } from "./format.ts";
 import { VersionedCopy } from "./versioned-copy.ts";
 
@@ -18,12 +18,12 @@ interface Stored {
 }
 
 export function pauseChanges(pause: Pause): DocumentChange[] {
-  return [{ kind: "pause", id: pause.id, text: JSON.stringify({ format: FORMAT, pause }) }, newCatalogVersion()];
+  return [{ kind: "pause", id: pause.id, text: JSON.stringify({ format: FORMAT, pause }) }, newConfigVersion()];
 }
 
 /** Its tasks are woken by the same write, so that no crash can leave them waiting for a pause that is over. */
 export function unpauseChanges(id: string): DocumentChange[] {
-  return [{ kind: "pause", id, text: null, wakes: id }, newCatalogVersion()];
+  return [{ kind: "pause", id, text: null, wakes: id }, newConfigVersion()];
 }
 
 /**
@@ -42,8 +42,8 @@ export class Controls {
   }
 
   /** `version` is the one that they are of, which need not be the one that was asked for. */
-  async of(subject: Subject, now: number, catalogVersion?: string): Promise<InForce & { version: string }> {
-    const { pauses, historyLostAt, allowancesOf, version } = await this.#copy.at(catalogVersion);
+  async of(subject: Subject, now: number, configVersion?: string): Promise<InForce & { version: string }> {
+    const { pauses, historyLostAt, allowancesOf, version } = await this.#copy.at(configVersion);
     return { pauses, historyLostAt, allowances: allowancesOf(subject, now), version };
   }
 
@@ -71,7 +71,7 @@ export class Controls {
   async setQuotas(quotas: Quota[]): Promise<void> {
     if (canonicalJson(quotas) === canonicalJson(await this.quotas())) return;
     const text = JSON.stringify({ format: FORMAT, quotas });
-    await this.#documents.write([{ kind: "quotas", id: "", text, wakes: QUOTAS_CHANGED }, newCatalogVersion()]);
+    await this.#documents.write([{ kind: "quotas", id: "", text, wakes: QUOTAS_CHANGED }, newConfigVersion()]);
   }
 
   async #read(): Promise<Stored> {

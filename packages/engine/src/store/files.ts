@@ -3,7 +3,7 @@ import { FORMAT, randomHex } from "@rienda/core";
 import type { Attachment } from "@rienda/protocol";
 import { RiendaError } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
-import type { FilePort, Hold } from "../ports/files.ts";
+import type { FilePort, FileReference } from "../ports/files.ts";
 import type { Content } from "./file-content.ts";
 import { examine, PART_BYTES, partsIn } from "./file-content.ts";
 import { decode } from "./format.ts";
@@ -30,13 +30,13 @@ export function blobOf(fileId: string): string {
   return FILE_ID.exec(fileId)?.[1] ?? "";
 }
 
-function holdOf({ id }: { id: string }, holder: string): Hold {
-  return { blob: blobOf(id), fileId: id, holder };
+function referenceOf({ id }: { id: string }, referrer: string): FileReference {
+  return { blob: blobOf(id), fileId: id, referrer };
 }
 
 /**
- * Attachments. A task and its files cannot change in one step, so a hold is marked for review before its task is
- * written or deleted. If a crash comes between the two, the review looks at the task, and keeps or releases the hold.
+ * Attachments. A task and its files cannot change in one step, so a reference is marked for review before its task is
+ * written or deleted. If a crash comes between the two, the review looks at the task, and keeps or releases the reference.
  */
 export class Files {
   readonly #port: FilePort;
@@ -52,26 +52,26 @@ export class Files {
   async upload(name: string, content: Content, owner: string): Promise<StoredFile> {
     const found = await examine(content);
     const stored = { file: { id: `file_${found.sha256.slice(0, 40)}${randomHex(10)}`, name, ...found }, owner };
-    const hold = holdOf(stored.file, UPLOAD);
-    if (await this.#hold(hold, stored, UNUSED_MS)) return stored;
+    const reference = referenceOf(stored.file, UPLOAD);
+    if (await this.#addReference(reference, stored, UNUSED_MS)) return stored;
     // The first part goes last, so a blob that has it is whole.
     for (let part = partsIn(content) - 1; part >= 0; part--)
-      await this.#port.write(hold.blob, part, await content.read(part * PART_BYTES, PART_BYTES));
+      await this.#port.write(reference.blob, part, await content.read(part * PART_BYTES, PART_BYTES));
     return stored;
   }
 
   /** A file, and up to `count` of the tasks that have it. */
   async find(id: string, count: number): Promise<(StoredFile & { taskIds: string[] }) | undefined> {
-    const holders = FILE_ID.test(id) ? await this.#port.holders(id, count) : new Map<string, string>();
-    const [text] = holders.values();
+    const referrers = FILE_ID.test(id) ? await this.#port.referrers(id, count) : new Map<string, string>();
+    const [text] = referrers.values();
     if (text === undefined) return undefined;
     const { file, owner } = decode<StoredFile>(text, id);
-    return { file, owner, taskIds: [...holders.keys()].filter((holder) => holder !== UPLOAD) };
+    return { file, owner, taskIds: [...referrers.keys()].filter((referrer) => referrer !== UPLOAD) };
   }
 
   async *parts(file: Pick<Attachment, "id" | "size">): AsyncGenerator<Buffer> {
     for (let part = 0; part < partsIn(file); part++) {
-      const bytes = await this.#port.read(holdOf(file, "").blob, part);
+      const bytes = await this.#port.read(referenceOf(file, "").blob, part);
       if (!bytes) throw gone(file);
       yield bytes;
     }
@@ -90,46 +90,47 @@ export class Files {
   /** Keeps these files for a task, if `commit` gives them to it. */
   async attach<Result>(taskId: string, files: StoredFile[], commit: () => Promise<Result>): Promise<Result> {
     for (const stored of files)
-      if (!(await this.#hold(holdOf(stored.file, taskId), stored, UNSURE_MS))) throw gone(stored.file);
+      if (!(await this.#addReference(referenceOf(stored.file, taskId), stored, UNSURE_MS))) throw gone(stored.file);
     const result = await commit();
-    await this.#reviewNow(files.map(({ file }) => holdOf(file, taskId)));
+    await this.#reviewNow(files.map(({ file }) => referenceOf(file, taskId)));
     return result;
   }
 
   /** Lets go of a task's files, if `remove` deletes it. */
   async detach(state: TaskState | undefined, remove: () => Promise<boolean>): Promise<boolean> {
-    const holds = state?.attachments?.map((file) => holdOf(file, state.id)) ?? [];
-    for (const hold of holds) await this.#port.reschedule(hold, (await storeTime(this.#adapter)) + UNSURE_MS);
+    const references = state?.attachments?.map((file) => referenceOf(file, state.id)) ?? [];
+    for (const reference of references)
+      await this.#port.reschedule(reference, (await storeTime(this.#adapter)) + UNSURE_MS);
     const isRemoved = await remove();
-    for (const hold of holds) await this.#review(hold);
+    for (const reference of references) await this.#review(reference);
     return isRemoved;
   }
 
-  /** Expires unused uploads, and settles the holds that a crash left unsure. */
+  /** Expires unused uploads, and settles the references that a crash left unsure. */
   async reviewDue(): Promise<void> {
     for (let count = REVIEWED_AT_ONCE; count === REVIEWED_AT_ONCE; ) {
-      const holds = await this.#port.due(await storeTime(this.#adapter), REVIEWED_AT_ONCE);
-      for (const hold of holds) await this.#review(hold);
-      count = holds.length;
+      const references = await this.#port.due(await storeTime(this.#adapter), REVIEWED_AT_ONCE);
+      for (const reference of references) await this.#review(reference);
+      count = references.length;
     }
   }
 
   /** The commit is durable, so a failure here is left to the timed review. */
-  async #reviewNow(holds: Hold[]): Promise<void> {
-    for (const hold of holds) await this.#review(hold).catch(() => {});
+  async #reviewNow(references: FileReference[]): Promise<void> {
+    for (const reference of references) await this.#review(reference).catch(() => {});
   }
 
-  async #review(hold: Hold): Promise<void> {
-    const task = hold.holder === UPLOAD ? undefined : await this.#records.get("tasks", hold.holder);
-    if (!task?.attachments?.some(({ id }) => id === hold.fileId)) return this.#port.release(hold);
+  async #review(reference: FileReference): Promise<void> {
+    const task = reference.referrer === UPLOAD ? undefined : await this.#records.get("tasks", reference.referrer);
+    if (!task?.attachments?.some(({ id }) => id === reference.fileId)) return this.#port.release(reference);
     // From here on the file lives and dies with its tasks, so that erasing the last of them erases it.
-    await this.#port.release({ ...hold, holder: UPLOAD });
-    await this.#port.reschedule(hold, null);
+    await this.#port.release({ ...reference, referrer: UPLOAD });
+    await this.#port.reschedule(reference, null);
   }
 
-  async #hold(hold: Hold, { file, owner }: StoredFile, forMs: number): Promise<boolean> {
-    return this.#port.hold(
-      hold,
+  async #addReference(reference: FileReference, { file, owner }: StoredFile, forMs: number): Promise<boolean> {
+    return this.#port.addReference(
+      reference,
       JSON.stringify({ format: FORMAT, file, owner }),
       (await storeTime(this.#adapter)) + forMs,
     );

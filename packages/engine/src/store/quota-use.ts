@@ -23,8 +23,8 @@ export class QuotaUse {
   }
 
   /** Why no more may be spent for this task, if a quota on cost is used up. */
-  async excess(subject: Subject, now: number, catalogVersion?: string): Promise<Notice | undefined> {
-    const { allowances } = await this.#controls.of(subject, now, catalogVersion);
+  async excess(subject: Subject, now: number, configVersion?: string): Promise<Notice | undefined> {
+    const { allowances } = await this.#controls.of(subject, now, configVersion);
     const costs = allowances.flatMap(({ quota, per, cost }) => (cost ? { quota, per, ...cost } : []));
     if (costs.length === 0) return undefined;
     const { usedOf } = await this.#look(costs, now);

@@ -40,7 +40,7 @@ async function list(tasks: Adapter["tasks"], writer: Writer, keyed: KeyedTool[])
       for (const one of keyed) listSpelling(shared, one);
       return shared;
     };
-    const shared = listedOn((await tasks.look({ keys: listedOn(new Map()).unread.keys })).holders);
+    const shared = listedOn((await tasks.look({ keys: listedOn(new Map()).unread.keys })).sharedKeys);
     if (shared.changed.size === 0 || (await writer.commit(commitOfKeys(taskId, shared), era))) return;
   }
 }
@@ -50,8 +50,8 @@ function commitOfKeys(taskId: string, { reliedOn, changed }: Shared): Commit {
   return {
     id: mintToken(),
     taskId,
-    conditions: { seq: 0, head: "", holders: reliedOn, ceilings: [] },
-    holders: changed,
+    conditions: { seq: 0, head: "", sharedKeys: reliedOn, ceilings: [] },
+    sharedKeys: changed,
     state: { id: taskId } as TaskState,
     events: [],
     records: [],

@@ -13,7 +13,7 @@ export class VersionedCopy<Value extends object> {
     this.#read = read;
   }
 
-  /** A snapshot's `catalogVersion` saves asking the store. If that is out of date, the result may be of another. */
+  /** A snapshot's `configVersion` saves asking the store. If that is out of date, the result may be of another. */
   async at(knownVersion?: string): Promise<Versioned<Value>> {
     for (let version = knownVersion ?? (await this.#version()); ; ) {
       if (this.#copy?.version === version) return this.#copy;

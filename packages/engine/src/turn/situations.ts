@@ -40,9 +40,9 @@ export class Situations {
     const settings = this.#settings;
     const [agent, catalog, { transcript, history }, { allowances }] = await Promise.all([
       this.#store.catalog.agent(agentVersion),
-      this.#store.catalog.tools(snapshot.catalogVersion),
+      this.#store.catalog.tools(snapshot.configVersion),
       this.transcripts.of(snapshot),
-      this.#store.controls.of(subjectOf(state), snapshot.now, snapshot.catalogVersion),
+      this.#store.controls.of(subjectOf(state), snapshot.now, snapshot.configVersion),
     ]);
     if (agent.tools.length > 0 && !catalog.published) return undefined;
 

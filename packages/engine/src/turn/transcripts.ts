@@ -11,7 +11,7 @@ const READ_AT_ONCE = 10;
 interface Conversation {
   transcript: Transcript;
   /** The earlier tasks of its thread, as they were stored at this version. Every erasure makes a new version. */
-  thread?: { history: Transcript[]; bytes: number; catalogVersion: string };
+  thread?: { history: Transcript[]; bytes: number; configVersion: string };
 }
 
 /** Conversations, folded from their journals. */
@@ -30,7 +30,7 @@ export class Transcripts {
   }
 
   /** A task's own, exactly as far as this state, and those of its thread's earlier tasks. */
-  async of({ state, catalogVersion }: Snapshot): Promise<{ transcript: Transcript; history: Transcript[] }> {
+  async of({ state, configVersion }: Snapshot): Promise<{ transcript: Transcript; history: Transcript[] }> {
     let fold = await this.#folds.through(state.id, state);
     if (fold.head !== state.head) {
       // Another job has folded further than this state, and the model must not be shown those events.
@@ -38,8 +38,8 @@ export class Transcripts {
       fold = await this.#folds.through(state.id, state);
     }
     const { value } = fold;
-    if (value.transcript.earlier && value.thread?.catalogVersion !== catalogVersion) {
-      const thread = { ...(await this.#readThread(value.transcript.earlier)), catalogVersion };
+    if (value.transcript.earlier && value.thread?.configVersion !== configVersion) {
+      const thread = { ...(await this.#readThread(value.transcript.earlier)), configVersion };
       // Another job may have folded more of the journal meanwhile, and its fold must not be replaced.
       if (this.#folds.kept(state.id) === fold) this.#folds.keep(state.id, { ...fold, value: { ...value, thread } });
       return { transcript: value.transcript, history: thread.history };

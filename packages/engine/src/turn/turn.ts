@@ -91,10 +91,10 @@ async function createChild({ tasks }: Store, job: TakenJob): Promise<void> {
 /** A model call that a quota on cost has no room for becomes the task's ending. */
 async function withinQuotas(
   store: Store,
-  { state, now, catalogVersion }: Snapshot,
+  { state, now, configVersion }: Snapshot,
   planned: PlannedCall | Ending,
 ): Promise<PlannedCall | Ending> {
-  const excess = "request" in planned && (await store.quotaUse.excess(subjectOf(state), now, catalogVersion));
+  const excess = "request" in planned && (await store.quotaUse.excess(subjectOf(state), now, configVersion));
   if (!excess) return planned;
   return { error: { ...excess, message: `${excess.message} Resume the task once the quota has room again.` } };
 }

@@ -2,7 +2,7 @@ import type { Inbox } from "@rienda/protocol/inbox";
 import { Collection, Listing, type Page, type Paging, type Search, type Values } from "./collection.ts";
 import { type ClientOptions, Http, path, type RequestOptions } from "./http.ts";
 import type { SubmitOptions } from "./tasks.ts";
-import { admit, Tasks } from "./tasks.ts";
+import { postTask, Tasks } from "./tasks.ts";
 import { Tools } from "./tools.ts";
 import type * as t from "./types.ts";
 
@@ -109,7 +109,7 @@ export class Files {
 export class Triggers extends Listing<t.Trigger> {
   /** Runs a schedule now. */
   async run(name: string, options?: SubmitOptions): Promise<t.Task> {
-    return admit(this.http, this.routeOf(name, "/runs"), {}, options);
+    return postTask(this.http, this.routeOf(name, "/runs"), {}, options);
   }
 }
 

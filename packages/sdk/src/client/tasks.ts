@@ -39,14 +39,14 @@ const RECONNECT_MS = 500;
 /** Shorter than the idle time-out of common proxies. */
 const WAIT_SECONDS = 25;
 
-export function admit(http: Http, route: string, body: unknown, options: SubmitOptions = {}): Promise<Task> {
+export function postTask(http: Http, route: string, body: unknown, options: SubmitOptions = {}): Promise<Task> {
   const headers = { "idempotency-key": options.idempotencyKey ?? randomId(), ...options.headers };
   return http.json("POST", route, { body, headers, signal: options.signal, isRepeatable: true });
 }
 
 export class Tasks extends Collection<Task, TaskFilters> {
   submit(submission: Submission, options?: SubmitOptions): Promise<Task> {
-    return admit(this.http, this.route, submission, options);
+    return postTask(this.http, this.route, submission, options);
   }
 
   /** Submits a task and waits for it. A task that fails is returned, not thrown. */
@@ -107,7 +107,7 @@ export class Tasks extends Collection<Task, TaskFilters> {
 
   /** The model reads it at its next step, and the task does not end before that. */
   async sendMessage(id: string, message: Message, options?: SubmitOptions): Promise<Task> {
-    return admit(this.http, this.routeOf(id, "/messages"), message, options);
+    return postTask(this.http, this.routeOf(id, "/messages"), message, options);
   }
 
   cancel(id: string, { abort, ...options }: CancelOptions = {}): Promise<Task> {

@@ -4,7 +4,7 @@ import type { Json } from "../tool.ts";
 import { Listing } from "./collection.ts";
 import { ApiError, type RequestOptions, randomId } from "./http.ts";
 import { messagesIn } from "./sse.ts";
-import { admit, type SubmitOptions } from "./tasks.ts";
+import { postTask, type SubmitOptions } from "./tasks.ts";
 import type { DirectCall, Finding, Task, Tool, ToolSwitches } from "./types.ts";
 
 type Args = { [key: string]: Json };
@@ -57,7 +57,7 @@ export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
   /** Starts a task of this one call, under the same policy as an agent's. */
   async call(name: string, call: DirectCall = {}, options?: SubmitOptions): Promise<Task> {
     refuseRounded(call.args);
-    return admit(this.http, this.routeOf(name, "/calls"), call, options);
+    return postTask(this.http, this.routeOf(name, "/calls"), call, options);
   }
 
   /** The enabled tools, for `generateText` or `streamText`. A gated call waits; one that is aborted can be rejoined. */
@@ -75,12 +75,12 @@ export class Tools extends Listing<Tool, unknown, { errors: Finding[] }> {
       inputSchema: {
         "~standard": { version: 1, vendor: "rienda", validate, jsonSchema: { input: schema, output: schema } },
       },
-      execute: (args, options) => this.#inTurn(name, args, options?.abortSignal),
+      execute: (args, options) => this.#inSequence(name, args, options?.abortSignal),
     };
   }
 
-  /** The gateway takes identical calls that overlap for one, so those that are known to be two take turns. */
-  async #inTurn(name: string, args: Args, signal: AbortSignal | undefined): Promise<Json> {
+  /** The gateway takes identical calls that overlap for one, so those that are known to be two run in sequence. */
+  async #inSequence(name: string, args: Args, signal: AbortSignal | undefined): Promise<Json> {
     refuseRounded(args);
     const key = JSON.stringify([name, args], (_key, value: Json) =>
       value && typeof value === "object" && !Array.isArray(value)

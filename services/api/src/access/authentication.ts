@@ -38,7 +38,7 @@ export async function confirmAccess({
 }
 
 /** Whether this is how `authenticate` or `confirmAccess` turns a caller away. */
-export function isTurnedAway(error: unknown): error is RiendaError {
+export function isAccessRefused(error: unknown): error is RiendaError {
   const codes = ["missing_key", "invalid_key", "session_ended", "forbidden", "issuer_unavailable"];
   return error instanceof RiendaError && codes.includes(error.code);
 }

@@ -77,7 +77,7 @@ function entryOf({ users, nameClaim }: OidcConfig, name: string): OidcConfig["us
 }
 
 /** Gives a person the roles that the configuration has for them now, and refuses one who has none. */
-export function admit(config: OidcConfig, person: NamedPerson): Caller {
+export function requireRoles(config: OidcConfig, person: NamedPerson): Caller {
   const { name } = person;
   const entry = entryOf(config, name);
   const groups = [...new Set([...person.groups, ...(entry?.groups ?? [])])];

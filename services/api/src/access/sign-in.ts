@@ -6,13 +6,13 @@ import type { Api } from "../context.ts";
 import { problem, problemResponse, storeUnavailable } from "../http/problems.ts";
 import type { HttpContext } from "../http/route.ts";
 import { ATTEMPT_MINUTES, keepAttempt, ownAddress, takeAttempt } from "./attempts.ts";
-import { bearerOf, isTurnedAway } from "./authentication.ts";
+import { bearerOf, isAccessRefused } from "./authentication.ts";
 import { publicUrl, refuseOtherOrigins } from "./browser.ts";
 import { identityOf } from "./caller.ts";
 import { failurePage } from "./failure-page.ts";
 import type { Issuer } from "./issuer.ts";
 import { callerOfKey } from "./keys.ts";
-import { admit } from "./people.ts";
+import { requireRoles } from "./people.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { callerOfSession, endSession, openKeySession, openPersonSession } from "./sessions.ts";
 
@@ -64,7 +64,7 @@ async function sessionView(api: Api, http: HttpContext): Promise<SessionView> {
     const caller = await callerOfSession(api, http);
     return { identity: caller ? identityOf(caller) : null, reason: null, issuer };
   } catch (error) {
-    if (!isTurnedAway(error)) throw error;
+    if (!isAccessRefused(error)) throw error;
     return { identity: null, reason: messageOf(error), issuer };
   }
 }
@@ -103,7 +103,7 @@ async function returnFromIssuer(api: Api, http: HttpContext): Promise<Response> 
       );
     }
     const person = await issuer.finishSignIn(new URL(base + CALLBACK_PATH + new URL(http.req.url).search), attempt);
-    const { name, roles } = admit(issuer.config, person);
+    const { name, roles } = requireRoles(issuer.config, person);
     await openPersonSession(api, http, issuer.config, person);
     api.log.info({ person: name, roles }, "A person signed in.");
     return http.redirect(origin + returnTo, 303);

@@ -2,9 +2,9 @@ import { isFinal, type TaskState, waitOf } from "@rienda/core";
 import { digest, type JsonObject, type TaskEvent } from "@rienda/protocol";
 import { narrate } from "@rienda/protocol/narrate";
 import { Story } from "@rienda/protocol/story";
-import { type Admitted, admitCall } from "../admission.ts";
 import { follow } from "../following.ts";
 import type { Handling } from "../http/route.ts";
+import { type Accepted, acceptCall } from "../intake.ts";
 
 const PROGRESS_MS = 5000;
 /** An uncollected result is out of date after this, unless an effect may lie behind it. */
@@ -37,16 +37,16 @@ function isOld({ finishedAt }: TaskState, now: number): boolean {
   return finishedAt !== null && now - finishedAt > FRESH_MS;
 }
 
-async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCall): Promise<Admitted> {
+async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCall): Promise<Accepted> {
   const request = digest([call.tool, call.args, ...(call.metadata ? [call.metadata] : [])]);
   const key = digest(["gateway", caller.name, call.idempotencyKey ?? [request]]);
   const applicant = { api, caller, idempotency: { key, request }, traceparent: call.traceparent };
-  const admitted = await admitCall(applicant, call.tool, call.args, call.metadata);
-  const { state } = admitted;
+  const accepted = await acceptCall(applicant, call.tool, call.args, call.metadata);
+  const { state } = accepted;
   const changedNothing = call.isRead || NOTHING_RAN.includes(state.error?.code ?? "");
-  if (call.idempotencyKey || !changedNothing || !isOld(state, admitted.now)) return admitted;
+  if (call.idempotencyKey || !changedNothing || !isOld(state, accepted.now)) return accepted;
   await api.store.gatewayWaits.release(state);
-  return admitCall(applicant, call.tool, call.args, call.metadata);
+  return acceptCall(applicant, call.tool, call.args, call.metadata);
 }
 
 /**

@@ -29,8 +29,12 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<Bu
   });
 }
 
-export async function readJsonBody(request: IncomingMessage, settings: Settings, holdsFile = false): Promise<unknown> {
-  const base64Bytes = holdsFile ? Math.ceil(settings.RIENDA_MAX_FILE_BYTES / 3) * 4 : 0;
+export async function readJsonBody(
+  request: IncomingMessage,
+  settings: Settings,
+  containsFile = false,
+): Promise<unknown> {
+  const base64Bytes = containsFile ? Math.ceil(settings.RIENDA_MAX_FILE_BYTES / 3) * 4 : 0;
   const bytes = await readBody(request, settings.RIENDA_MAX_BODY_BYTES + base64Bytes);
   return parseBody(bytes, request.headers["content-type"], settings);
 }

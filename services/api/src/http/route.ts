@@ -38,7 +38,7 @@ interface Description {
   /** Whether it takes a file as a form, or answers with one. */
   file?: "taken" | "given";
   /** Whether its JSON may hold a file, and so be that much larger. */
-  holdsFile?: true;
+  containsFile?: true;
   /** Whether it answers with server-sent events, besides JSON or instead of it. */
   streams?: "too" | "only";
 }
@@ -69,7 +69,7 @@ export function route<
       const body = (description.body &&
         validated(
           description.body,
-          await readJsonBody(http.env.incoming, api.settings, description.holdsFile),
+          await readJsonBody(http.env.incoming, api.settings, description.containsFile),
           "body",
         )) as z.output<Body>;
       const [id = ""] = Object.values(http.req.param());

@@ -11,8 +11,8 @@ import {
   toolSwitchesSchema,
 } from "@rienda/protocol/api";
 import { z } from "zod";
-import { admissionHeaders, admitCall, applicantOf } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
+import { acceptCall, applicantOf, intakeHeaders } from "../intake.ts";
 import { findTool } from "../lookup.ts";
 import { answerWithTask } from "../task-views.ts";
 
@@ -117,14 +117,14 @@ export const catalogRoutes: Route[] = [
       summary: "Call one tool, as a task with no agent, under the same policy",
       roles: ["caller"],
       status: 202,
-      headers: admissionHeaders,
+      headers: intakeHeaders,
       query: waitQuery,
       body: directCallSchema,
       response: taskSchema,
     },
     async (handling) => {
       const { args, metadata } = handling.body;
-      const snapshot = await admitCall(applicantOf(handling), handling.id, args, metadata);
+      const snapshot = await acceptCall(applicantOf(handling), handling.id, args, metadata);
       return answerWithTask(handling, snapshot);
     },
   ),

@@ -4,7 +4,6 @@ import { pageOf } from "@rienda/protocol/api";
 import { type ChatRequest, chatMessageSchema, chatRequestSchema } from "@rienda/protocol/chat";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { admitTask } from "../admission.ts";
 import { type Chunk, Narrator } from "../chat/chunks.ts";
 import type { FilePart } from "../chat/files.ts";
 import { filesOfParts, ONLY_FILES } from "../chat/files.ts";
@@ -13,6 +12,7 @@ import type { Api } from "../context.ts";
 import { follow } from "../following.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, pageQuery, type Route, route } from "../http/route.ts";
+import { acceptTask } from "../intake.ts";
 
 /** A page loads its messages and then resumes. An answer that ends between the two must not be missed by both. */
 const REPLAYED_FOR_MS = 30_000;
@@ -73,7 +73,7 @@ async function taskFor({ api, caller, body, http }: Handling<unknown, ChatReques
   const key = digest(["chat", caller.name, threadId, messageId, input, ...files.map(({ url }) => url)]);
   const applicant = { api, caller, idempotency: { key, request: key }, traceparent: http.req.header("traceparent") };
   const submission = { ...particulars, input, threadId, stream: true };
-  return (await admitTask(applicant, submission, () => filesOfParts(applicant, files))).state;
+  return (await acceptTask(applicant, submission, () => filesOfParts(applicant, files))).state;
 }
 
 function streamOf(handling: Handling<unknown, unknown>, taskId: string): Response {
@@ -104,7 +104,7 @@ export const chatRoutes: Route[] = [
       summary: "Submit a chat's last message as a task, and stream it as an AI SDK UI message",
       roles: ["submitter"],
       streams: "only",
-      holdsFile: true,
+      containsFile: true,
       body: chatRequestSchema,
       response: z.never(),
     },

@@ -1,11 +1,11 @@
 import type { Command } from "@rienda/core";
 import { reachesAgent } from "@rienda/core";
 import { messageSchema, taskSchema } from "@rienda/protocol/api";
-import { admissionHeaders, applicantOf } from "../admission.ts";
 import { findAttachments } from "../files/access.ts";
 import { problem } from "../http/problems.ts";
 import type { Route } from "../http/route.ts";
 import { route, waitQuery } from "../http/route.ts";
+import { applicantOf, intakeHeaders } from "../intake.ts";
 import { answerWithTask, carryOut, findTask, requireCommand } from "../task-views.ts";
 
 export const messageRoutes: Route[] = [
@@ -17,7 +17,7 @@ export const messageRoutes: Route[] = [
       summary: "Tell a running task something",
       roles: ["submitter", "operator"],
       status: 202,
-      headers: admissionHeaders,
+      headers: intakeHeaders,
       query: waitQuery,
       body: messageSchema,
       response: taskSchema,

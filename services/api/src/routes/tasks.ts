@@ -1,4 +1,4 @@
-import { type Command, namesOf, reportOf, seesWholeTask, Transcript } from "@rienda/core";
+import { type Command, namesOf, seesWholeTask, Transcript, taskReportOf } from "@rienda/core";
 import type { Snapshot } from "@rienda/engine";
 import { hasRole, TASK_STATUSES } from "@rienda/protocol";
 import {
@@ -12,9 +12,9 @@ import {
 } from "@rienda/protocol/api";
 import { z } from "zod";
 import { checkBudgetRaise, excerptFor } from "../access/reach.ts";
-import { admissionHeaders, admitTask, applicantOf, checkCostCap } from "../admission.ts";
 import { type Handling, type Route, route, waitQuery } from "../http/route.ts";
 import { mergedPages, searchOf, searchQuery } from "../http/search.ts";
+import { acceptTask, applicantOf, checkCostCap, intakeHeaders } from "../intake.ts";
 import { answerWithTask, carryOut, findTask, requireCommand, viewOf } from "../task-views.ts";
 
 async function command(
@@ -35,13 +35,13 @@ export const taskRoutes: Route[] = [
       summary: "Submit a task",
       roles: ["submitter"],
       status: 202,
-      headers: admissionHeaders,
+      headers: intakeHeaders,
       query: waitQuery,
       body: submissionSchema,
       response: taskSchema,
     },
     async (handling) =>
-      answerWithTask(handling, await admitTask(applicantOf(handling), handling.body), handling.body.input),
+      answerWithTask(handling, await acceptTask(applicantOf(handling), handling.body), handling.body.input),
   ),
 
   route(
@@ -105,7 +105,10 @@ export const taskRoutes: Route[] = [
       const { state } = await findTask(handling, handling.id);
       const { events } = await handling.api.store.tasks.journal(state.id, 0, state.seq);
       const excerpt = await excerptFor(handling.api, handling.caller, state);
-      return reportOf(new Transcript().extend(excerpt?.ofEvents(events) ?? events), excerpt?.ofState(state) ?? state);
+      return taskReportOf(
+        new Transcript().extend(excerpt?.ofEvents(events) ?? events),
+        excerpt?.ofState(state) ?? state,
+      );
     },
   ),
 

@@ -4,11 +4,11 @@ import type { Trigger } from "@rienda/project";
 import { iso, isoOrNull } from "@rienda/protocol";
 import type { TriggerView } from "@rienda/protocol/api";
 import { pageOf, taskSchema, triggerSchema } from "@rienda/protocol/api";
-import { admissionHeaders, applicantOf } from "../admission.ts";
 import type { Api } from "../context.ts";
 import { problem } from "../http/problems.ts";
 import type { Route } from "../http/route.ts";
 import { route, waitQuery } from "../http/route.ts";
+import { applicantOf, intakeHeaders } from "../intake.ts";
 import { answerWithTask } from "../task-views.ts";
 import { fire, scheduledInput, tasksOf } from "../triggers/firing.ts";
 
@@ -48,7 +48,7 @@ export const triggerRoutes: Route[] = [
       summary: "Run a schedule now, whatever its overlap",
       roles: ["operator"],
       status: 202,
-      headers: admissionHeaders,
+      headers: intakeHeaders,
       query: waitQuery,
       response: taskSchema,
     },

@@ -15,10 +15,10 @@ import {
 import { type CatalogTool, digest, type Undoing } from "@rienda/protocol";
 import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
 import { z } from "zod";
-import { type Admitted, type Applicant, admit, directCall, requireEnabled } from "../admission.ts";
 import { findEffect, obstacleToTakingBack, obstacleToUndo, viewOfEffect } from "../effect-views.ts";
 import { problem } from "../http/problems.ts";
 import { type Handling, jsonResponse, type Route, route, waitQuery } from "../http/route.ts";
+import { type Accepted, type Applicant, accept, directCall, requireEnabled } from "../intake.ts";
 import { answerWithTask } from "../task-views.ts";
 
 /** How long the answer to a freeing is held for a tool worker to take its call. */
@@ -36,13 +36,13 @@ type Check = (aftermath: Aftermath, tool: CatalogTool | undefined) => Promise<Pi
  * Starts the task that undoes an effect or frees its key. Whoever asks, and however often, there is one such task at a
  * time. One that came to nothing makes way for the next.
  */
-async function takeBack(asking: Asking, effect: EffectRecord, wish: Wish, check: Check): Promise<Admitted> {
+async function takeBack(asking: Asking, effect: EffectRecord, wish: Wish, check: Check): Promise<Accepted> {
   const { api, caller, http } = asking;
   const { tool: name, key } = wish.byHand ? keyFreeingOf(effect) : undoOf(effect);
   const idempotency = { key: digest([key]), request: "" };
   const applicant: Applicant = { api, caller, idempotency, traceparent: http.req.header("traceparent") };
-  const start = (): Promise<Admitted> =>
-    admit(applicant, async () => {
+  const start = (): Promise<Accepted> =>
+    accept(applicant, async () => {
       const tool = (await api.store.catalog.tools()).tools.get(effect.tool);
       const served = await check(await viewOfEffect(api, effect), tool);
       return {
@@ -52,21 +52,21 @@ async function takeBack(asking: Asking, effect: EffectRecord, wish: Wish, check:
       };
     });
 
-  let admitted = await start();
-  if (admitted.isRepeat && isFinal(admitted.state) && !admitted.state.effects.some(isUnsettled)) {
+  let accepted = await start();
+  if (accepted.isRepeat && isFinal(accepted.state) && !accepted.state.effects.some(isUnsettled)) {
     const { undoneBy, keyFreed } = await viewOfEffect(api, effect);
     if (!(wish.byHand ? keyFreed : undoneBy)) {
-      await api.store.tasks.freeIdempotencyKey(admitted.state);
-      admitted = await start();
+      await api.store.tasks.freeIdempotencyKey(accepted.state);
+      accepted = await start();
     }
   }
-  if (!admitted.isRepeat) return admitted;
-  refuseOtherWish(admitted, wish);
+  if (!accepted.isRepeat) return accepted;
+  refuseOtherWish(accepted, wish);
   // Whoever repeats another's request has asked for it too, and so cannot approve it.
-  return { ...admitted, ...(await api.store.tasks.execute(admitted.state.id, { type: "askAgain", by: caller.name })) };
+  return { ...accepted, ...(await api.store.tasks.execute(accepted.state.id, { type: "askAgain", by: caller.name })) };
 }
 
-function refuseOtherWish({ state }: Admitted, { note, releaseKey }: Wish): void {
+function refuseOtherWish({ state }: Accepted, { note, releaseKey }: Wish): void {
   const first: Partial<Undoing> = state.undoes ?? {};
   const field =
     releaseKey !== undefined && releaseKey !== first.releaseKey ? "releaseKey" : note && note !== first.note && "note";
@@ -87,7 +87,7 @@ async function requireHeldKey({ api }: Asking, effect: EffectRecord): Promise<vo
   const name = key === null || originalToolOf(tool) !== tool ? undefined : ledgerKey(tool, key);
   const { tasks } = api.store.adapter;
   const holder =
-    name && unlessExpired((await tasks.look({ keys: [name] })).holders.get(name), (await tasks.read("")).now);
+    name && unlessExpired((await tasks.look({ keys: [name] })).sharedKeys.get(name), (await tasks.read("")).now);
   if (!holder || holder.effectId !== id)
     throw problem(
       "key_not_held",
@@ -111,12 +111,12 @@ export const undoRoutes: Route[] = [
     },
     async (handling) => {
       const effect = await findEffect(handling);
-      const admitted = await takeBack(handling, effect, handling.body, async (aftermath, tool) => {
+      const accepted = await takeBack(handling, effect, handling.body, async (aftermath, tool) => {
         const obstacle = obstacleToUndo(effect, aftermath, tool);
         if (obstacle) throw problem("not_undoable", ...obstacle);
         return requireEnabled(tool as CatalogTool);
       });
-      return answerWithTask(handling, admitted);
+      return answerWithTask(handling, accepted);
     },
   ),
 
@@ -135,11 +135,11 @@ export const undoRoutes: Route[] = [
     async (handling) => {
       const effect = await findEffect(handling);
       const wish = { note: handling.body.note, releaseKey: true, byHand: true as const };
-      const admitted = await takeBack(handling, effect, wish, async (_aftermath, tool) => {
+      const accepted = await takeBack(handling, effect, wish, async (_aftermath, tool) => {
         await requireHeldKey(handling, effect);
         return { pool: (tool ?? effect).pool, timeoutMs: 0 };
       });
-      const task = await answerWithTask({ ...handling, query: { wait: FREEING_WAIT_SECONDS } }, admitted);
+      const task = await answerWithTask({ ...handling, query: { wait: FREEING_WAIT_SECONDS } }, accepted);
       if (task.error) throw problem("key_not_held", task.error.message, `Read ${task.id} to see what stopped it.`);
       return task.status === "succeeded" ? undefined : jsonResponse(task, 202);
     },

@@ -3,9 +3,9 @@ import type { Trigger } from "@rienda/project";
 import type { Json } from "@rienda/protocol";
 import { digest, iso } from "@rienda/protocol";
 import { FIRST_ADMIN } from "../access/caller.ts";
-import type { Admitted, Applicant } from "../admission.ts";
-import { admitTask } from "../admission.ts";
 import type { Api } from "../context.ts";
+import type { Accepted, Applicant } from "../intake.ts";
+import { acceptTask } from "../intake.ts";
 import { memoryScopeOf } from "./memory-scope.ts";
 
 export function ownerOf({ name }: Trigger): string {
@@ -30,13 +30,13 @@ export function fire(
   occasion: Json,
   input: Json,
   { traceparent, ...how }: Partial<Pick<Applicant, "traceparent" | "runBy" | "dueAt">> = {},
-): Promise<Admitted> {
+): Promise<Accepted> {
   const { name, agent, metadata, budget } = trigger;
   // Whoever writes rienda.yaml also writes the agent, and so may raise its budget.
   const caller = { ...FIRST_ADMIN, name: ownerOf(trigger) };
   const idempotency = { key: digest(["trigger", name, occasion]), request: "" };
   const applicant = { api, caller, idempotency, traceparent, ...how, isSchedule: trigger.schedule !== undefined };
-  return admitTask(applicant, { agent, input, metadata, budget, memoryScope: memoryScopeOf(trigger, input) });
+  return acceptTask(applicant, { agent, input, metadata, budget, memoryScope: memoryScopeOf(trigger, input) });
 }
 
 export function scheduledInput({ name, input }: Trigger, time: number): Json {

@@ -142,13 +142,13 @@ function read(
     return invalid(
       `An answer in prose is not accepted. Call the tool ${FINISH} with output, evidence and limitations.`,
     );
-  if (holdsCall(situation, text) && !transcript.steps.some(({ feedback }) => feedback?.text === CALL_IN_TEXT))
+  if (containsCall(situation, text) && !transcript.steps.some(({ feedback }) => feedback?.text === CALL_IN_TEXT))
     return { advice: CALL_IN_TEXT };
   return checkOutput(situation, text) ?? { output: text, ...accountOf(transcript, state) };
 }
 
 /** Small models write calls into their text, and make up results. Prose is never executed. */
-function holdsCall({ offer }: Situation, text: string): boolean {
+function containsCall({ offer }: Situation, text: string): boolean {
   if (/<\/?tool_(call|response)>|<function=|\[TOOL_CALLS\]/.test(text)) return true;
   const bracketed = /[[{].*[\]}]/s.exec(text.slice(0, 10_000))?.[0];
   if (!bracketed) return false;
@@ -188,7 +188,7 @@ function warningsFor(
       message: `The provider counted ${counted} input tokens where about ${promptEstimate} were sent, so it may have dropped part of the prompt. Set the agent's contextWindow to the server's real one.`,
     });
   }
-  if (answerText && !situation.agent.output && holdsCall(situation, answerText)) {
+  if (answerText && !situation.agent.output && containsCall(situation, answerText)) {
     warnings.push({
       code: "call_in_text",
       message:

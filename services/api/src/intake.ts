@@ -23,7 +23,7 @@ import { problem } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
 import { findAgent, findTool } from "./lookup.ts";
 
-export const admissionHeaders = z.object({
+export const intakeHeaders = z.object({
   "idempotency-key": z
     .string()
     .min(1)
@@ -66,15 +66,15 @@ export function applicantOf({ api, caller, body, http }: Handling<unknown, unkno
   return { api, caller, idempotency, traceparent: http.req.header("traceparent") };
 }
 
-export interface Admitted extends Snapshot {
+export interface Accepted extends Snapshot {
   isRepeat: boolean;
 }
 
 /** Creates a task, unless the request repeats an earlier one. A repeat is answered even if a new task would be refused. */
-export async function admit(
+export async function accept(
   { api, caller, idempotency, traceparent }: Applicant,
   describe: () => Promise<Particulars>,
-): Promise<Admitted> {
+): Promise<Accepted> {
   const { tasks, adapter } = api.store;
   const id = mintTaskId();
   let snapshot = idempotency ? await tasks.readByKey(idempotency.key) : undefined;
@@ -103,18 +103,18 @@ export async function admit(
 
 /** A look at a quota forgets what is older than its window, so it must go by the store's time. */
 async function checkQuotas({ store }: Api, spec: TaskSpec): Promise<void> {
-  const { now, catalogVersion } = await store.adapter.tasks.read(spec.id);
-  const excess = await store.quotaUse.excess(subjectOf(spec), now, catalogVersion);
+  const { now, configVersion } = await store.adapter.tasks.read(spec.id);
+  const excess = await store.quotaUse.excess(subjectOf(spec), now, configVersion);
   if (excess) throw problem("quota_exceeded", excess.message, "Submit it once the quota has room, or has been raised.");
 }
 
-export function admitTask(
+export function acceptTask(
   applicant: Applicant,
   submission: Submission,
   filesOf = (): Promise<StoredFile[]> => findAttachments(applicant, submission.attachments),
-): Promise<Admitted> {
+): Promise<Accepted> {
   const { api, caller } = applicant;
-  return admit(applicant, async () => {
+  return accept(applicant, async () => {
     const agent = findAgent(api, caller, submission.agent);
     checkBudgetRaise(caller, agent.budget, submission.budget);
     const budget = { ...agent.budget, ...submission.budget };
@@ -159,13 +159,13 @@ function checkScope({ project }: Api, agent: Agent, { memoryScope, threadId }: S
 }
 
 /** A task with no agent, of this one call. */
-export function admitCall(
+export function acceptCall(
   applicant: Applicant,
   name: string,
   args: JsonObject,
   metadata: JsonObject = {},
-): Promise<Admitted> {
-  return admit(applicant, async () =>
+): Promise<Accepted> {
+  return accept(applicant, async () =>
     directCall(requireEnabled(await findTool(applicant.api, applicant.caller, name)), args, metadata),
   );
 }

@@ -6,7 +6,7 @@ import { request } from "./client.ts";
 import { useAction } from "./queries.ts";
 
 /** Starts a task. Sending the same body again after a lost answer finds the first task, and starts no twin. */
-export function useAdmission(
+export function useSubmission(
   path: string,
   onStarted?: (task: TaskView) => void,
 ): UseMutationResult<TaskView, Error, object> {

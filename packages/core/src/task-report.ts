@@ -43,7 +43,7 @@ function abridged(lines: string[]): string[] {
   return [...lines.slice(0, MAX_LINES), `${lines.length - MAX_LINES} more are in the report's trace.`];
 }
 
-export function reportOf(transcript: Transcript, state: TaskState): Report {
+export function taskReportOf(transcript: Transcript, state: TaskState): Report {
   const { output, evidence, limitations } = state.answer ?? unfinished(transcript, state);
   const result = { objective: transcript.input, trace: transcript.trace(), final: output };
   return { kind: "agent", seed: state.seed, result, evidence, limitations };

@@ -15,7 +15,7 @@ function cells({ passed, runs, rate, interval: [low, high], costPerSuccessUsd: c
   return [`${passed}/${runs}`, percent(rate), `${percent(low)} to ${percent(high)}`, money];
 }
 
-export function evalReport({ cases, total, ok, regressedOverall }: EvalResult): string[] {
+export function evalSummary({ cases, total, ok, regressedOverall }: EvalResult): string[] {
   const hasBaseline = cases.some(({ baselineRate }) => baselineRate !== null);
   const header = ["CASE", "PASSED", "RATE", "95% INTERVAL", "PER SUCCESS", ...(hasBaseline ? ["BASELINE"] : []), ""];
   const rows = cases.map((result) => [

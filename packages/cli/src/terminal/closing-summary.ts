@@ -24,7 +24,7 @@ const COLOURS = {
   queued: "cyan",
 } as const;
 
-export function closingReport({ task, effects, approvals, trace }: TaskAccount, width: number): string[] {
+export function closingSummary({ task, effects, approvals, trace }: TaskAccount, width: number): string[] {
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? ["", paint("bold", heading), ...indented(lines)] : [];
   const text = (value: Json): string[] => block(value, width - 2);

@@ -6,10 +6,10 @@ const GATHER_MS = 25;
 const MOST_AT_ONCE = 1000;
 
 /**
- * Makes the owners of a queue's waiting jobs take turns. Every job is added with one priority, so that BullMQ keeps it
- * in a sorted set, and one that is still there a moment later is given its turn as its score. Workers do nothing for it.
+ * Serves the owners of a queue's waiting jobs round-robin. Every job is added with one priority, so that BullMQ keeps it
+ * in a sorted set, and one that is still there a moment later is given its rank as its score. Workers do nothing for it.
  */
-export class Turns {
+export class FairOrder {
   readonly #redis: Scripted;
   readonly #gathered = new Map<string, [jobId: string, owner: string][]>();
 
@@ -17,8 +17,8 @@ export class Turns {
     this.#redis = redis;
   }
 
-  /** If this is lost, the job waits behind those that have a turn, until the sweeper sends it again. */
-  give(queue: string, jobId: string, owner: string): void {
+  /** If this is lost, the job waits behind those that have a rank, until the sweeper sends it again. */
+  rank(queue: string, jobId: string, owner: string): void {
     if (this.#gathered.size === 0) setTimeout(() => this.flush(), GATHER_MS).unref();
     const jobs = this.#gathered.get(queue) ?? [];
     this.#gathered.set(queue, jobs);
@@ -26,11 +26,11 @@ export class Turns {
     if (jobs.length >= MOST_AT_ONCE) this.flush();
   }
 
-  /** A request that is sent after this finds every job of this process in its turn. */
+  /** A request that is sent after this finds every job of this process ranked. */
   flush(): void {
     for (const [queue, jobs] of this.#gathered) {
       const prefix = `${QUEUE_PREFIX}:${queue}`;
-      this.#redis.riendaGiveTurns(`${prefix}:prioritized`, `${prefix}:turns`, jobs.flat()).catch(() => {});
+      this.#redis.riendaRankJobs(`${prefix}:prioritized`, `${prefix}:turns`, jobs.flat()).catch(() => {});
     }
     this.#gathered.clear();
   }

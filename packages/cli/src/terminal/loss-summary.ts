@@ -7,7 +7,7 @@ import { block, indented, inline, paint, widthOf } from "./text.ts";
 const TASKS_SHOWN = 10;
 
 /** What Rienda saw, and what to do about it. `pauseId` is that of the pause which the loss put on. */
-export function lossReport(pauseId: string, lost: LostHistory): string[] {
+export function lossSummary(pauseId: string, lost: LostHistory): string[] {
   const { since, openTasks, openTaskCount, mayBeNothing } = lost;
   const width = widthOf(process.stdout);
   const shown = openTasks.slice(0, TASKS_SHOWN).map((id) => inline(id));
