@@ -47,21 +47,21 @@ export function wideSteps(test: ContractTest): void {
 
     for (const id of calls.slice(0, 4)) await park(whole, taskId, id);
     await check(undefined, ids.slice(0, 4));
-    await park(outlining, taskId, calls[4]);
+    await park(outlining, taskId, calls[4] ?? "");
     await check(true, ids);
-    await outlining.tasks.execute(taskId, { type: "vote", approvalId: ids[0], vote: vote("ana") });
+    await outlining.tasks.execute(taskId, { type: "vote", approvalId: ids[0] ?? "", vote: vote("ana") });
     await check(true, ids.slice(1));
-    await whole.tasks.execute(taskId, { type: "vote", approvalId: ids[1], vote: vote("ana") });
+    await whole.tasks.execute(taskId, { type: "vote", approvalId: ids[1] ?? "", vote: vote("ana") });
     await check(undefined, ids.slice(2));
   });
 
   test("a wide step is owed 128 jobs at a time, and each commit sends the next", async ({ one }) => {
     const { taskId, state } = await stepOf(one, 130);
     const store = storeOn(one);
-    const [{ queue }] = owed(state).jobs;
+    const queue = owed(state).jobs[0]?.queue ?? "";
     await store.tasks.execute(taskId, { type: "tick" });
     expect((await one.queues.depth(queue)).waiting).toBe(128);
-    await park(store, taskId, state.calls[0].id);
+    await park(store, taskId, state.calls[0]?.id ?? "");
     expect((await one.queues.depth(queue)).waiting).toBe(129);
   });
 }
