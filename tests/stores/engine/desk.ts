@@ -35,6 +35,7 @@ export class Desk {
   /** What the tool does, and what it has been asked to do. With no `reconcile`, it has none. */
   pay = async (): Promise<RunOutcome> => ({ kind: "returned", value: "paid" });
   effect: ToolListing["effect"] = "irreversible";
+  key: string | null = null;
   reconcile: (() => Reconciliation["outcome"]) | undefined;
   readonly asked: ("pay" | "reconcile")[] = [];
   /** What the model was shown. It asks for `pay`, and answers once it has a result. */
@@ -170,7 +171,7 @@ export class Desk {
 
   #tool(): ServedTool {
     const handle = {
-      prepare: async (args: Json) => ({ args, key: null, facts: null, opinion: null }),
+      prepare: async (args: Json) => ({ args, key: this.key, facts: null, opinion: null }),
       execute: async () => {
         this.asked.push("pay");
         return { outcome: await this.pay() };

@@ -212,6 +212,18 @@ describe.each(["irreversible", "unknown", "idempotent"] as const)("a lost run of
   });
 });
 
+test("the doubt of an effect that has a key asks about all that was done under that key", async () => {
+  desk.key = "order-7";
+  taskId = await desk.parked();
+  await desk.decide(taskId, "approve");
+  await desk.losing(() => desk.work(taskId, 1));
+  await desk.work(taskId);
+  await desk.endPause();
+  await wait(0);
+  const [{ doubt }] = (await desk.stateOf(taskId)).effects;
+  expect(doubt?.reason).toContain('The answer is `happened` if anything was done under the key "order-7"');
+});
+
 test("an idempotent effect between two tries is not tried again unasked", async () => {
   desk.effect = "idempotent";
   taskId = await desk.parked();

@@ -5,7 +5,13 @@ import type { Decider } from "./decider.ts";
 // A store that has lost history no longer shows all that an older task has done. Any call of such a task may have run
 // already, so its effect is put in doubt before it is claimed, and runs only once someone says that it did not happen.
 
-export const MAY_HAVE_RUN = "The store lost history while this task was open, so this call may have run already.";
+const MAY_HAVE_RUN = "The store lost history while this task was open, so this call may have run already.";
+
+/** The reason of such a doubt. The store has also forgotten who held the key, so another call may have done the same thing. */
+export function mayHaveRun({ key }: Pick<Effect, "key">): string {
+  if (key === null) return MAY_HAVE_RUN;
+  return `${MAY_HAVE_RUN} The answer is \`happened\` if anything was done under the key ${JSON.stringify(key)}, even by another call or task.`;
+}
 
 /** The time of the latest loss of history, if the task began before it. */
 export function lossDuring({ state, controls: { historyLostAt } }: Decider): number | undefined {

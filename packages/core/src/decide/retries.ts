@@ -4,7 +4,7 @@ import type { CommandOf } from "../task/commands.ts";
 import { type Effect, idsOf, runsUntil } from "../task/effect.ts";
 import { effectOfCall, findCall, isFinal, isWaitingInLine } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
-import { MAY_HAVE_RUN, unclearedLoss } from "./lost-history.ts";
+import { mayHaveRun, unclearedLoss } from "./lost-history.ts";
 
 // A call may be retried only if no try of it can have changed the world, or if its tool says that a repeat is harmless.
 // Wherever neither is certain, its effect is put in doubt instead.
@@ -90,7 +90,8 @@ export function doubt(decider: Decider, effect: Effect, reason: string, until?: 
   const callbackMs = effect.callback?.forMs ?? findCall(decider.state, effect.toolCallId)?.judgement?.callbackMs ?? 0;
   const ofLostTry = lostAt + effect.terms.timeoutMs + callbackMs;
   const ofOwnTry = until ?? (effect.unreported.length > 0 ? decider.now : 0);
-  const whole = reason.includes(MAY_HAVE_RUN) ? reason : `${reason} ${MAY_HAVE_RUN}`;
+  const ofLoss = mayHaveRun(effect);
+  const whole = reason.includes(ofLoss) ? reason : `${reason} ${ofLoss}`;
   decider.emit("effect.in_doubt", {
     ...idsOf(effect),
     reason: whole,
@@ -104,7 +105,8 @@ export function doubtIfHistoryLost(decider: Decider, claim: EventData["effect.cl
   const effect = effectOfCall(decider.state, claim.toolCallId);
   if (!unclearedLoss(decider, effect)) return false;
   if (effect?.status !== "running") decider.emit("effect.suspected", claim);
-  doubt(decider, effectOfCall(decider.state, claim.toolCallId) as Effect, MAY_HAVE_RUN);
+  const suspected = effectOfCall(decider.state, claim.toolCallId) as Effect;
+  doubt(decider, suspected, mayHaveRun(suspected));
   return true;
 }
 
