@@ -100,6 +100,22 @@ test("asking again for another's undo steers it", async () => {
   expect(await steeringOf(id)).toEqual([{ people: ["olga"], through: "request" }]);
 });
 
+test.each(["is stored", "was erased"])(
+  "steering a task reaches the undo of its effect, when the task %s",
+  async (fate) => {
+    const to = fate.replace(" ", "-");
+    const steps = [calls(call("pay", { to })), ask];
+    // While the task is stored, even steering that came after the effect is known.
+    const task = await run(fate === "is stored" ? steps : steps.reverse());
+    await answer(olga, task);
+    await shop.finished(task.id);
+    const [effect] = await harness.api.effects(task.id);
+    if (fate === "was erased") await harness.api.post("/v1/erasures", { taskId: task.id, ledger: "keep" });
+    await harness.api.post(`/v1/effects/${effect.id}/undo`, {});
+    await onlyBenApproves(to);
+  },
+);
+
 test("steering a task reaches the sub-agents that it starts later", async () => {
   await answer(olga, await run([ask, calls(delegate(pay("later")))]));
   expect(await steeringOf(await onlyBenApproves("later"))).toEqual([{ people: ["olga"], through: "parent" }]);

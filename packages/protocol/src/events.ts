@@ -82,7 +82,7 @@ export interface TaskSpec {
   /** `null` for a direct call of a tool. */
   agent: { name: string; version: string } | null;
   owner: string;
-  /** Who else has had a hand in what it does. At its creation, that is whoever ran its trigger by hand. */
+  /** Who else has had a hand in what it does. At its creation, that is whoever ran its trigger by hand, or steered what it undoes. */
   steeredBy?: string[];
   input: Json;
   metadata: JsonObject;

@@ -39,8 +39,8 @@ type Teller<Type extends EventType> = (data: EventData[Type], call: CallContext)
 
 /** `null` marks the journal's bookkeeping, which says nothing. A new event does not compile until it has its row. */
 const WORDS: { [Type in EventType]: Teller<Type> | null } = {
-  "task.created": ({ owner, steeredBy }) =>
-    say("start", `Submitted by ${owner}${steeredBy ? `, run by hand by ${steeredBy.join(", ")}` : ""}`),
+  "task.created": ({ owner, steeredBy, undoes }) =>
+    say("start", `Submitted by ${owner}${steeredBy && !undoes ? `, run by hand by ${steeredBy.join(", ")}` : ""}`),
   "task.dequeued": null,
   "task.queued": ({ quota }) => say("aside", `Asked for a place in the quota ${quota}`),
   "task.admitted": null,

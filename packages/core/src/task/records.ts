@@ -18,7 +18,8 @@ type UndoRequest = Pick<Undoing, "effectId" | "note" | "releaseKey">;
 /** Approvals, questions and effects leave the task's state when they end. These records of them stay. */
 export type ApprovalRecord = Approval & Stored & { undoes?: UndoRequest };
 export type QuestionRecord = Question & Stored;
-export type EffectRecord = Effect & Stored & { erased?: true };
+/** `steeredBy` are those who had steered its task by then. They cannot approve its undo, even once the task is gone. */
+export type EffectRecord = Effect & Stored & { erased?: true; steeredBy?: string[] };
 
 /** One event with everything that it changed. */
 export interface Transition {
@@ -38,7 +39,7 @@ function storedWith(state: TaskState): Stored {
 
 /** The effect alone, without what its record says of its task. */
 export function effectOfRecord(record: EffectRecord): Effect {
-  const { format: _f, taskId: _t, owner: _o, agent: _a, metadata: _m, stem: _s, ...effect } = record;
+  const { format: _f, taskId: _t, owner: _o, agent: _a, metadata: _m, stem: _s, steeredBy: _b, ...effect } = record;
   return effect;
 }
 
@@ -72,7 +73,8 @@ export function transitions(
       transition.question = { ...storedWith(after), ...evolveQuestion(questionOf(openCall(before, event)), event) };
     }
     const effect = before && effectAfter(before, event);
-    if (effect) transition.effect = { ...storedWith(after), ...effect };
+    if (effect)
+      transition.effect = { ...storedWith(after), ...(after.steeredBy && { steeredBy: after.steeredBy }), ...effect };
     const call = before && event.type === "call.observed" ? openCall(before, event) : undefined;
     if (call?.approval && event.type === "call.observed") {
       const outcome = { isError: event.data.isError, observation: event.data.observation } as Observed;

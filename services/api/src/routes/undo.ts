@@ -12,7 +12,7 @@ import {
   undoOf,
   unlessExpired,
 } from "@rienda/core";
-import { type CatalogTool, digest, type Undoing } from "@rienda/protocol";
+import { type CatalogTool, digest, distinctPeople, type Undoing } from "@rienda/protocol";
 import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import { findEffect, obstacleToTakingBack, obstacleToUndo, viewOfEffect } from "../effect-views.ts";
@@ -45,9 +45,12 @@ async function takeBack(asking: Asking, effect: EffectRecord, wish: Wish, check:
     accept(applicant, async () => {
       const tool = (await api.store.catalog.tools()).tools.get(effect.tool);
       const served = await check(await viewOfEffect(api, effect), tool);
+      const original = await api.store.records.get("tasks", effect.taskId);
+      const steeredBy = distinctPeople([...(effect.steeredBy ?? []), ...(original?.steeredBy ?? [])]);
       return {
         ...directCall({ ...served, name }, effect.args, effect.metadata),
         ...stemmingFrom(subjectOfRecord(effect)),
+        ...(steeredBy.length > 0 && { steeredBy }),
         undoes: undoingOf(effect, { ...wish, note: wish.note || null, releaseKey: wish.releaseKey ?? false }),
       };
     });
