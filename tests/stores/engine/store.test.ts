@@ -2,6 +2,7 @@ import { EVERY_POOL } from "@rienda/protocol";
 import type { Receiver } from "@rienda/records";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { LEASE_MS } from "../../../packages/core/test/builders.ts";
+import { estimatedSizeOf } from "../../../packages/engine/src/store/outlines.ts";
 import { Desk, listing } from "./desk.ts";
 
 let desk: Desk;
@@ -19,6 +20,13 @@ test("telemetry that throws fails no commit, and holds back no job", async () =>
   expect([(await desk.stateOf(taskId)).status, desk.asked]).toEqual(["succeeded", ["pay"]]);
   expect((await desk.adapter.queues.depth("tools-default")).waiting).toBe(2);
   expect(new Set(desk.errors)).toEqual(new Set(["A commit was not traced."]));
+});
+
+test("a wide state counts against the memory for folds, even if its first call is small or it has only effects", async () => {
+  const state = await desk.stateOf(await desk.parked());
+  const large = Array(100).fill({ facts: "x".repeat(60_000) });
+  for (const lists of [{ calls: [...state.calls, ...large] }, { calls: [], effects: large }])
+    expect(estimatedSizeOf({ ...state, ...lists })).toBeGreaterThan(100 * 60_000);
 });
 
 describe("the catalog", () => {

@@ -18,6 +18,13 @@ function itemsOf({ calls, effects, backlog }: TaskState): object[] {
   return [...calls, ...effects, ...backlog];
 }
 
+/** The calls of one step tend to be alike, and to weigh them all would cost as much as to store them. So three stand for all. */
+export function estimatedSizeOf(state: TaskState): number {
+  const items = itemsOf(state);
+  const samples = [0, items.length >> 1, items.length - 1].flatMap((at) => items[at] ?? []);
+  return items.length * Math.max(0, ...samples.map(sizeOfItem));
+}
+
 interface Folded {
   state: TaskState | undefined;
   upgrade(event: TaskEvent): TaskEvent;
@@ -33,8 +40,7 @@ export class Outlines {
       start: () => ({ state: undefined, upgrade: journalUpgrader() }),
       extend: ({ state, upgrade }, events) => ({ state: events.map(upgrade).reduce(evolve, state), upgrade }),
       maxBytes: Math.floor(getHeapStatistics().heap_size_limit / 4),
-      // The calls of one step tend to be alike, and to weigh them all would cost as much as to store them.
-      sizeOf: ({ value: { state } }) => (state?.calls[0] ? state.calls.length * sizeOfItem(state.calls[0]) : 0),
+      sizeOf: ({ value: { state } }) => (state ? estimatedSizeOf(state) : 0),
     });
   }
 
