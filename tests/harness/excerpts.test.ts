@@ -1,15 +1,24 @@
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { type ApiClient, call, calls, type Harness, until } from "@rienda/testing";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
 import { keyFor, useHarness } from "../e2e/workbench.ts";
-import { Bank, CLERK, clientOf } from "./bank.ts";
+import { Bank, clientOf } from "./bank.ts";
 
 const POLICY = `rules:
   - { tool: pay, when: args.to.startsWith("secret"), decision: ask, approvers: [legal] }
-  - { tool: pay, decision: ask, approvers: [finance] }`;
+  - { tool: pay, decision: ask, approvers: [finance] }
+  - { tool: snap, when: args.of == "secret", decision: ask, approvers: [legal] }`;
 const bank = new Bank();
+const snap = {
+  description: "Takes a picture.",
+  effect: "read",
+  inputSchema: z.object({ of: z.string() }),
+  execute: ({ of }) => ({ type: "image", mimeType: "image/png", data: btoa(of) }),
+};
+const files = { "agents/clerk.md": '---\ntools: ["*"]\nplan: true\nmemory: true\n---\nWork.', "policy.yaml": POLICY };
 let harness: Harness;
-useHarness({ tools: bank.tools, files: { ...CLERK, "policy.yaml": POLICY } }, (started) => {
+useHarness({ tools: { ...bank.tools, snap }, files }, (started) => {
   harness = started;
 });
 let [finance, legal]: ApiClient[] = [];
@@ -19,7 +28,8 @@ beforeAll(async () => {
 });
 
 const pay = (to: string) => call("pay", { to });
-const run = (...steps) => harness.api.run({ agent: "clerk", input: harness.model.script(...steps).input });
+const run = (...steps) =>
+  harness.api.run({ agent: "clerk", memoryScope: "all", input: harness.model.script(...steps).input });
 async function approve(by: ApiClient, taskId: string, note = "") {
   await by.decide((await by.pendingApproval(taskId)).id, "approve", { note });
 }
@@ -74,4 +84,53 @@ test("an approver of all of a task's requests reads it whole", async () => {
   expect(await finance.finished(id)).toMatchObject({ output: "Paid.", warnings: [] });
   expect(await finance.events(id)).toEqual(await harness.api.events(id));
   expect(verifyReceipt(await finance.get(`/v1/tasks/${id}/audit`)).valid).toBe(true);
+});
+
+test("an approver reads neither the plan nor a note, which may repeat a call that is for others", async () => {
+  const plan = call("rienda_plan", { steps: [{ title: "Pay secret-3", status: "in_progress" }] });
+  const { id } = await run(
+    calls(plan, call("rienda_remember", { text: "I pay secret-3." }), pay("secret-3"), pay("ed")),
+  );
+  expect(await allThatIsRead(finance, id)).not.toContain("secret");
+  expect((await harness.api.get(`/v1/tasks/${id}`)).plan).toHaveLength(1);
+});
+
+test("an approver gets no image that a call for others returned", async () => {
+  const { id } = await run(
+    calls(call("snap", { of: "open" })),
+    calls(call("snap", { of: "secret" })),
+    calls(pay("flo")),
+  );
+  await approve(legal, id);
+  const approval = await finance.pendingApproval(id);
+  const [open, secret] = (await harness.api.get(`/v1/tasks/${id}`)).attachments;
+  const views = [
+    await finance.get(`/v1/tasks/${id}`),
+    await finance.get(`/v1/approvals/${approval.id}`),
+    ...(await finance.list(`/v1/approvals?taskId=${id}`)),
+  ];
+  expect(views.map(({ attachments }) => attachments)).toEqual([[open], [open], [open]]);
+  const statusOf = async (by: ApiClient, file) => (await by.send("GET", `/v1/files/${file.id}`)).status;
+  expect([await statusOf(finance, open), await statusOf(finance, secret)]).toEqual([200, 404]);
+  expect(await statusOf(legal, secret)).toBe(200);
+});
+
+test("a review of every call of a step reads each approval a few times, not once for each of the others", async () => {
+  const width = 20;
+  const { id } = await run(calls(...Array.from({ length: width }, (_, at) => pay(`wide-${at}`))));
+  const pending = await finance.list(`/v1/approvals?taskId=${id}`);
+  expect(pending).toHaveLength(width);
+  const reads = (["get", "scan", "ofTask"] as const).map((name) => vi.spyOn(harness.adapter.records, name));
+  onTestFinished(() => void vi.restoreAllMocks());
+  for (const approval of pending) {
+    await finance.decide(approval.id, "approve");
+    await finance.get(`/v1/tasks/${id}`);
+    await legal.send("GET", `/v1/tasks/${id}`);
+    const ofCall = await finance.list(`/v1/approvals?toolCallId=${approval.toolCallId}`);
+    expect(ofCall).toMatchObject([{ id: approval.id, status: "approved" }]);
+  }
+  const read = reads.flatMap(({ mock }) =>
+    mock.settledResults.flatMap(({ value }) => value?.approvals ?? value?.records ?? value),
+  );
+  expect(read.filter((record) => record?.decisions).length / width).toBeLessThan(10);
 });

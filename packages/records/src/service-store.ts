@@ -6,6 +6,7 @@ import { Erasures } from "./erasures.ts";
 import { Figures } from "./figures.ts";
 import { GatewayWaits } from "./gateway-waits.ts";
 import { People } from "./people.ts";
+import { RequestIndexes } from "./request-indexes.ts";
 import { Schedules } from "./schedules.ts";
 import { Sessions } from "./sessions.ts";
 import { Trials } from "./trials.ts";
@@ -20,6 +21,7 @@ export class ServiceStore extends Store {
   readonly deliveries = new Deliveries(this, this.records);
   readonly schedules = new Schedules(this.adapter.documents);
   readonly erasures: Erasures = new Erasures(this);
+  readonly requestIndexes = new RequestIndexes(this);
   readonly figures = new Figures(this);
   readonly gatewayWaits = new GatewayWaits(this.adapter, this.tasks);
 }

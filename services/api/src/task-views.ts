@@ -5,7 +5,7 @@ import { channels } from "@rienda/engine/ports";
 import type { Json, Notice } from "@rienda/protocol";
 import type { TaskView } from "@rienda/protocol/api";
 import { confirmAccess } from "./access/authentication.ts";
-import { excerptFor, seesTask } from "./access/reach.ts";
+import { readableState, seesTask } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
 import type { Handling } from "./http/route.ts";
@@ -70,8 +70,7 @@ export async function answerWithTask(
       await confirmAccess(handling);
     }
   }
-  const excerpt = await excerptFor(api, handling.caller, snapshot.state);
-  return viewOf(api, excerpt?.ofState(snapshot.state) ?? snapshot.state, timeOf(snapshot), input);
+  return viewOf(api, await readableState(api, handling.caller, snapshot.state), timeOf(snapshot), input);
 }
 
 export function requireCommand({ caller }: Asking, { state }: Snapshot): void {

@@ -1,9 +1,19 @@
-import { type ApprovalRecord, approvalView, awaitsFacts, isRepeat, type Refusal, surroundingsOf } from "@rienda/core";
+import {
+  type ApprovalRecord,
+  approvalView,
+  awaitsFacts,
+  isRepeat,
+  type Refusal,
+  surroundingsOf,
+  taskIdOf,
+} from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
 import { channels } from "@rienda/engine/ports";
 import type { JsonObject, Person, Vote } from "@rienda/protocol";
 import type { ApprovalView, RevisionRequest, VoteRequest } from "@rienda/protocol/api";
 import { parseTraceparent } from "@rienda/telemetry";
+import type { Caller } from "./access/caller.ts";
+import { readableState } from "./access/reach.ts";
 import type { Api } from "./context.ts";
 import { notFound, problem, refused } from "./http/problems.ts";
 import { watch } from "./watching.ts";
@@ -94,7 +104,18 @@ async function checkEdit({ store }: Api, approval: ApprovalRecord, args: JsonObj
 }
 
 /** With its task's documents, and whatever the task has been told since it asked. */
-export async function viewInTask({ store }: Api, approval: ApprovalRecord): Promise<ApprovalView> {
-  const task = await store.records.get("tasks", approval.taskId);
+export async function viewInTask(api: Api, approval: ApprovalRecord, caller?: Caller): Promise<ApprovalView> {
+  const whole = await api.store.records.get("tasks", approval.taskId);
+  const task = caller && whole?.attachments ? await readableState(api, caller, whole) : whole;
   return { ...approvalView(approval), ...(task && surroundingsOf(task)) };
+}
+
+/** Every approval of one call, found without reading those of its task's other calls. */
+export async function approvalsOfCall({ store }: Api, toolCallId: string): Promise<ApprovalRecord[]> {
+  const task = await store.records.get("tasks", taskIdOf(toolCallId) ?? "");
+  if (!task) return [];
+  const { approvals } = await store.requestIndexes.of(task);
+  const ids = [...approvals.values()].flatMap((entry) => (entry.toolCallId === toolCallId ? entry.id : []));
+  const records = await Promise.all(ids.map((id) => store.records.get("approvals", id)));
+  return records.filter((record) => record !== undefined);
 }

@@ -2,6 +2,7 @@ import {
   type ApprovalRecord,
   approvalsIn,
   Excerpt,
+  requestEntryOf,
   seesEffect,
   seesRequest,
   seesWholeTask,
@@ -66,7 +67,9 @@ export function access({ witness, reached }: System): Oracle {
       const unseen = approvals.filter((approval) => !maySee(one, approval, state));
       if (unseen.length === 0 || unseen.length === approvals.length) continue;
       reached.add("an approver sees a part of a task");
-      const read = JSON.stringify(new Excerpt(one).update(state, approvals).ofEvents(witness.journal(state.id)));
+      const entries = new Map(approvals.map((approval) => [approval.id, requestEntryOf(approval)]));
+      const excerpt = new Excerpt(one).update(state, { approvals: entries, imageCalls: new Map() });
+      const read = JSON.stringify(excerpt.ofEvents(witness.journal(state.id)));
       for (const { toolCallId } of unseen)
         must(!read.includes(`"${toolCallId}"`), `${one.name} reads of ${toolCallId}, which is for others.`);
     }

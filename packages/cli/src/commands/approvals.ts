@@ -77,7 +77,7 @@ function review({ connection }: Client, approval: ApprovalView, sequel?: Approva
 }
 
 async function findSequel({ approvals }: Client, approval: ApprovalView): Promise<ApprovalView | undefined> {
-  return sequelOf(approval, await approvals.all({ taskId: approval.taskId }));
+  return sequelOf(approval, await approvals.all({ toolCallId: approval.toolCallId }));
 }
 
 export async function decide(id: string, decision: DecisionRequest["decision"], options: ChangeOptions): Promise<void> {
@@ -98,11 +98,11 @@ async function aftermath(client: Client, voted: ApprovalView): Promise<string[]>
   for (const deadline = Date.now() + WATCH_MS; isMoving() && Date.now() < deadline; ) {
     await delay(LOOK_MS);
     // The vote is recorded, so a failure to read on must not look like a failure to vote.
-    const ofTask = await client.approvals
-      .all({ taskId: voted.taskId }, { signal: AbortSignal.timeout(WATCH_MS) })
+    const ofCall = await client.approvals
+      .all({ toolCallId: voted.toolCallId }, { signal: AbortSignal.timeout(WATCH_MS) })
       .catch(() => []);
-    approval = ofTask.find(({ id }) => id === voted.id) ?? approval;
-    sequel = sequelOf(approval, ofTask);
+    approval = ofCall.find(({ id }) => id === voted.id) ?? approval;
+    sequel = sequelOf(approval, ofCall);
   }
 
   const tool = inline(approval.tool);

@@ -6,8 +6,6 @@ import { useState } from "react";
 export type Wait = Pick<InboxEntry, "type" | "id">;
 export type Request = ApprovalView | QuestionView | EffectView;
 
-export const MAX_PAGE_SIZE = 1000;
-
 /** A wait for a tool, a pause or a quota has no card, since nobody can decide it. */
 export function hasCard(wait: TaskView["waitingOn"][number]): wait is Wait {
   return wait.type === "approval" || wait.type === "question" || wait.type === "effect";

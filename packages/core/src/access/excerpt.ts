@@ -1,11 +1,14 @@
 import type { Answer, Notice, TaskEvent } from "@rienda/protocol";
 import type { CallPhase } from "../task/call.ts";
-import { type ApprovalRecord, pendingApprovals } from "../task/records.ts";
+import { pendingApprovals } from "../task/records.ts";
 import { isFinal, type TaskState } from "../task/state.ts";
-import { seesRequest, type Viewer } from "./reach.ts";
+import { isAudience, type RequestIndex, requestEntryOf, type Viewer } from "./reach.ts";
 
 /** In these phases it is settled that a call goes ahead. In any other, one with no approval may still get one. */
 const UNDER_WAY: CallPhase[] = ["questioning", "paused", "claimed", "awaiting", "delegated"];
+
+/** The arguments of these built-in tools are nothing but the model's own words. */
+const WORDS_ONLY = ["rienda_plan", "rienda_remember"];
 
 const WITHHELD: Notice = {
   code: "calls_withheld",
@@ -27,17 +30,22 @@ export class Excerpt {
   #undecided = new Set<string>();
   /** Those of them that are being judged right now. */
   #beingJudged = new Set<string>();
+  /** What the model wrote from this time on may be about a call that is left out. */
+  #wordsWithheldFrom = Number.POSITIVE_INFINITY;
+  #imageCalls: RequestIndex["imageCalls"] = new Map();
 
   constructor(viewer: Viewer) {
     this.#viewer = viewer;
   }
 
-  /** Takes in how the task stands. `approvals` must hold those that have ended unnoticed, and be read after `state`. */
-  update(state: TaskState, approvals: readonly ApprovalRecord[] = []): this {
-    for (const approval of [...pendingApprovals(state), ...approvals]) {
-      if (seesRequest(this.#viewer, approval)) this.#unseen.delete(approval.id);
-      else this.#unseen.set(approval.id, approval.toolCallId);
+  /** Takes in how the task stands. The index must hold the approvals that have ended unnoticed, and be read after `state`. */
+  update(state: TaskState, index?: Omit<RequestIndex, "questions">): this {
+    const approvals = [...pendingApprovals(state).map(requestEntryOf), ...(index?.approvals.values() ?? [])];
+    for (const { id, toolCallId, audience } of approvals) {
+      if (isAudience(this.#viewer, audience)) this.#unseen.delete(id);
+      else this.#unseen.set(id, toolCallId);
     }
+    this.#imageCalls = index?.imageCalls ?? this.#imageCalls;
     this.#forOthers = new Set(this.#unseen.values());
     const open = state.calls.filter(
       ({ approval, phase }) => phase === "gated" || (!approval && !UNDER_WAY.includes(phase)),
@@ -45,6 +53,8 @@ export class Excerpt {
     this.#undecided = new Set([...open.map(({ id }) => id), ...state.backlog.map(({ toolCallId }) => toolCallId)]);
     const moving = isFinal(state) ? [] : open.filter(({ phase }) => phase === "ready" || phase === "gated");
     this.#beingJudged = new Set(moving.map(({ id }) => id));
+    const ofThisStep = this.#undecided.size > 0 ? state.stepStartedAt : Number.POSITIVE_INFINITY;
+    this.#wordsWithheldFrom = this.#forOthers.size > 0 ? 0 : ofThisStep;
     return this;
   }
 
@@ -64,11 +74,19 @@ export class Excerpt {
     return events.flatMap((event): TaskEvent | [] => {
       if (event.type === "step.completed") {
         const isShown = showsWords && callsIn(event).every(shows);
-        const reply = event.data.reply.filter((part) => (part.type === "tool-call" ? shows(part.toolCallId) : isShown));
+        if (isShown) return event;
+        const reply = event.data.reply.filter(
+          (part) => part.type === "tool-call" && shows(part.toolCallId) && !WORDS_ONLY.includes(part.toolName),
+        );
         const { notice: _notice, feedback: _feedback, ...plain } = event.data;
-        return isShown ? event : { ...event, data: { ...plain, reply } };
+        return { ...event, data: { ...plain, reply } };
       }
       if (!callsIn(event).every(shows)) return [];
+      if (Date.parse(event.at) >= this.#wordsWithheldFrom) {
+        if (event.type === "plan.updated" || event.type === "memory.saved") return [];
+        if (event.type === "call.requested" && WORDS_ONLY.includes(event.data.tool))
+          return { ...event, data: { ...event.data, args: {} } };
+      }
       if (showsWords) return event;
       if (event.type === "task.succeeded") return { ...event, data: NO_ANSWER };
       if (event.type === "task.failed") return { ...event, data: { error: withoutMessage(event.data.error) } };
@@ -77,12 +95,14 @@ export class Excerpt {
     });
   }
 
-  /** The state to make the task's view and its report from. */
+  /** The state to make any view of the task from. */
   ofState(state: TaskState): TaskState {
-    if (this.#forOthers.size === 0) return state;
-    const { answer, error, warnings } = state;
+    if (this.#forOthers.size === 0) return this.isWhole ? state : { ...state, plan: null };
+    const { answer, error, warnings, attachments = [] } = state;
     return {
       ...state,
+      plan: null,
+      attachments: attachments.filter(({ id }) => !this.#forOthers.has(this.#imageCalls.get(id) ?? "")),
       answer: answer && NO_ANSWER,
       error: error && withoutMessage(error),
       warnings: [...warnings.map(withoutMessage), WITHHELD],

@@ -60,6 +60,24 @@ export function audienceOf(request: RequestRecord | EffectRecord): Audience {
   return { ...common, groups: summaryOf(request.needs).approvers, participants };
 }
 
+export interface RequestEntry {
+  id: string;
+  toolCallId: string;
+  audience: Audience;
+}
+
+export function requestEntryOf(request: RequestRecord): RequestEntry {
+  return { id: request.id, toolCallId: request.toolCallId, audience: audienceOf(request) };
+}
+
+/** What the rules of access need of a task's past, which its state does not hold. */
+export interface RequestIndex {
+  approvals: Map<string, RequestEntry>;
+  questions: Map<string, RequestEntry>;
+  /** The id of the call that returned each image, by the id of its file. */
+  imageCalls: Map<string, string>;
+}
+
 /** Whether the viewer's key is for the agent and the tool that a request is about, as it must be to decide on it. */
 export function isInScope(viewer: Viewer, { agent, tool }: Audience): boolean {
   return reachesAgent(viewer, agent) && reachesTool(viewer, tool);

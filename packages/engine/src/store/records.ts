@@ -3,7 +3,7 @@ import type { Json } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
 import { type Collection, ID_PREFIX, type Listed, type Scan, type Search, type TaskRecords } from "../ports/records.ts";
 import { currentApprovals, currentEffect, currentState, refuseNewer, withStem } from "./format.ts";
-import { cursorOf, facetsOf } from "./listing.ts";
+import { cursorOf, facetsOf, scanAmong } from "./listing.ts";
 import type { Outlines } from "./outlines.ts";
 import { isFound, searchableOf } from "./search.ts";
 
@@ -15,6 +15,8 @@ export interface Page<Item> {
 export interface Query<Item> extends Partial<Pick<Scan, "taskId" | "search" | "since" | "until" | "order">> {
   /** Values that a record must have, the most selective first. */
   where: Record<string, string | undefined>;
+  /** The only records to look at, if the caller has already narrowed them down. */
+  among?: Item[] | undefined;
   visible?: (item: Item) => boolean;
   limit: number;
   cursor?: string | undefined;
@@ -67,7 +69,7 @@ export class Records {
   }
 
   async list<C extends Collection>(collection: C, query: Query<Listed[C]>): Promise<Page<Listed[C]>> {
-    const { limit, cursor, visible, order = "newest", ...rest } = query;
+    const { limit, cursor, visible, among, order = "newest", ...rest } = query;
     const where = Object.entries(query.where).filter((entry): entry is [string, string] => entry[1] !== undefined);
     const matching = async (stored: Listed[C]): Promise<Listed[C] | undefined> => {
       const record = await this.#current(collection, stored);
@@ -80,7 +82,8 @@ export class Records {
     const data: Listed[C][] = [];
     let [after, count, scanned] = [cursor, limit + 1, 0];
     for (;;) {
-      const { records, next } = await this.#adapter.records.scan(collection, { ...rest, where, order, after, count });
+      const scan = { ...rest, where, order, after, count };
+      const { records, next } = among ? scanAmong(among, scan) : await this.#adapter.records.scan(collection, scan);
       const matches = await Promise.all(records.map(matching));
       for (const [index, stored] of records.entries()) {
         const match = matches[index];

@@ -17,7 +17,8 @@ interface CallSearch extends Search {
   facts?: Values | undefined;
 }
 
-export type ApprovalFilters = Filters<t.Approval> & CallSearch & { decidedBy?: string | undefined };
+export type ApprovalFilters = Filters<t.Approval> &
+  CallSearch & { decidedBy?: string | undefined; toolCallId?: string | undefined };
 export type EffectFilters = Filters<t.Effect> &
   CallSearch & { approvedBy?: string | undefined; key?: string | undefined; conflict?: "open" | undefined };
 type NoteFilters = { [Name in "memoryScope" | "agent" | "owner"]?: string | undefined };

@@ -2,6 +2,7 @@ import {
   audienceOf,
   DIMENSIONS,
   Excerpt,
+  isAudience,
   isInScope,
   isOwnWork,
   pendingApprovals,
@@ -22,18 +23,22 @@ import type { Caller } from "./caller.ts";
 export async function seesTask({ store }: Api, caller: Caller, state: TaskState): Promise<boolean> {
   if (seesWholeTask(caller, state)) return true;
   if (!hasRole(caller, "approver", "delegate", "auditor")) return false;
-  // A task can have a thousand large records, and the state is at hand.
   if (pendingApprovals(state).some((approval) => seesRequest(caller, approval))) return true;
-  const { approvals, questions } = await store.records.ofTask(state.id);
-  return [...approvals, ...questions].some((request) => seesRequest(caller, request));
+  const { approvals, questions } = await store.requestIndexes.of(state);
+  return [...approvals.values(), ...questions.values()].some(({ audience }) => isAudience(caller, audience));
 }
 
 /** What the caller may read of a task that they can see. `undefined` means all of it. */
 export async function excerptFor({ store }: Api, caller: Caller, state: TaskState): Promise<Excerpt | undefined> {
   const seesEveryRequest = hasRole(caller, "delegate") && caller.tools === null;
   if (seesEveryRequest || seesWholeTask(caller, state)) return undefined;
-  const isAllInState = state.usage.approvals === pendingApprovals(state).length;
-  return new Excerpt(caller).update(state, isAllInState ? [] : (await store.records.ofTask(state.id)).approvals);
+  const isAllInState = !state.attachments && state.usage.approvals === pendingApprovals(state).length;
+  return new Excerpt(caller).update(state, isAllInState ? undefined : await store.requestIndexes.of(state));
+}
+
+/** A task that the caller can see, less what they may not read. Every view of a task is made from this. */
+export async function readableState(api: Api, caller: Caller, state: TaskState): Promise<TaskState> {
+  return (await excerptFor(api, caller, state))?.ofState(state) ?? state;
 }
 
 export function refuseOwnTask({ by, groups }: Person, request: RequestRecord): void {

@@ -26,7 +26,7 @@ const EXACT = ["parentId", "decidedBy", "approvedBy", "key"];
 export function searchOf({
   query,
   http,
-}: Handling<z.output<typeof searchQuery>, unknown>): Omit<Query<unknown>, "where"> {
+}: Handling<z.output<typeof searchQuery>, unknown>): Omit<Query<unknown>, "where" | "among"> {
   const { q, since, until, order, limit, cursor } = query;
   // The route has refused every other name with a dot.
   const isTerm = (name: string): boolean => EXACT.includes(name) || (name.includes(".") && !name.startsWith("_"));

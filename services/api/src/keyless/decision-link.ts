@@ -7,7 +7,7 @@ import { parseBody, readBody, validated } from "../http/body.ts";
 import { problem, problemResponse } from "../http/problems.ts";
 import { type HttpContext, jsonResponse } from "../http/route.ts";
 import { titlesOf } from "../titles.ts";
-import { castVote, findApproval, viewInTask } from "../voting.ts";
+import { approvalsOfCall, castVote, findApproval, viewInTask } from "../voting.ts";
 import { decisionPage } from "./decision-page.ts";
 
 async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> {
@@ -21,8 +21,8 @@ async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> 
 async function pageOf(api: Api, record: ApprovalRecord | undefined, status = 200, problem?: string): Promise<Response> {
   if (!record) return decisionPage(status, { problem });
   const approval = { ...withoutResult(await viewInTask(api, record)), ...(await titlesOf(api, record)) };
-  const ofTask = record.status === "pending" ? [] : (await api.store.records.ofTask(record.taskId)).approvals;
-  return decisionPage(status, { approval, sequel: sequelOf(approval, ofTask.map(viewOf)), problem });
+  const ofCall = record.status === "pending" ? [] : await approvalsOfCall(api, record.toolCallId);
+  return decisionPage(status, { approval, sequel: sequelOf(approval, ofCall.map(viewOf)), problem });
 }
 
 /** A link lets its holder review one call, not read what the tool returned. */

@@ -7,7 +7,7 @@ import { notFound } from "../http/problems.ts";
 import { type Route, route } from "../http/route.ts";
 import { mergedPages, searchOf, searchQuery } from "../http/search.ts";
 import { titlesOf } from "../titles.ts";
-import { castVote, findApproval, revise, viewInTask } from "../voting.ts";
+import { approvalsOfCall, castVote, findApproval, revise, viewInTask } from "../voting.ts";
 
 export const approvalRoutes: Route[] = [
   route(
@@ -26,6 +26,7 @@ export const approvalRoutes: Route[] = [
         agent: z.string().optional(),
         group: z.string().optional().describe("One of those that may decide."),
         taskId: z.string().optional(),
+        toolCallId: z.string().optional(),
         tool: z.string().optional(),
         decidedBy: z.string().optional().describe("A person who voted on it."),
       }),
@@ -33,17 +34,25 @@ export const approvalRoutes: Route[] = [
     },
     async (handling) => {
       const { api, caller, query } = handling;
-      const { status, tool, taskId, agent, group } = query;
+      const { status, tool, taskId, toolCallId, agent, group } = query;
+      const among = toolCallId === undefined ? undefined : await approvalsOfCall(api, toolCallId);
       const visible = (approval: ApprovalRecord): boolean =>
         seesRequest(caller, approval) &&
+        (taskId === undefined || approval.taskId === taskId) &&
         (agent === undefined || approval.agent === agent) &&
         (group === undefined || summaryOf(approval.needs).approvers.includes(group));
       const statuses = status === "settled" ? APPROVAL_STATUSES.filter((one) => one !== "pending") : [status];
       const pages = statuses.map((one) =>
-        api.store.records.list("approvals", { ...searchOf(handling), taskId, where: { status: one, tool }, visible }),
+        api.store.records.list("approvals", {
+          ...searchOf(handling),
+          taskId,
+          among,
+          where: { status: one, tool },
+          visible,
+        }),
       );
       const { data, nextCursor } = mergedPages(await Promise.all(pages), query);
-      const views = data.map((one) => (one.status === "pending" ? viewInTask(api, one) : approvalView(one)));
+      const views = data.map((one) => (one.status === "pending" ? viewInTask(api, one, caller) : approvalView(one)));
       return { data: await Promise.all(views), nextCursor };
     },
   ),
@@ -60,7 +69,7 @@ export const approvalRoutes: Route[] = [
     async ({ api, caller, id }) => {
       const approval = await findApproval(api, id);
       if (!seesRequest(caller, approval)) throw notFound("approval", id);
-      return { ...(await viewInTask(api, approval)), ...(await titlesOf(api, approval)) };
+      return { ...(await viewInTask(api, approval, caller)), ...(await titlesOf(api, approval)) };
     },
   ),
 
