@@ -30,7 +30,7 @@ import { refuseSteerer } from "./steering.ts";
  */
 export function ask(decider: Decider, { id: toolCallId, approval }: Call, judgement: Judgement): void {
   const changes = approval ? changesSince(approval, judgement) : {};
-  // An edit that the store has lost may have had this one's revision, and someone may be about to approve that one.
+  // A lost edit may have had the same revision number, and a vote meant for that edit must not count for this one.
   const isFromBeforeLoss = approval !== null && approval.createdAt < decider.controls.historyLostAt;
   if (approval?.status !== "pending" || approval.contract !== judgement.contract || isFromBeforeLoss) {
     const reason = isFromBeforeLoss ? "It was edited after the store lost history." : "The tool's contract changed.";
@@ -51,8 +51,8 @@ function wakeIfApproved(decider: Decider, toolCallId: string): void {
 }
 
 /**
- * Opens the approval for a gated call. Past the budget of approvals the call is set aside, so that no task can flood
- * its reviewers. A fact that makes people decide again twice gets a warning, because it may never hold still.
+ * Opens the approval for a gated call. Past the budget of approvals the call is deferred, so that no task can flood its
+ * reviewers. A fact that has twice made people decide again gets a warning, because it may never stop changing.
  */
 export function park(decider: Decider, command: CommandOf<"park">): void {
   const call = decider.owedCall(command, "gated");
@@ -110,14 +110,14 @@ function refuseOutsider({ id, needs }: Approval, person: Person): Refusal | unde
   return { code: "not_eligible", message, remedy: "Ask one of them to decide under their own name." };
 }
 
-/** A link votes only where that one vote settles the approval, and so it votes once. */
+/** A decision link may vote only where its one vote settles the approval, so a link can never vote twice. */
 function refuseLink({ id, needs }: Approval, { via }: Person): Refusal | undefined {
   if (via !== VIA_LINK || linkDecides(needs, summaryOf(needs).approvers)) return undefined;
   const message = `Approval ${id} needs named people, so a link cannot decide it.`;
   return { code: "not_eligible", message, remedy: "Ask them to decide under their own names." };
 }
 
-/** Nobody may approve what they cannot have seen: an edit made since they read it, or facts that are not yet there. */
+/** Refuses to approve what the voter cannot have seen: a newer edit, or facts that are still being looked up. */
 function refuseUnseen(approval: Approval, revision: number | undefined, isEdit: boolean): Refusal | undefined {
   if (awaitsFacts(approval) && !isEdit) {
     const message = `The arguments of ${approval.id} were just edited, and their facts are still being looked up.`;
@@ -146,7 +146,7 @@ export function vote(decider: Decider, command: CommandOf<"vote">): Refusal | un
   const { args, ...cast } = command.vote;
   const approves = cast.decision === "approve";
   const isEdit = approves && args !== undefined && digest(args) !== digest(approval.args);
-  // Stopping a call is always safe, so those who steered the task may do that, and an administrator from outside the groups.
+  // Rejecting is always safe, so those who steered the task may reject, as may an administrator outside the groups.
   const refusal =
     refuseLink(approval, cast) ??
     (approves ? refuseSteerer(decider, cast) : undefined) ??
@@ -169,7 +169,7 @@ export function vote(decider: Decider, command: CommandOf<"vote">): Refusal | un
   return undefined;
 }
 
-/** Changes the arguments and casts no vote. The call is judged again, and comes back with the facts of the new ones. */
+/** Changes a call's arguments without voting. The call is judged again, which looks up the new facts. */
 export function edit(decider: Decider, command: CommandOf<"edit">): Refusal | undefined {
   const approval = approvalIn(decider, command.approvalId);
   if (approval?.status !== "pending") return settled(command.approvalId);
@@ -219,7 +219,7 @@ export function applyApprovalTimers(decider: Decider): void {
   }
 }
 
-/** Comes after the command, so that nobody is reminded of what that has just decided. */
+/** Runs after the command, so that nobody is reminded of an approval that the command has just decided. */
 export function remind(decider: Decider): void {
   for (const { id: toolCallId, approval } of callsDue(decider.state.calls, decider.now)) {
     if (approval?.status !== "pending") continue;

@@ -12,10 +12,10 @@ import type { Decider } from "./decider.ts";
 import { recordConflict, settle } from "./effects.ts";
 import { doubt } from "./retries.ts";
 
-// A tool with a callback only starts its work, so what it returns proves nothing. Its call ends on the word of the
-// callback, of an operator or of `reconcile`, and until the deadline nobody but the first two can say "no".
+// A tool with a callback only starts its work, so its return value proves nothing. The callback, an operator or
+// `reconcile` ends the call. Before the deadline, only the first two can say that the effect did not happen.
 
-/** Stored before the tool runs, because the callback may come before the tool has returned. */
+/** The callback is stored before the tool runs, because it may arrive before the tool has returned. */
 export function openCallback(
   decider: Decider,
   { id: toolCallId }: Call,
@@ -29,14 +29,14 @@ export function observedOfRead({ value, flaw }: Extract<RunOutcome, { kind: "ret
   return flaw ? failure("tool_error", `The result does not fit the tool's outputSchema: ${flaw}`) : success(value);
 }
 
-/** What the ledger takes to have become of the try that handed out this callback. */
+/** The outcome that the ledger assumes for the try that handed out this callback, if it assumes one. */
 function assumedOf(effect: Effect, callbackId: string): Outcome | undefined {
-  // A call is claimed anew only once its last try is taken not to have happened.
+  // A newer try has been claimed, which happens only once the earlier try counts as not having happened.
   if (effect.callback?.id !== callbackId) return "did_not_happen";
   return isOpen(effect) ? undefined : effect.status === "done" ? "happened" : "did_not_happen";
 }
 
-/** The effect, if a callback that was heard before now contradicts the ledger, as when a bank returns a payment. */
+/** Returns the effect if a second use of its callback contradicts the ledger, as when a bank returns a payment. */
 function contradicted(
   { state }: Decider,
   { callbackId, settled }: CommandOf<"callBack">,
@@ -48,7 +48,7 @@ function contradicted(
   return (assumedOf(effect, callbackId) ?? proof) === proof ? undefined : effect;
 }
 
-/** Takes the word of whoever has the URL. A callback ends its call once. After that it can only open a conflict. */
+/** Trusts whoever has the callback's URL. The first use ends the call; a later one can only open a conflict. */
 export function callBack(decider: Decider, command: CommandOf<"callBack">): Refusal | undefined {
   const { callbackId, body, outcome } = command;
   const proof = outcome.kind === "refused" ? "did_not_happen" : "happened";
@@ -66,7 +66,7 @@ export function callBack(decider: Decider, command: CommandOf<"callBack">): Refu
     outcome.kind === "refused" ? { ...outcome, kind: "threw" as const, harmless: true, retryable: false } : outcome;
   const assumed = effect && assumedOf(effect, callbackId);
   const isAwaited = effect && !assumed;
-  // This comes first, because a settled effect leaves the task's state as soon as it has been heard.
+  // The conflict is recorded first, because `callback.received` removes a settled effect from the task's state.
   if (effect && assumed && proof !== assumed)
     recordConflict(decider, effect, proof, { token: callbackId, outcome: word });
   decider.emit("callback.received", { toolCallId, callbackId, body });
@@ -77,7 +77,7 @@ export function callBack(decider: Decider, command: CommandOf<"callBack">): Refu
   return undefined;
 }
 
-/** `reconcile` in place of a callback. Work that has not happened yet still may, so any other answer only means "wait". */
+/** Takes a `reconcile` answer while a callback is awaited. Any answer but "happened" means to keep waiting. */
 export function reportPoll(
   decider: Decider,
   effect: Effect,
@@ -101,7 +101,7 @@ export function reportPoll(
   decider.emit("callback.polled", { toolCallId, callbackId: callback.id, note, nextInMs });
 }
 
-/** Not even an idempotent effect is tried again here: its tool did all that it can. */
+/** Ends the waits for overdue callbacks. Even an idempotent effect is not retried, since its tool did its part. */
 export function applyCallbackDeadlines(decider: Decider): void {
   const silence = ({ forMs }: OpenCallback): string => `No callback came within ${formatDuration(forMs)}.`;
   for (const effect of decider.state.effects) {

@@ -60,15 +60,15 @@ export function wasRejected(state: TaskState, call: Call, judgement: Judgement |
 }
 
 /**
- * Who lets a read run, if it may run with no commit first. A read changes nothing, so it needs no claim, and its
+ * Who authorises a read that may run with no commit first. A read changes nothing, so it needs no claim, and its
  * verdict is stored with its result. Anything but a read must get `undefined` here, or a crash could repeat it.
  */
 export function readAuthority(state: TaskState, call: Call, judgement: Judgement): string | undefined {
   if (judgement.effect !== "read" || wasRejected(state, call, judgement)) return undefined;
   // A deploy may have declared the tool a read while an effect of this call was open.
   if (runningEffectOf(state, call.id)) return undefined;
-  // A read under a limit needs a commit first, to reserve its share. Otherwise many at once could all pass the limit.
-  // So does one with a callback, which must be expected before it can come.
+  // A read under a limit must first commit its share, or many parallel reads could exceed the limit together. A read
+  // with a callback must first commit too, so that the callback is known when it arrives.
   const needsCommit = (judgement.charges && !call.hasReserved) || (judgement.callbackMs && !call.callback);
   return needsCommit ? undefined : authorityFor(call, judgement);
 }
@@ -87,7 +87,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const { id: toolCallId, tool } = call;
   const retried = runningEffectOf(decider.state, toolCallId);
   const { contract, key, callbackMs } = command.judgement;
-  // A tool whose contract has changed may no longer know the repeat for what it is.
+  // After a change to its contract, the tool may no longer recognise the retry as a repeat.
   if (retried && (retried.contract !== contract || Boolean(retried.callback) !== Boolean(callbackMs))) {
     doubt(decider, retried, "The tool's contract changed between two tries, and an earlier try gave no result.");
     return;
@@ -139,7 +139,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   }
 }
 
-/** A retry must be the same request as the first try, so it keeps that one's key, facts and charges. */
+/** A retry must be the same request as the first try, so it keeps the first try's key, facts and charges. */
 function withNewVerdict({ judgement: first }: Call, fresh: Judgement): Judgement {
   const { verdict, codeHash } = fresh;
   return { ...(first ?? fresh), verdict, ...(codeHash && { codeHash }) };

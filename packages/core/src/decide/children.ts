@@ -13,20 +13,20 @@ import type { Decider } from "./decider.ts";
 import { request } from "./intents.ts";
 import { noteSteerers } from "./steering.ts";
 
-// A child may use only what its parent has set aside for it, and the parent keeps track of it until it has ended. So
-// no budget is passed by tasks that run side by side, and no child runs on with nobody waiting for it.
+// A child may use only the budget that its parent reserved for it, and the parent tracks it until it ends. So parallel
+// tasks cannot exceed a budget together, and no child keeps running with nobody waiting for it.
 
 function leadToWork({ state: { steeredBy } }: Decider): Lead {
   return { order: "work", ...(steeredBy && { steeredBy }) };
 }
 
-/** Tells the children that are at work who has steered their parent. Every vote below relies on these keys. */
+/** Tells each working child who has steered its parent, because those people may not approve its calls. */
 export function renewLeads(decider: Decider): void {
   for (const { id, stopped } of decider.state.children ?? [])
     if (!stopped) decider.shared.set(leadKey(id), leadToWork(decider));
 }
 
-/** Starts a child for each call that has none yet. They share what the parent has left in equal parts. */
+/** Starts a child for each delegated call that has none. The children split the remaining budget equally. */
 export function startChildren(decider: Decider): void {
   const unstarted = decider.state.calls.filter(
     (call): call is CallIn<"delegated"> => call.phase === "delegated" && !childOfCall(decider.state, call.id),
@@ -48,7 +48,7 @@ export function startChildren(decider: Decider): void {
   }
 }
 
-/** The parent keeps a step to read the results, and an approval for each of its own calls that may yet need one. */
+/** A child's budget. The parent keeps one step to read the results, and one approval for each queued call. */
 function shareOf({ state, spentMs }: Decider, wanted: Budget, sharers: number): Budget {
   const ownCalls = state.calls.filter((call) => isQueued(state, call)).length;
   const part = (dimension: "steps" | "toolCalls" | "approvals" | "tokens", kept = 0): number =>
@@ -71,7 +71,7 @@ function obstacleTo(state: TaskState, budget: Budget): string | undefined {
   return spent && `too little is left of the budget's ${spent}. Finish with what you have.`;
 }
 
-/** Tells every child to stop, and ends its call. The child is kept track of until it says that it has. */
+/** Tells every child to stop, and ends its call. The parent tracks the child until the child confirms its end. */
 export function stopChildren(decider: Decider, cause: string, abort = false): void {
   for (const { id, phase } of decider.state.calls) {
     if (phase === "delegated" && !childOfCall(decider.state, id))
@@ -79,7 +79,7 @@ export function stopChildren(decider: Decider, cause: string, abort = false): vo
   }
   for (const { id: taskId, toolCallId, stopped } of decider.state.children ?? []) {
     if (stopped === "abort" || (stopped && !abort)) continue;
-    // This commit relies on there being no report, and a child's creation on its lead, so only one of the two lands.
+    // This commit relies on an empty progress key, and the child's creation relies on the lead, so only one can land.
     const isUnborn = decider.shared.get(progressKey(taskId)) === null;
     decider.emit("child.stopped", { taskId, abort, isUnborn });
     decider.shared.set(leadKey(taskId), isUnborn ? null : { order: abort ? "abort" : "cancel" });
@@ -90,7 +90,7 @@ export function stopChildren(decider: Decider, cause: string, abort = false): vo
   }
 }
 
-/** A child's end gives back what it did not use, which may be just what a call that was set aside needs. */
+/** Journals each child's progress. An ended child frees its unused budget, so deferred calls are woken. */
 export function takeProgress(decider: Decider): void {
   for (const { id: taskId, toolCallId, report: known } of decider.state.children ?? []) {
     const progress = upgradeProgress(decider.shared.get(progressKey(taskId)));
@@ -115,7 +115,7 @@ export function takeProgress(decider: Decider): void {
   }
 }
 
-/** A child reports when it is created, when its waits or those who steered it change, and once it and all below it have ended. */
+/** A child writes its progress when created, when its waits or steerers change, and when its subtree has ended. */
 export function tellParent(decider: Decider): void {
   const { state } = decider;
   if (!state.heritage || !decider.shared.get(leadKey(state.id))) return;

@@ -50,9 +50,8 @@ export function warnOfBudget(decider: Decider): void {
 }
 
 /**
- * Runs after every command, so that no rule has to remember it. A task must never be left with nothing that can move
- * it: waits that have lost their reason end, and a task whose calls all wait for more budget fails, so that it can be
- * resumed.
+ * Runs after every command, so that a task is never left with nothing that can move it. It ends the waits that have
+ * lost their reason, and fails a task whose calls all wait for more budget, so that it can be resumed.
  */
 export function followUp(decider: Decider, before: TaskState | undefined, isTick: boolean): void {
   if (isFinal(decider.state) || decider.state.isInLine) return;
@@ -60,7 +59,7 @@ export function followUp(decider: Decider, before: TaskState | undefined, isTick
   const hasNewRejection = decider.state.rejected !== before?.rejected;
   for (const { call, id, rules, awaitedKey: key } of gistsOf(decider.state.calls)) {
     if (rules.wokenBy !== "its key") continue;
-    // Another task's change to a key wakes this one with a tick. So any other command need not read every call's key.
+    // Another task's change to a key arrives as a tick, so other commands need not read every call's key.
     const mayHaveChanged = isTick || touched.has(id) || (key !== undefined && decider.shared.changed.has(key));
     if ((mayHaveChanged || hasNewRejection) && wasRejected(decider.state, call, call.judgement)) {
       decider.cancelApproval(call.id, "A person rejected the same action.");

@@ -22,7 +22,7 @@ import { askAgain, noteSteerers } from "./steering.ts";
 import { takeTurn } from "./turns.ts";
 import { type Work, workFor } from "./work.ts";
 
-/** A command, and for a worker's, when it took its job. */
+/** A command. For a worker's command, `takenAt` is when the worker took the job from its queue. */
 export interface Order {
   command: Command;
   takenAt?: number | undefined;
@@ -42,15 +42,15 @@ export interface Plan {
   transitions: Transition[];
   /** One for each command. */
   replies: Reply[];
-  /** What must still be so when the commit lands: these values of keys, and buckets that hold at most these units. */
+  /** The commit's conditions: these shared keys keep their values, and these buckets hold at most these units. */
   reliedOn: {
     keys: ReadonlyMap<string, SharedValue | null>;
     ceilings: { bucket: string; since: number; units: number }[];
   };
   changedKeys: ReadonlyMap<string, SharedValue | null>;
-  /** Whether every wait was looked at, so that a wake-up of the task has been answered. */
+  /** Whether every wait of the task was checked, so that the commit may clear a pending wake-up. */
   hasReviewedAll: boolean;
-  /** If the rules asked for what the world lacks, this plan is void. Read these, and decide again. */
+  /** What the rules asked for and `World` lacked. If it is set, discard this plan, read these and decide again. */
   unread: Shared["unread"] | undefined;
 }
 
@@ -96,10 +96,10 @@ function decideOne(
   world: World,
   shared: Shared,
 ): { decider: Decider; refusal: Refusal | undefined } {
-  // A cancel cannot know whether a worker had the task, and ends it either way. So it neither credits time nor checks it.
+  // A cancel cannot know whether a queued job was waiting or running, so it leaves the time budget alone.
   const isUntimed = !state || (command.type === "cancel" && queuedSince(state) !== null);
   const decider = new Decider(state, world, shared, isUntimed ? 0 : waitedMs(state, takenAt ?? world.now));
-  // Both come first, so that a child which has been stopped claims nothing, and a result which is in beats a deadline.
+  // Relatives are read first, so that a stopped child claims nothing and a child's result beats a deadline.
   if (state) heedFamily(decider);
   if (!isUntimed && !RESULTS.has(command.type)) passTime(decider);
   const refusal = carryOut(decider, command) ?? undefined;

@@ -22,14 +22,14 @@ import { activeMs, effectOfCall, findCall, findEffect, isWaitingInLine, type Tas
 /** Everything outside a task that a decision may rely on. */
 export interface World extends Known {
   now: number;
-  /** Given once a task in line is first in it: the tasks of its thread that have ended. */
+  /** The ended tasks of the thread. Given only once this task is first in the thread's line. */
   earlier?: string[] | undefined;
   /** Whoever steered those tasks. */
   earlierSteerers?: string[] | undefined;
   controls?: Controls;
-  /** Given once a task that waits for a quota has a place in this line, or no longer needs one. */
+  /** The quota's line in which the task waited. Given once the task has a place there, or no longer needs one. */
   admittedTo?: string | undefined;
-  /** Those of the task's claimants that are known to be gone. */
+  /** The workers that have a claim in this task and are known to be gone. */
   lostWorkers?: readonly string[] | undefined;
 }
 
@@ -43,10 +43,10 @@ export class Decider {
   readonly shared: Shared;
   readonly controls: Controls;
   readonly admittedTo: string | undefined;
-  /** Whether the task's clock has stood at any point of this command, or before it. */
+  /** Whether the task's time budget was stopped before this command, or at any point during it. */
   wasIdle: boolean;
   #state: TaskState | undefined;
-  /** A wait in a queue that is not journalled yet. Alone it is no news, so it goes in with the first other event. */
+  /** Queue time that is not journalled yet. It is not worth a commit alone, so it goes with the first event. */
   #waitedMs: number;
 
   constructor(state: TaskState | undefined, world: World, shared: Shared, waitedMs: number) {
@@ -70,7 +70,7 @@ export class Decider {
     return this.#state;
   }
 
-  /** Of the time budget. */
+  /** How much of the time budget has been used. */
   get spentMs(): number {
     return activeMs(this.state, this.now) - this.#waitedMs;
   }
@@ -89,7 +89,7 @@ export class Decider {
     this.states.push(this.#state);
   }
 
-  /** Changes what other tasks see, as far as this event calls for it. */
+  /** Updates the shared keys and limits that this event affects. */
   #share(before: TaskState, event: TaskEvent): void {
     const { shared, state } = this;
     const effect =

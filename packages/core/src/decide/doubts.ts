@@ -20,7 +20,7 @@ export function reportCheck(decider: Decider, command: CommandOf<"reportCheck">)
   const { outcome, result, sealed, note, startedAt } = command;
   const { quietAt, checks } = effect.doubt;
 
-  // "It did not happen" may be false a moment later if the tool could still be running, and a retry would repeat it.
+  // While the tool may still be running, "it did not happen" could become false, and a retry would repeat the effect.
   if (outcome === "happened" || (outcome === "did_not_happen" && startedAt >= quietAt)) {
     settleDoubt(decider, effect, { outcome, result, sealed, note, by: "reconcile", retry: effect.tries < MAX_TRIES });
     return;
@@ -31,8 +31,8 @@ export function reportCheck(decider: Decider, command: CommandOf<"reportCheck">)
 }
 
 /**
- * A person ends a doubt, or says what a callback would have. They name the try that they looked at, so that an old
- * answer cannot settle a newer doubt.
+ * A person resolves a doubt, or gives the answer of a missing callback. They name the try that they checked, so that an
+ * old answer cannot settle a newer doubt.
  */
 export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusal | undefined {
   const effect = findEffect(decider.state, command.effectId);
@@ -49,7 +49,7 @@ export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusa
       remedy: "The call may have run again since you checked. Read the effect, and check the outside system again.",
     };
   }
-  // The first wait for a callback is the one case in which the person cannot have another try in mind.
+  // During the first wait for a callback there has been only one try, so the person need not name it.
   const isFirstWait = effect.status === "running" && effect.resolution === null;
   if (doubtId === null && outcome === "did_not_happen" && !isFirstWait) {
     const field = effect.status === "running" ? "callback.doubtId" : "doubt.id";
@@ -64,8 +64,8 @@ export function resolve(decider: Decider, command: CommandOf<"resolve">): Refusa
 }
 
 /**
- * An operator says which of two contradictory words is true. The call ended long ago, so nothing runs again: only the
- * ledger entry changes, and with it the effect's key and its share of the limits.
+ * An operator says which of two contradictory outcomes is true. The call has already ended, so nothing runs again: only
+ * the ledger entry changes, and with it the effect's key and its share of the limits.
  */
 function settleConflict(decider: Decider, effect: Effect, command: CommandOf<"resolve">): Refusal | undefined {
   const { doubtId, outcome, result, by, note } = command;
@@ -94,8 +94,8 @@ interface Resolution extends Proof {
 }
 
 /**
- * Ends a doubt, and with it the wait of its call. A late result that proved the effect is heeded before any retry,
- * whatever was answered here, or the effect would happen twice.
+ * Ends a doubt, and with it the wait of its call. If a late result has proved that the effect happened, that proof
+ * overrides this answer, or a retry would make the effect happen twice.
  */
 function settleDoubt(
   decider: Decider,
@@ -103,7 +103,7 @@ function settleDoubt(
   { outcome, result, sealed, retry: wantsRetry, by, note }: Resolution,
 ): void {
   const happened = outcome === "happened";
-  // A person may answer while the tool is still running. Its next try and its key wait, or two could run at once.
+  // A person may answer while the tool is still running. The key stays held until `quietAt`, so no two tries overlap.
   const quietAt = effect.doubt?.quietAt ?? 0;
   const hold = !happened && decider.now < quietAt && { keyHeldUntil: quietAt };
   const found = happened ? { result, ...(sealed && { sealed }) } : { result: null };

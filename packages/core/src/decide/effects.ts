@@ -10,9 +10,7 @@ type Report = Pick<CommandOf<"reportEffect">, "token" | "outcome"> & { durationM
 
 const LATE_RESULT = "late result";
 
-/**
- * Closes each claim whose time is up or whose worker is gone. Silence proves nothing, so none of them counts as failed.
- */
+/** Closes each claim whose time is up or whose worker is gone. That proves nothing, so no effect fails here. */
 export function applyDeadlines(decider: Decider): void {
   for (const effect of decider.state.effects) {
     if (effect.deadline === null || effect.awaiting) continue;
@@ -34,10 +32,10 @@ function proofIn(outcome: RunOutcome, effect: Effect): Outcome | undefined {
       // A tool with a callback has only started its work.
       return effect.callback ? undefined : "happened";
     case "threw":
-      // MCP has no ToolError, so a server's own error stands for one, unless the tool is declared irreversible.
+      // MCP has no ToolError, so an error from the server counts as one, unless the tool is declared irreversible.
       return outcome.harmless || (outcome.fromServer && effect.class !== "irreversible") ? "did_not_happen" : undefined;
     case "not_started":
-      // Other tries of an idempotent effect may have got through.
+      // This try never started, but another try of an idempotent effect may have taken effect.
       return effect.class === "idempotent" ? undefined : "did_not_happen";
     default:
       return undefined;
@@ -50,9 +48,9 @@ function resultOf(outcome: RunOutcome): Omit<Proof, "outcome"> {
 }
 
 /**
- * Takes a worker's report of one try, known by its token; a repeat finds the token gone. A value from any try settles
- * the effect. An error does so only if it is from the latest try and no other can have got through, because a failed
- * effect frees its key and its share of the limits.
+ * Takes a worker's report of one try, identified by its token. A repeated report is ignored. A value from any try
+ * settles the effect. An error settles it only if it is from the latest try and no other try can have acted, because a
+ * failed effect frees its key and its share of the limits.
  */
 export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">): void {
   const effect = findEffect(decider.state, report.effectId);
@@ -75,14 +73,14 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
   const cause = outcome.kind === "threw" ? "error" : "loss";
   const wantsRetry = hasClaim && outcome.kind === "threw" && outcome.retryable && mayRetry(decider, effect, cause);
   const isLastWord = isLatest && (hasClaim || effect.status === "in_doubt") && !wantsRetry;
-  // An error speaks only for its own try. An earlier one that gave no result may still have got through.
+  // An error proves nothing about other tries. An earlier try that gave no result may still have acted.
   const isWholeStory = isLastWord && !hasOtherOpenTry(effect, token);
 
   if (proof === "happened" || (proof && isWholeStory)) {
     settle(decider, effect, proof, report);
     return;
   }
-  // The doubt must be opened before the try is ended: it is the end of the try that tells it how soon to ask `reconcile`.
+  // The doubt is opened before `endTry`, because the try's end can bring the doubt's `reconcile` check forward.
   if (hasClaim && outcome.kind !== "returned") {
     const reason = outcome.kind === "threw" ? `The tool threw: ${outcome.message}` : outcome.message;
     if (proof && isLastWord) doubt(decider, effect, `An earlier try gave no result. ${reason}`);
@@ -91,10 +89,10 @@ export function reportEffect(decider: Decider, report: CommandOf<"reportEffect">
   endTry(decider, effect, report);
 }
 
-/** Notes that a try is over. One that timed out is not: its tool may still be running, and may report again. */
+/** Records that a try is over. A try that timed out is not over: its tool may still run, and report again. */
 function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): void {
   if (outcome.kind === "timed_out") return;
-  // Only an idempotent effect has a next try, whose error must not be taken to speak for this one too.
+  // An idempotent effect is retried. `mayHaveActed` keeps the next try's error from settling this try too.
   const mayHaveActed = outcome.kind === "threw" && effect.class === "idempotent" && !proofIn(outcome, effect);
   decider.emit("effect.try_ended", {
     ...idsOf(effect),
@@ -104,7 +102,7 @@ function endTry(decider: Decider, effect: Effect, { token, outcome }: Report): v
   });
 }
 
-/** Closes the effect on its try's own proof, and gives the call its result. */
+/** Settles the effect on the evidence of one try, and gives the call its result. */
 export function settle(decider: Decider, effect: Effect, proof: Outcome, report: Report): void {
   const { outcome, token, durationMs } = report;
   const settlement = { ...idsOf(effect), outcome: proof, ...resultOf(outcome) };

@@ -3,7 +3,7 @@ import { disputeKey, ledgerKey } from "../task/ledger.ts";
 import { keyFreeingOf } from "../task/undo.ts";
 import type { Decider } from "./decider.ts";
 
-/** The original's key may have expired, and be another effect's by now. */
+/** Whether the original effect still holds its key. The key may have expired and gone to another effect. */
 function holdsItsKey({ shared }: Decider, { effectId, tool, key }: Undoing): boolean {
   const holder = key === null ? null : shared.get(ledgerKey(tool, key));
   return holder?.effectId === effectId && holder.status === "done";
@@ -30,14 +30,14 @@ export function obstacleToClaim(decider: Decider): Failure | undefined {
     : undefined;
 }
 
-/** A task that is to free the original's key does so in the commit that records its own effect as done, and no sooner. */
+/** Frees the original effect's key if that was requested, in the commit that records the undo as done. */
 export function freeUndoneKey(decider: Decider): void {
   const { undoes, owner } = decider.state;
   if (!undoes?.releaseKey || undoes.key === null) return;
   const done = decider.events.find(({ data }) => "outcome" in data && data.outcome === "happened")?.data;
   if (!done || !("effectId" in done) || !holdsItsKey(decider, undoes)) return;
   decider.emit("key.freed", { effectId: undoes.effectId, tool: undoes.tool, key: undoes.key });
-  // The original shows the holder of this key as having freed its own. A freeing by hand holds it already.
+  // The original's `keyFreed` is read from the holder of this key. A freeing by hand has already claimed it.
   const holder = { effectId: done.effectId, status: "done" as const, result: { by: owner }, expiresAt: null };
   if (!undoes.byHand) decider.shared.set(freeingKeyOf(undoes), holder);
 }

@@ -41,7 +41,7 @@ export function request(decider: Decider, intent: Intent): void {
   decider.observe(toolCallId, route.observed);
 }
 
-/** Answers an intent without opening it to anyone. */
+/** Gives an intent the observation `cancelled`, without running it. */
 export function withdraw(decider: Decider, intent: Intent, reason: string): void {
   request(decider, { ...intent, route: { to: "nowhere", failure: failure("cancelled", reason) } });
 }

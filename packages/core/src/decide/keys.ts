@@ -12,9 +12,9 @@ import { undoOf } from "../task/undo.ts";
 import type { Decider } from "./decider.ts";
 
 /**
- * The effect that keeps this call from running: the holder of its ledger key, if it has one, or else the call's own.
- * Its own counts only while one of its tries may still be running; otherwise a call that a person sent to run again
- * would wait for itself.
+ * The effect that keeps this call from running: the holder of its ledger key, or else the call's own earlier try. The
+ * call's own effect counts only while one of its tries may still be running; otherwise a call that a person sent to run
+ * again would wait for itself.
  */
 export function holderInTheWay(decider: Decider, call: Call, key: Key<KeyHolder> | undefined): KeyHolder | null {
   const own = effectOfCall(decider.state, call.id);
@@ -23,13 +23,13 @@ export function holderInTheWay(decider: Decider, call: Call, key: Key<KeyHolder>
   return isOwnAndIdle ? null : holder;
 }
 
-/** A try that is said not to have happened holds back the next one as a key would, whether or not the tool has keys. */
+/** A try that may still be running blocks the next try until `keyHeldUntil`, even if the tool has no keys. */
 function holdOfEarlierTry(own: Effect | undefined, now: number): KeyHolder | null {
   if (own?.status !== "failed" || !own.keyHeldUntil || now >= own.keyHeldUntil) return null;
   return { effectId: own.id, status: "in_doubt", result: null, expiresAt: own.keyHeldUntil };
 }
 
-/** The effects that this call may repeat, though no key stops it. Those that its reviewers have not seen come last. */
+/** The effects that this call may repeat under another key, or none. Those new to its reviewers come last. */
 export function similarEffects({ state, shared }: Decider, call: Call, judgement: Judgement): string[] {
   const { tool, args, approval } = call;
   const { key, effect } = judgement;

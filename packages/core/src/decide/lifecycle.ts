@@ -12,8 +12,8 @@ import { doubt } from "./retries.ts";
 import { noteSteerers } from "./steering.ts";
 
 /**
- * Takes in what the task's children report, and cancels it if a task above has let go of it. Its commit relies on those
- * leads, so once a parent's cancel is stored, no claim anywhere below it can be.
+ * Reads the progress of the task's children, and cancels the task if an ancestor has told it to stop. The commit relies
+ * on the ancestors' leads, so once a parent's cancel is stored, no task below it can store a claim.
  */
 export function heedFamily(decider: Decider): void {
   takeProgress(decider);
@@ -39,8 +39,8 @@ export function create(decider: Decider, { spec, intent }: CommandOf<"create">):
 
 /**
  * Ends every open call with an observation, because a later task of the thread replays this conversation, and providers
- * refuse a call with no result. A claimed effect can at most be told to stop, so it stays open until the ledger knows
- * its outcome.
+ * refuse a call with no result. A claimed effect can only be asked to stop, so it stays open until the ledger knows its
+ * outcome.
  */
 export function cancel(decider: Decider, { by, abort }: CommandOf<"cancel">): Refusal | undefined {
   const { status, id } = decider.state;
@@ -75,7 +75,7 @@ export function cancel(decider: Decider, { by, abort }: CommandOf<"cancel">): Re
 const UNANSWERED = "The task was stopped before anyone answered. Ask again if you still need to.";
 
 /**
- * Fails the task, and sets its unclaimed calls aside instead of ending them, so that `resume` loses nothing. Their
+ * Fails the task, and defers its unclaimed calls instead of ending them, so that `resume` loses nothing. Their
  * approvals are cancelled: nobody should decide on a call that will not run.
  */
 export function fail(decider: Decider, error: Notice): void {
@@ -92,8 +92,8 @@ export function fail(decider: Decider, error: Notice): void {
 }
 
 /**
- * An idempotent effect between two tries gets no next one once its task ends. An earlier try may have happened, so it
- * goes into doubt; left as it is, it would stay running and hold its key for ever.
+ * An idempotent effect between two tries is not retried once its task ends. An earlier try may have happened, so the
+ * effect goes into doubt. Otherwise it would stay running and hold its key for ever.
  */
 function doubtIdleEffects(decider: Decider): void {
   for (const effect of decider.state.effects) {
@@ -128,7 +128,7 @@ export function resume(decider: Decider, { by, budget }: CommandOf<"resume">): R
   return undefined;
 }
 
-/** Every replica may say that a time was skipped for this task. It is journalled, and so announced, once. */
+/** Records that a schedule skipped a run because this task was unfinished. Every replica may send this. */
 export function skip(decider: Decider, { trigger, time }: CommandOf<"skip">): void {
   if (time > (decider.state.skippedTime ?? "")) decider.emit("trigger.skipped", { trigger, time });
 }

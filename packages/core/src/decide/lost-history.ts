@@ -7,7 +7,7 @@ import type { Decider } from "./decider.ts";
 
 const MAY_HAVE_RUN = "The store lost history while this task was open, so this call may have run already.";
 
-/** The reason of such a doubt. The store has also forgotten who held the key, so another call may have done the same thing. */
+/** The reason for a doubt after lost history. The holder of the key may be lost too, so another call may have run. */
 export function mayHaveRun({ key }: Pick<Effect, "key">): string {
   if (key === null) return MAY_HAVE_RUN;
   return `${MAY_HAVE_RUN} The answer is \`happened\` if anything was done under the key ${JSON.stringify(key)}, even by another call or task.`;
@@ -18,13 +18,13 @@ export function lossDuring({ state, controls: { historyLostAt } }: Decider): num
   return beganAt(state) < historyLostAt ? historyLostAt : undefined;
 }
 
-/** The same, unless someone has since found that this call's effect did not happen. */
+/** Like `lossDuring`, but `undefined` if someone has checked this effect since the loss. */
 export function unclearedLoss(decider: Decider, effect: Effect | undefined): number | undefined {
   const lostAt = lossDuring(decider);
   return lostAt !== undefined && lostAt > (effect?.clearedOfLossAt ?? 0) ? lostAt : undefined;
 }
 
-/** A call that is now rejected or denied gets no doubt, but it too may have run. This waits for the pause's verdict on the loss. */
+/** Warns that the task may have run calls that it now rejects or denies. It waits until the loss's pause ends. */
 export function warnOfLoss(decider: Decider): void {
   const { state, controls } = decider;
   if (isFinal(state) || state.createdAt >= controls.historyLostAt) return;

@@ -8,7 +8,7 @@ import { stopChildren } from "./children.ts";
 import type { Decider } from "./decider.ts";
 import { withdraw } from "./intents.ts";
 
-/** They are kept in the task's state, which every commit writes. */
+/** Unread messages and message keys are bounded, because every commit writes them with the task's state. */
 const MAX_UNREAD = 50;
 const MAX_KEYED = 1000;
 
@@ -60,7 +60,7 @@ function obstacleTo(state: TaskState, message: Omit<CommandOf<"message">, "type"
   };
 }
 
-/** Ends every call that can still be stopped for certain. One whose effect is open has to be seen through. */
+/** Ends every call that can still be stopped for certain. A call with an open effect must run to its end. */
 function interrupt(decider: Decider): void {
   stopChildren(decider, INTERRUPTED);
   for (const { id } of decider.state.calls) {

@@ -6,8 +6,8 @@ import { fromUnits, toUnits } from "../verdict.ts";
 import type { Decider } from "./decider.ts";
 
 /**
- * A task that starts to run, for the first time or after a wait, first needs a place in each of its quotas. It joins
- * one line at a time. A task that was running when a quota was added goes on, until it next has to wait.
+ * A task that starts to run, at first or after a wait, needs a place in each of its quotas. It joins their lines one at
+ * a time. A task that was running when a quota was added goes on until it next has to wait.
  */
 export function takePlaces(decider: Decider): void {
   const { awaitedPlace } = decider.state;
@@ -21,15 +21,15 @@ export function takePlaces(decider: Decider): void {
   const needed = controls.allowances.flatMap(({ quota, running }) => (running ? { quota, line: running.line } : []));
   const next = needed.find(({ line }) => (isStarting ? !held.includes(line) : line === state.awaitedPlace?.line));
   if (!next) return;
-  // A change to the quotas can leave it with a place that comes later in their order. If it kept that while it waits,
-  // it and a task that took them in order could each wait for the other's.
+  // After a change to the quotas, the task may have a place that comes later in their order. It gives that place up
+  // while it waits, or it could deadlock with a task that took its places in order.
   const order = [...new Set(needed.map(({ line }) => line))];
   const leaves = order.slice(order.indexOf(next.line) + 1).filter((line) => held.includes(line));
   if (leaves.length > 0) decider.emit("task.queued", { ...next, leaves });
   else if (isStarting) decider.emit("task.queued", next);
 }
 
-/** Counts a model call in each quota on cost. The one call that takes a quota past its warning share says so. */
+/** Counts a model call against each cost quota. Only the call that crosses a quota's warning share warns. */
 export function spend(decider: Decider, { costUsd }: Spend): void {
   const units = toUnits(costUsd);
   if (units === 0) return;

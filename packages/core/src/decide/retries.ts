@@ -9,10 +9,10 @@ import { mayHaveRun, unclearedLoss } from "./lost-history.ts";
 // A call may be retried only if no try of it can have changed the world, or if its tool says that a repeat is harmless.
 // Wherever neither is certain, its effect is put in doubt instead.
 
-/** Tries of a call whose tool throws retryable errors, and, counted apart, tries of an effect that give no result. */
+/** The most tries that may throw a retryable error. Tries that give no result have their own count of as many. */
 export const MAX_TRIES = 3;
 
-/** Tries of a call that lose their worker or runner. More than MAX_TRIES, since that is rarely the call's fault. */
+/** The most tries that may lose their worker or runner. It is higher, since that is rarely the call's fault. */
 const MAX_LOSSES = 6;
 
 /** Sends a call back to its pool. A task that has ended must start nothing, so its call waits for a resume instead. */
@@ -35,9 +35,7 @@ export function retryOrGiveUp(decider: Decider, toolCallId: string, reason: stri
   }
 }
 
-/**
- * Ends a call with an error, unless its effect may have happened: the model would take the error as leave to repeat it.
- */
+/** Ends a call with an error, unless its effect may have happened: the model would then try it again. */
 export function giveUp(decider: Decider, call: Call, observed: Failure): void {
   const effect = effectOfCall(decider.state, call.id);
   // An earlier try of this idempotent effect gave no result, so "it failed" would be a guess.
@@ -59,7 +57,7 @@ export function retryOrDoubt(
     decider.emit("effect.released", { ...idsOf(effect), reason });
     decider.emit("call.retried", { toolCallId: effect.toolCallId, reason, delayMs, cause });
   } else {
-    // A worker that is only cut off lets its tool have all of its time, so the wait for quiet starts when that is up.
+    // A disconnected worker still lets its tool run to the time-out, so `quietAt` is counted from that time.
     const end = cause === "loss" && effect.deadline !== null ? runsUntil(effect.deadline) : 0;
     doubt(decider, effect, reason, end > decider.now ? end : undefined);
   }
@@ -71,14 +69,14 @@ export function retryOrDoubt(
 export function mayRetry(decider: Decider, effect: Effect, cause: RetryCause): boolean {
   const call = findCall(decider.state, effect.toolCallId);
   if (!call || effect.class !== "idempotent" || isFinal(decider.state)) return false;
-  // A task that was resumed into a line would hold the key there, and the task ahead of it may be waiting for that key.
+  // A resumed task that waits in a line would keep the key meanwhile, and the task ahead may need that key.
   if (isWaitingInLine(decider.state)) return false;
   return (cause === "error" ? call.errors + 1 : effect.tries - call.errors) < MAX_TRIES;
 }
 
 /**
- * Nobody knows whether the effect happened. Its call and its key wait until a late result, `reconcile` or a person
- * says. `until` is the end of its try's time-out, if that is still to come.
+ * Puts an effect in doubt. Its call and its key wait until a late result, `reconcile` or a person says whether it
+ * happened. `until` is when the try times out, if that is still to come.
  */
 export function doubt(decider: Decider, effect: Effect, reason: string, until?: number): void {
   const lostAt = unclearedLoss(decider, effect);
@@ -100,7 +98,7 @@ export function doubt(decider: Decider, effect: Effect, reason: string, until?: 
   });
 }
 
-/** Puts the effect in doubt in place of this claim, if the store may have lost an earlier one. Says whether it did. */
+/** Puts the effect in doubt instead of claiming it, if the store may have lost a claim. Says whether it did. */
 export function doubtIfHistoryLost(decider: Decider, claim: EventData["effect.claimed"]): boolean {
   const effect = effectOfCall(decider.state, claim.toolCallId);
   if (!unclearedLoss(decider, effect)) return false;
@@ -110,7 +108,7 @@ export function doubtIfHistoryLost(decider: Decider, claim: EventData["effect.cl
   return true;
 }
 
-/** Whoever looked into a doubt before a loss of history cannot have known of a later try that was lost with it. */
+/** Reopens each doubt after a loss of history, because the lost history may have held a later try. */
 export function renewDoubts(decider: Decider): void {
   for (const effect of decider.state.effects) {
     if (effect.doubt && (unclearedLoss(decider, effect) ?? 0) > (effect.doubt.lostAt ?? 0))
@@ -118,7 +116,7 @@ export function renewDoubts(decider: Decider): void {
   }
 }
 
-/** The runner went before any claim was made, so the tool has changed nothing. */
+/** The runner was lost before any claim was made, so the tool has changed nothing. */
 export function loseRunner(decider: Decider, command: CommandOf<"loseRunner">): void {
   if (decider.owedCall(command, "ready")) retryOrGiveUp(decider, command.toolCallId, command.reason);
 }

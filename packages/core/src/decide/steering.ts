@@ -9,7 +9,7 @@ export function noteSteerers(decider: Decider, names: string[], through: EventDa
   if (people.length > 0) decider.emit("task.steered", { people, through });
 }
 
-/** Someone asked for what this task is already doing. A task that can never ask anyone again has no use for that. */
+/** Whoever repeats this task's request counts as steering it, unless it can never need an approval again. */
 export function askAgain(decider: Decider, { by }: CommandOf<"askAgain">): void {
   const { status } = decider.state;
   if (status !== "succeeded" && status !== "cancelled") noteSteerers(decider, [by], "request");

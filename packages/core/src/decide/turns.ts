@@ -40,7 +40,7 @@ export function takeTurn(decider: Decider, command: TurnCommand): void {
 
 const NOT_YET = "A message arrived while you wrote that, so it does not count as your answer. Read it, and go on.";
 
-/** A model that had not seen a message can neither end the task, nor make a call that the message was to stop. */
+/** Records a step. If the model missed a message it cannot end the task, nor make calls after an interrupt. */
 function completeStep(decider: Decider, { step, intents, warnings, ending }: CommandOf<"completeStep">): void {
   const missed = decider.state.unread?.filter(({ id }) => !step.read?.includes(id)) ?? [];
   const feedback = missed.length > 0 && ending && "answer" in ending && { feedback: { text: NOT_YET, isMiss: false } };

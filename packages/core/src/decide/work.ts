@@ -5,10 +5,10 @@ import type { Effect } from "../task/effect.ts";
 import { effectOfCall, findCall, type TaskState } from "../task/state.ts";
 import { readAuthority } from "./calls.ts";
 
-/** What a tool worker is to run now. No tool runs except on one of these. */
+/** What a tool worker must run now. A worker calls a tool's `execute` only when it is given a `Work`. */
 export type Work =
   | { type: "read"; call: Call; judgement: Judgement; approvedBy: string }
-  /** `deadline` is `null` if the claim was closed before its worker heard of it, which then has only that to report. */
+  /** `deadline` is `null` if the claim was already closed. The worker then only reports that it did not start. */
   | { type: "effect"; effect: Effect; token: string; deadline: number | null };
 
 /** The read, if it may run with no commit first. */
@@ -18,19 +18,19 @@ export function readAtOnce(state: TaskState, call: Call, judgement: Judgement): 
 }
 
 /**
- * The work that a command's giver has once this state is stored. It goes by the state and not by the events, because a
- * command is given again when the answer to its commit was lost, and then decides nothing new.
+ * The work that the command's sender must do once this state is stored. It is derived from the state and not from the
+ * events, because a command whose reply was lost is sent again, and then produces no events.
  */
 export function workFor(state: TaskState, command: Command): Work | undefined {
   if (command.type !== "judge") return undefined;
   const { toolCallId, seq, terms } = command;
   const effect = effectOfCall(state, toolCallId);
-  // The token is known to one attempt alone, so no other attempt is ever told to run under this claim.
+  // Only the attempt that minted the token knows it, so no other attempt is ever told to run under this claim.
   if (effect?.unreported.some(({ token }) => token === terms.token)) {
     const deadline = effect.terms.token === terms.token ? effect.deadline : null;
     return { type: "effect", effect, token: terms.token, deadline };
   }
-  // A read under a limit, or with a callback, is still owed to the same job once that has been stored.
+  // A read that had to commit its share or its callback first is still owed to the same job.
   const call = findCall(state, toolCallId);
   const isOwed = call?.phase === "ready" && call.seq === seq;
   return isOwed ? readAtOnce(state, call, command.judgement) : undefined;
