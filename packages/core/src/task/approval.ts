@@ -32,12 +32,12 @@ export interface Approval extends Arguments, LookedUp, Changes {
   tool: string;
   effect: EffectClass;
   contract: string;
-  /** The arguments to which `facts` belong, while nobody has been shown the facts of an edit. */
+  /** Set from an edit until the facts of the new arguments are shown. `facts` still belong to these old ones. */
   beforeEdit?: Arguments | undefined;
   /** Once the call has been edited, under this approval or an earlier one: the model's arguments, and every edit. */
   edited?: { proposedArgs: JsonObject; edits: Edit[] } | undefined;
   origins?: Origins | undefined;
-  /** The effects that people were told it may repeat. */
+  /** The effects that the call may repeat, as its reviewers were told. */
   similar?: string[];
   /** How many of those edits were made under this approval. */
   revision: number;
@@ -49,7 +49,7 @@ export interface Approval extends Arguments, LookedUp, Changes {
   expiresAt: number | null;
   settledAt: number | null;
   wasReminded?: true;
-  /** What its call observed. */
+  /** The observation that the approval's call ended with. */
   outcome?: Observed;
 }
 
@@ -66,22 +66,22 @@ export function votesInFavour(approval: Approval): Vote[] {
   return standingVotes(approval).filter(({ decision }) => decision === "approve");
 }
 
-/** Whether the call may now repeat an effect that the voters on this approval were not told of. */
+/** Whether the call may now repeat an effect that this approval's voters were not told of. */
 export function hasNewSimilar({ similar: shown = [] }: Approval, { verdict: { similar = [] } }: Judgement): boolean {
   return similar.some((effectId) => !shown.includes(effectId));
 }
 
-/** An edit has been made and not yet judged, so there is nothing true to show of its facts. */
+/** Whether an edit has yet to be judged, so that the facts of the new arguments are not known. */
 export function awaitsFacts({ status, beforeEdit }: Approval): boolean {
   return status === "pending" && beforeEdit !== undefined;
 }
 
-/** Only what a schema changed is stored a second time. */
+/** The arguments as the tool's schema read them. They are stored only if they differ from the written ones. */
 export function readAs({ basis }: Judgement): Pick<Arguments, "effectiveArgs"> {
   return basis?.args === undefined ? {} : { effectiveArgs: basis.args };
 }
 
-/** Half-way to its expiry or its escalation, whichever is first. `null` if it has neither, or has had its reminder. */
+/** When to remind: half-way to the first expiry or escalation. `null` with neither, or once reminded. */
 export function reminderAt({ createdAt, expiresAt, needs, wasReminded }: Approval): number | null {
   const waits = [
     expiresAt === null ? [] : expiresAt - createdAt,

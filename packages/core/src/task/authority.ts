@@ -5,17 +5,17 @@ import { type Approval, effectiveArgsOf, hasNewSimilar, readAs, votesInFavour } 
 import type { Call } from "./call.ts";
 import { countsFor, invitingNeeds, isMet, needsAfter, shortestExpiry, summaryOf, VIA_LINK } from "./needs.ts";
 
-/** What a fresh judgement of the call holds that the people who saw this approval did not see. */
+/** How a fresh judgement of the call differs from what this approval showed its reviewers. */
 export function changesSince(approval: Approval, judgement: Judgement): Changes {
   const { args, beforeEdit } = approval;
   const effective = effectiveArgsOf({ args, ...readAs(judgement) });
-  // An editor saw what they typed, and what the schema had added before they did.
+  // An editor has seen what they typed, and the values that the schema had added before the edit.
   const added = beforeEdit ? changesBetween(beforeEdit.args, effectiveArgsOf(beforeEdit)).map(digest) : [];
   const ofArgs = changesBetween(beforeEdit ? args : effectiveArgsOf(approval), effective).filter(
     (change) => !added.includes(digest(change)),
   );
   const changed = changedFacts(approval, judgement, judgement.driftingFacts);
-  // They have also seen a fact that only repeats, under the same name, a value that they typed.
+  // A fact that only repeats a typed value under the same name is not news to the editor either.
   const typed = beforeEdit ? changesBetween(beforeEdit.args, args).map(digest) : [];
   const ofFacts = changed.every((change) => typed.includes(digest(change))) ? [] : changed;
   return { ...(ofFacts.length > 0 && { changedFacts: ofFacts }), ...(ofArgs.length > 0 && { changedArgs: ofArgs }) };

@@ -8,7 +8,7 @@ export interface OwedWork {
   notBefore: number;
 }
 
-/** The effect that holds a call's key. `until` is when it lets go by itself, if it does. */
+/** The effect that holds a call's key. `until` is when the key expires, if it does. */
 export interface Blocker {
   effectId: string;
   inDoubt: boolean;
@@ -24,49 +24,49 @@ export interface CallBase {
   /** The model's arguments, or a reviewer's edit of them. */
   args: JsonObject;
   pool: string;
-  /** Of the latest job that was owed to it. */
+  /** The `seq` of the latest job that was owed to the call. */
   seq: number;
   /** Tries that lost their worker or runner, and tries in which the tool threw a retryable error. */
   losses: number;
   errors: number;
-  /** The latest of each. */
+  /** The call's latest judgement and latest approval. */
   judgement: Judgement | null;
   approval: Approval | null;
-  /** Those before `approval`, if people were asked more than once. They are kept to be given the call's outcome. */
+  /** The approvals before `approval`, if people were asked more than once. Each gets the call's outcome. */
   earlierApprovals?: Approval[];
-  /** Policy alone may no longer run it; see `underReview`. */
+  /** Policy alone may no longer run the call; see `underReview`. */
   needsVote?: true;
-  /** The fingerprints that it had before each edit, which a rejection refuses too. */
+  /** The call's fingerprints before each edit. A rejection refuses those too. */
   formerFingerprints?: string[];
-  /** It has taken its share of the limits. An effect takes it anew with each claim. */
+  /** The call has reserved its share of the limits. An effect reserves it again with each new claim. */
   hasReserved?: true;
-  /** The callback that its latest run may hand out. */
+  /** The callback that the call's latest try may hand out. */
   callback?: OpenCallback;
 }
 
-/** What a call is waiting for, with all that must be there for that wait to end. */
+/** What a call is waiting for, with the data that the wait needs. */
 export type Phase =
-  /** Its pool owes it a verdict or a run. */
+  /** A worker of the call's pool must judge or run it. */
   | ({ phase: "ready" } & OwedWork)
-  /** It waits for its tool to load. */
+  /** The call waits for its tool to load. */
   | ({ phase: "stalled" } & OwedWork)
-  /** Its verdict is to ask, and the approval service owes it an approval. */
+  /** The verdict is to ask, and the approval service must open an approval. */
   | ({ phase: "gated"; judgement: Judgement } & OwedWork)
-  /** It waits for people to decide. */
+  /** The call waits for people to decide. */
   | { phase: "parked"; judgement: Judgement; approval: Approval }
-  /** It is the agent's question, and waits for a person's answer. */
+  /** The call is the agent's question, and waits for a person's answer. */
   | { phase: "questioning"; question: Question }
-  /** It waits for the effect that holds its key. */
+  /** The call waits for the effect that holds its key. */
   | { phase: "watching"; judgement: Judgement; blocker: Blocker }
-  /** It would be claimed but for this pause. */
+  /** The call would be claimed, but this pause matches it. */
   | { phase: "paused"; pause: PausedBy }
-  /** Its own effect is running or in doubt. */
+  /** The call's own effect is running or in doubt. */
   | { phase: "claimed" }
-  /** Its tool has started the work, and it waits for the callback. */
+  /** The tool has started the work, and the call waits for the callback. */
   | { phase: "awaiting"; callback: OpenCallback; until: number }
-  /** A sub-agent works on it. */
+  /** A sub-agent works on the call. */
   | { phase: "delegated"; assignment: Assignment; since: number }
-  /** It waits for the task to be resumed. */
+  /** The call waits for the task to be resumed. */
   | { phase: "deferred" };
 
 export type CallPhase = Phase["phase"];
@@ -76,7 +76,7 @@ export type Call = CallBase & Phase;
 
 export type CallIn<Name extends CallPhase> = Extract<Call, { phase: Name }>;
 
-/** The call in its next phase, with nothing left of what only the last one had. */
+/** Moves a call to its next phase, and drops the fields that belonged only to the previous phase. */
 export function inPhase(call: Call, next: Phase): Call {
   const { notBefore: _n, question: _q, blocker: _b, pause: _p, until: _u, ...base }: CallBase & PhaseFields = call;
   return { ...base, ...next };

@@ -19,7 +19,7 @@ import { activeMs, beganAt, usageOf } from "./state.ts";
 // A parent and its child never write to each other's journal. They share two keys, which each reads as a condition of
 // its commits and watches: the parent writes the child's `Lead`, and the child writes its `Progress`.
 
-/** A task, its children, theirs and theirs. */
+/** How deep sub-agents may nest, counting the top task as level 1. */
 export const MAX_LEVELS = 4;
 export const MAX_DESCENDANTS = 100;
 
@@ -29,7 +29,7 @@ export interface Lead {
   steeredBy?: string[];
 }
 
-/** How a child stands, as it tells its parent. */
+/** What a child tells its parent about its own state. */
 export type Progress = ChildStatus & {
   steeredBy?: string[];
   ending?: { observed: Observed; head: string; rejected: string[]; marks?: string[] };
@@ -43,12 +43,12 @@ export function progressKey(childId: string): Key<Progress> {
   return `report-${childId}`;
 }
 
-/** The leads of a task and of each child above it. It may work only while all of them exist and say so. */
+/** The lead keys of a task and of its ancestors. The task may work only while all of them say "work". */
 export function leadsOf({ id, heritage }: Pick<TaskSpec, "id" | "heritage">): Key<Lead>[] {
   return heritage ? [...heritage.ancestors.slice(1), id].map(leadKey) : [];
 }
 
-/** What the task may still use itself: its budget, less all that is used and all that its children may yet use. */
+/** What the task may still use itself: its budget, less what is used and what is reserved for its children. */
 export function unreserved(state: TaskState, dimension: Exclude<Dimension, "seconds">): number {
   const cap = state.budget[dimension];
   if (cap === null) return Number.POSITIVE_INFINITY;
@@ -139,12 +139,12 @@ export function evolveChildren(state: TaskState, event: ChildEvent): TaskState {
   };
 }
 
-/** The ids of the children that a journal started, in order. One that was stopped in time was never created. */
+/** The ids of the children that a journal started, in order. A child that was stopped early may not exist. */
 export function childrenIn(events: readonly EventView[]): string[] {
   return events.flatMap((event) => (event.type === "child.started" ? event.data.taskId : []));
 }
 
-/** The parent or children for which a change to these keys is news. */
+/** The parent and children that must be woken because these shared keys have changed. */
 export function relativesTold(
   { id, parentId, children = [] }: TaskState,
   changed: ReadonlyMap<string, unknown>,

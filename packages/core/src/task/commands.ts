@@ -36,8 +36,8 @@ interface CommandData {
   askAgain: { by: string };
   skip: EventData["trigger.skipped"];
   /**
-   * `body` is a digest of what was sent. A callback that has been heard before comes with `settled`: its effect, as it
-   * was stored while the task's journal ended at `readAt`.
+   * `body` is a digest of what was sent. If the callback has been used before, `settled` has its effect as it was
+   * stored when the task's journal ended at `readAt`.
    */
   callBack: {
     callbackId: string;
@@ -45,7 +45,7 @@ interface CommandData {
     outcome: CallbackOutcome;
     settled?: { effect: Effect; readAt: number };
   };
-  /** Only lets time pass and the ledger be read. */
+  /** Asks for nothing itself. The task applies its timers and checks all of its waits. */
   tick: unknown;
 
   start: ForTurn;
@@ -61,7 +61,7 @@ interface CommandData {
   redeliver: ForCall;
   /** The runner was lost before the tool could start. */
   loseRunner: ForCall & { reason: string };
-  /** The tool is in the project and cannot be loaded; and later, it can. */
+  /** `stall` says that the call's tool failed to load, and `unstall` that it loads again. */
   stall: ForCall;
   unstall: ForCall;
 
@@ -75,7 +75,7 @@ interface CommandData {
   reportCheck: {
     effectId: string;
     seq: number;
-    /** Redis's time from before `reconcile` was called. */
+    /** The store's time from before `reconcile` was called. */
     startedAt: number;
     outcome: Outcome | "unknown";
     result: Json;

@@ -3,7 +3,7 @@ import { gistsOf, isWaiting } from "../call/open-calls.ts";
 import { isUnsettled } from "./effect.ts";
 import { activeMs, findCall, isFinal, isWaitingInLine, type TaskState } from "./state.ts";
 
-/** Recomputes what follows from the rest: the status, the clock, the turn, and which effects are still of interest. */
+/** Recomputes the derived fields: the status, the time budget, the turn, and which effects stay in the state. */
 export function derive(state: TaskState, event: TaskEvent): TaskState {
   const at = Date.parse(event.at);
   const status = statusOf(state, event);
@@ -31,8 +31,8 @@ export function derive(state: TaskState, event: TaskEvent): TaskState {
 }
 
 /**
- * Its children spend the time, and take the places in its quotas, which it would otherwise keep from them. It takes no
- * turn until the last has ended, since until then a part of its budget is theirs.
+ * Whether the task only waits for its children. It then spends no time, and gives up its quota places, which the
+ * children may need. It takes no turn until the last child has ended, since they have a part of its budget.
  */
 function restsOnChildren(state: TaskState): boolean {
   return (
@@ -45,7 +45,7 @@ function withoutPlaces({ quotaLines: _lines, awaitedPlace: _awaited, ...state }:
   return state;
 }
 
-/** What can happen to a task before any worker has begun on it. */
+/** The events that leave a task `queued`, because they can come before any worker has begun on it. */
 const PRELUDES = new Set([
   "task.created",
   "task.dequeued",

@@ -3,13 +3,13 @@ import type { OpenCallback, OwedWork } from "./call.ts";
 
 export interface Doubt {
   reason: string;
-  /** From when the tool can no longer be running, so that "it did not happen" stays true. */
+  /** From this time the tool can no longer be running, so an answer of "it did not happen" stays true. */
   quietAt: number;
   needsPerson: boolean;
   checks: number;
-  /** The `reconcile` that is owed. */
+  /** The job that is owed to call the tool's `reconcile`. */
   check: OwedWork | null;
-  /** The loss of history that may hide a try of it. */
+  /** The time of a loss of history that may hide a try of the effect. */
   lostAt?: number;
 }
 
@@ -18,26 +18,26 @@ export interface Effect extends EffectEntry {
   toolCallId: string;
   /** `null` once the latest try's claim is closed. */
   deadline: number | null;
-  /** Tries whose worker has not had its last word, and what has been assumed of them since. */
+  /** The tries whose worker has not made its final report, and the outcome that has since been assumed for each. */
   unreported: { token: string; assumed: Outcome | null }[];
   /** A try ended without a result since the effect was last settled, so a later try's error settles nothing. */
   hasLostTry?: boolean;
-  /** Someone said that it did not happen while it could still be running. Its next try and its key wait until then. */
+  /** The effect was declared not to have happened while a try could still run. No new try starts before this. */
   keyHeldUntil?: number | null;
   doubt: Doubt | null;
-  /** The latest loss of history after which someone found out whether it had happened. */
+  /** The time of the latest loss of history after which someone checked whether the effect happened. */
   clearedOfLossAt?: number;
-  /** Of its latest try. The work may go on outside `until` then, whatever has become of the tool. */
+  /** The latest try's callback. The outside work may go on up to `until`, even if the tool has exited. */
   callback?: OpenCallback & { until: number };
-  /** While it waits for that callback: what its tool returned, and the `reconcile` that is owed. */
+  /** Set while the callback is awaited: what the tool returned, and the `reconcile` job that is owed. */
   awaiting?: { progress: Json; polls: number; check: OwedWork | null } | undefined;
-  /** The callbacks of its tries that could still say something new. */
+  /** The ids of the effect's callbacks that have not arrived, and could still change what is known. */
   unheard?: string[];
 }
 
 /**
- * Names the try that a resolution is about. A count of tries can come round again after a failover, but a claim's random
- * token cannot. A loss of history may hide another try, so it gives the doubt a new name. So does each conflict.
+ * Names the try that a resolution is about. It uses the claim's random token, because a count of tries can repeat after
+ * a failover. The id also changes with each loss of history and each conflict, which bring new evidence.
  */
 export function doubtIdOf(effect: Effect): string {
   const { terms, doubt, conflicts } = effect;
@@ -47,7 +47,7 @@ export function doubtIdOf(effect: Effect): string {
   return `dbt_${digest(parts).slice(0, 20)}`;
 }
 
-/** Whether it may stay open for hours, so that a call which waits for it must spend no time budget. */
+/** Whether the effect may stay open for hours. A call that waits for such an effect spends no time budget. */
 export function isLongWait({ doubt, awaiting, callback }: Effect): boolean {
   return (
     awaiting !== undefined ||
@@ -55,12 +55,12 @@ export function isLongWait({ doubt, awaiting, callback }: Effect): boolean {
   );
 }
 
-/** The `reconcile` that is owed to it, for a doubt or in place of a callback. */
+/** The `reconcile` job that is owed to the effect, for a doubt or while it waits for a callback. */
 export function checkOf({ doubt, awaiting }: Effect): OwedWork | null {
   return (doubt ?? awaiting)?.check ?? null;
 }
 
-/** Lets a worker's own report of a time-out, which says more, arrive before the deadline does. */
+/** A claim outlasts its tool's time-out by this much, so that the worker's more precise report arrives first. */
 export const REPORT_GRACE_MS = 500;
 
 export function isOpen({ status }: { status: EffectStatus }): boolean {
@@ -83,7 +83,7 @@ export function conflictOf(effect: Pick<Effect, "status" | "conflicts">): Confli
   return isOpen(effect) ? undefined : unsettledConflicts(effect).at(-1);
 }
 
-/** Whether the last word on it is still to come, so that its task must be kept. */
+/** Whether the effect is open or has an open conflict, so that its task must be kept. */
 export function isUnsettled(effect: Pick<Effect, "status" | "conflicts">): boolean {
   return isOpen(effect) || unsettledConflicts(effect).length > 0;
 }
@@ -97,7 +97,7 @@ export function idsOf(effect: Effect): { effectId: string; toolCallId: string } 
   return { effectId: effect.id, toolCallId: effect.toolCallId };
 }
 
-/** The service behind a callback may report before the tool has returned, so its effect need not be waiting yet. */
+/** Whether a person may resolve the effect. One with a callback qualifies even before its tool has returned. */
 export function isResolvable({ status, callback }: Effect): boolean {
   return status === "in_doubt" || (status === "running" && callback !== undefined);
 }

@@ -2,8 +2,8 @@ import type { KeyHolder } from "./ledger.ts";
 import type { EffectRecord } from "./records.ts";
 
 /**
- * What an erasure leaves of a settled effect: its id, tool, status, times and approvers. It names what stays, so that a
- * field that is added later is erased unless someone decides otherwise.
+ * What an erasure leaves of a settled effect: its id, tool, status, times and approvers. The fields that stay are
+ * listed, so that a field that is added later is erased by default.
  */
 export function reduced(effect: EffectRecord): EffectRecord {
   const { format, id, taskId, toolCallId, tool, status, createdAt, settledAt, approvedBy, tries } = effect;
@@ -16,7 +16,7 @@ export function reduced(effect: EffectRecord): EffectRecord {
   };
 }
 
-/** The same hold on a key, which still stops a repeat, but can no longer tell it what these effects returned. */
+/** The holder without the results of these effects. It still stops a repeat, which then gets no result. */
 export function withoutResultsOf(effectIds: ReadonlySet<string>, holder: KeyHolder): KeyHolder {
   return {
     ...holder,

@@ -38,7 +38,7 @@ export function evolveApproval(call: Call, event: ApprovalEvent): Approval {
     case "approval.updated":
       return tallied(updated(approval, judgement, event), at);
     case "approval.escalated": {
-      // The new groups can make a vote count that an edit's stricter rule had set aside.
+      // The votes are counted again, because one that an edit's stricter rule ignored may count for the new groups.
       const needs = approval.needs.map((need, index) => (index === event.data.need ? escalated(need) : need));
       return tallied({ ...approval, needs }, at);
     }
@@ -87,7 +87,7 @@ function withEdit(approval: Approval, { by, note, args }: Omit<Edit, "at">, at: 
   };
 }
 
-/** An edit has been judged. Its editor's vote stands only if that brought nothing to light that they had not seen. */
+/** The approval after an edit was judged. The editor's vote lapses if that revealed anything new to them. */
 function updated(approval: Approval, judgement: Judgement, { at, data }: EventOf<"approval.updated">): Approval {
   const { beforeEdit: _b, effectiveArgs: _e, lookupTimes: _l, changedFacts: _f, changedArgs: _a, ...kept } = approval;
   const { similar: _s, ...rest } = kept;
@@ -107,8 +107,8 @@ function lapsed({ decisions }: Approval): Approval["decisions"] {
 }
 
 /**
- * Names count here as they were spelled, so that a journal in which one person voted under two spellings still folds to
- * what happened. `vote` takes no such second vote, and `authorityFor` runs no call on one.
+ * Names are counted exactly as spelled, so that an old journal in which one person voted under two spellings folds as
+ * it did then. Today `vote` ignores such a second vote, and `authorityFor` does not count it.
  */
 function tallied(approval: Approval, at: number): Approval {
   const inFavour = votesInFavour(approval);

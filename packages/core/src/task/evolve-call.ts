@@ -80,7 +80,7 @@ export function applyToCall(state: TaskState, event: CallEvent): TaskState {
   }
 }
 
-/** The phase of a call whose job this event makes owed. */
+/** The `ready` phase for a call whose job becomes owed with this event. */
 export function ready({ seq, at }: TaskEvent, delayMs = 0): Phase {
   return { phase: "ready", seq, notBefore: Date.parse(at) + delayMs };
 }
@@ -182,7 +182,7 @@ function enter(state: TaskState, toolCallId: string, phase: Phase): TaskState {
   return call ? { ...state, calls: replaced(state.calls, toolCallId, inPhase(call, phase)) } : state;
 }
 
-/** A change can only give a call more than it had, so whatever its phase needs is still there. */
+/** A change cannot clear a field, so the call keeps whatever its phase requires. */
 type CallChange = { [Field in keyof CallBase]?: NonNullable<CallBase[Field]> };
 
 function changeCall(state: TaskState, toolCallId: string, change: CallChange): TaskState {

@@ -15,7 +15,7 @@ export function pollDelayMs(polls: number, { forMs }: OpenCallback): number {
   return Math.ceil(Math.min(FIRST_POLL_MS * 2 ** polls, Math.max(60_000, forMs / 50)));
 }
 
-/** A call's effect after the event, or `undefined` if that changes nothing of it. */
+/** A call's effect after the event, or `undefined` if the event leaves the effect unchanged. */
 export function evolveCallback(effect: Effect, event: CallbackEvent): Effect | undefined {
   const at = Date.parse(event.at);
   const { callback, awaiting } = effect;
@@ -37,7 +37,7 @@ export function evolveCallback(effect: Effect, event: CallbackEvent): Effect | u
   };
 }
 
-/** What an effect gains with a try that may hand out this callback, as late as `startedBy`. */
+/** The effect's callback fields for a new try, whose tool may hand out the callback as late as `startedBy`. */
 export function withCallback(
   earlier: Effect | undefined,
   callback: OpenCallback | undefined,

@@ -20,7 +20,6 @@ export function effectAfter(state: TaskState, event: TaskEvent): Effect | undefi
   return effect && evolveCallback(effect, event);
 }
 
-/** The effect as it stands after the event. */
 function evolveEffect(state: TaskState, event: EffectEvent): Effect {
   const at = Date.parse(event.at);
   const effect = findEffect(state, event.data.effectId) ?? broughtBack(event.data);
@@ -37,7 +36,7 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
       const { outcome, by, note, keyHeldUntil } = event.data;
       const resolution = { outcome, by, note, at };
       if (!isOpen(effect)) return { ...withConflictsSettled(effect, event.data, at), resolution };
-      // After a guess, or a "no", the callback may yet prove otherwise, and so the effect must still be there to hear it.
+      // A callback can still contradict a resolved doubt or a "did not happen", so the effect keeps waiting for it.
       const isSure = outcome === "happened" && effect.status === "running";
       const resolved = isSure ? heard(effect, effect.callback?.id) : effect;
       const cleared = effect.doubt?.lostAt && { clearedOfLossAt: effect.doubt.lostAt };
@@ -50,7 +49,7 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
       // The exit of a try that was settled earlier says nothing about the one that is in doubt now.
       if (event.data.how !== "exited" || !next.doubt || !hasUnsettledTry(effect) || hasUnsettledTry(next)) return next;
       if (effect.callback) return next;
-      // Nothing of it can be running any more, so there is no need to wait before asking `reconcile`.
+      // No try can be running any more, so `reconcile` can be asked at once.
       const check = effect.terms.reconcilable ? { seq: event.seq, notBefore: at } : null;
       return { ...next, doubt: { ...next.doubt, quietAt: Math.min(at, next.doubt.quietAt), check } };
     }
@@ -65,7 +64,7 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
         check: reconcilable ? { seq: event.seq, notBefore: at } : null,
         ...(lostAt && { lostAt }),
       };
-      // A lost try counts as one whose worker never reports, so no other try's end can speak for it.
+      // A lost try is listed as one that never reports, so that another try's error cannot settle the effect.
       const unreported = lostAt
         ? [...effect.unreported, { token: `lost ${lostAt}`, assumed: null }]
         : effect.unreported;
@@ -89,7 +88,7 @@ function evolveEffect(state: TaskState, event: EffectEvent): Effect {
   }
 }
 
-/** A settled effect leaves its task's state. An event that is about it after that brings its entry along. */
+/** A settled effect leaves its task's state, so a later event about it carries a copy of its ledger entry. */
 function broughtBack(data: { effectId: string; toolCallId: string; entry?: EffectEntry }): Effect | undefined {
   const { effectId: id, toolCallId, entry } = data;
   return entry && { ...entry, id, toolCallId, deadline: null, unreported: [], doubt: null };
@@ -99,7 +98,7 @@ function withConflictsSettled(effect: Effect, proof: Proof, at: number): Effect 
   const next = closed(effect, proof, at);
   return {
     ...next,
-    // A key's time to live counts from here, so it must not start again if the ledger was right.
+    // A key's time to live counts from `settledAt`, which must not move if the outcome stays the same.
     settledAt: next.status === effect.status ? effect.settledAt : at,
     conflicts: effect.conflicts.map((conflict) => ({ settledAt: at, ...conflict })),
   };
@@ -162,15 +161,15 @@ function hasUnsettledTry({ unreported }: Effect): boolean {
 function ended(effect: Effect, { token, how, mayHaveActed }: EventOf<"effect.try_ended">["data"]): Effect {
   const next = reported(effect, token);
   const wasUnsettled = effect.unreported.some((attempt) => attempt.token === token && attempt.assumed === null);
-  // A tool with a callback that returns has started work whose end nobody knows yet.
+  // When a tool with a callback returns, it has only started the work, so the try's outcome is still unknown.
   const isOpenEnded = how === "exited" || mayHaveActed || (how === "returned" && effect.callback !== undefined);
   if (wasUnsettled) return isOpenEnded ? { ...next, hasLostTry: true } : next;
-  // The key was held for fear of this try, which can no longer be running.
+  // The key was held in case this try was still running, so the try's end can free it.
   const isQuiet = how !== "threw" && next.unreported.every(({ assumed }) => assumed === null);
   return effect.keyHeldUntil && isQuiet ? { ...next, keyHeldUntil: null } : next;
 }
 
-/** Whether a try other than this one may have got through, for all that anyone knows. */
+/** Whether any try other than this one may have taken effect. */
 export function hasOtherOpenTry(effect: Effect, token: string): boolean {
   return effect.hasLostTry === true || hasUnsettledTry(reported(effect, token));
 }

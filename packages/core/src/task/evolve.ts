@@ -7,7 +7,7 @@ import { derive } from "./derive.ts";
 import { applyToCall, ready } from "./evolve-call.ts";
 import { activeMs, FORMAT, type TaskState } from "./state.ts";
 
-/** A task's state after one more event. The state is nothing but this fold. */
+/** A task's state after one more event. Nothing else changes a state. */
 export function evolve(state: TaskState | undefined, event: TaskEvent): TaskState {
   if (event.seq !== (state?.seq ?? 0) + 1) {
     throw new Error(`Event ${event.seq} (${event.type}) cannot follow event ${state?.seq ?? 0} of ${state?.id}.`);

@@ -3,17 +3,17 @@ import type { Call } from "./call.ts";
 import { conflictOf, type Effect, isLongWait, isOpen, proofOf } from "./effect.ts";
 import { type Key, type Shared, unlessExpired } from "./shared.ts";
 
-/** The effect that holds a tool's key. A done one is the tombstone that outlives its task. */
+/** The effect that holds a tool's key. A done holder outlives its task, so that it still stops repeats. */
 export interface KeyHolder {
   effectId: string;
   /**
-   * `in_doubt` only once the doubt needs a person, a pause has put off its next try, or it waits for a callback: until
-   * then, the calls that wait for it are not `waiting`.
+   * `in_doubt` means that the wait may be long: the doubt needs a person, the next try is paused, or a callback is
+   * awaited. Only then are the tasks that wait for this key `waiting`.
    */
   status: "running" | "in_doubt" | "done";
   result: Json;
   expiresAt: number | null;
-  /** An earlier effect under this key that a late result proved while this one held it. The key goes back to that one. */
+  /** An earlier effect under this key that a late result proved. It gets the key back if this effect fails. */
   proven?: KeyHolder;
 }
 
@@ -21,7 +21,7 @@ export function ledgerKey(tool: string, key: string): Key<KeyHolder> {
   return digest([tool, key]);
 }
 
-/** Set while a late word disputes a done effect. It stays if an operator then finds that the effect did not happen. */
+/** Set while a late result disputes a done effect. It stays if an operator finds that the effect did not happen. */
 export function disputeKey(effectId: string): Key<{ outcome: Outcome }> {
   return `dispute-${effectId}`;
 }
@@ -34,8 +34,8 @@ export function updateDispute(shared: Shared, effect: Effect): void {
 }
 
 /**
- * Updates the holder of an effect's key. An effect never takes or frees a key that another one holds. `isIdle` says that
- * its next try has to wait, so that the calls behind it spend no time budget.
+ * Updates the holder of an effect's key. An effect never takes or frees a key that another one holds. `isIdle` means
+ * that the effect's next try has to wait, so the calls that wait for the key spend no time budget.
  */
 export function updateHolder(shared: Shared, effect: Effect, isIdle: boolean): void {
   if (effect.key === null) return;
@@ -50,7 +50,7 @@ function successorOf(current: KeyHolder | null, own: KeyHolder | null, effect: E
     const { proven, ...alone } = current;
     if (own?.status !== "done") return proven?.effectId === effect.id ? alone : current;
     if (current.status === "done") return current;
-    // A holder with an expiry has already failed, and gives way to one that happened.
+    // An unfinished holder has an expiry only if it has failed, so the effect that happened replaces it.
     return current.expiresAt === null ? { ...current, proven: own } : own;
   }
   const proven = unlessExpired(current?.proven, now);
@@ -68,14 +68,14 @@ function asHolder(effect: Effect, isIdle: boolean): KeyHolder | null {
     const status = isLongWait(effect) || isIdle ? "in_doubt" : "running";
     return { effectId: effect.id, status, result: null, expiresAt: null };
   }
-  // Whatever was decided, a late result proves that it happened, and it must not happen again.
+  // A late result can prove that a failed effect happened, and the key must then stop a repeat.
   const proof = proofOf(effect);
   if (proof) return done(proof.result, proof.at);
   const { id: effectId, keyHeldUntil } = effect;
   return keyHeldUntil ? { effectId, status: "in_doubt", result: null, expiresAt: keyHeldUntil } : null;
 }
 
-/** What a rejection of this call also refuses: the same arguments, as written or as read, and the same key. */
+/** Hashes that identify a call for a rejection: its arguments, as written and as read, and its key. */
 export function fingerprints({ tool, args, judgement }: Pick<Call, "tool" | "args" | "judgement">): string[] {
   const forms = judgement?.basis?.args === undefined ? [args] : [args, judgement.basis.args];
   const byArgs = forms.map((form) => digest([tool, "args", form]));

@@ -7,13 +7,13 @@ function writtenSpansOf({ bucket, windowMs, carried }: Meter): Span[] {
   return [{ bucket, windowMs }, ...(carried ? [carried] : [])];
 }
 
-/** The buckets that say how much is used. */
+/** The buckets that are read to find how much is used. */
 export function spansOf(meter: Meter): Span[] {
   const { formerBucket, windowMs } = meter;
   return [...writtenSpansOf(meter), ...(formerBucket ? [{ bucket: formerBucket, windowMs }] : [])];
 }
 
-/** The units that are used, given those in each bucket. The written ones hold the same shares, so they are not added up. */
+/** The units that a meter has used. Its written buckets hold the same shares, so only the largest counts. */
 export function usedBy(meter: Meter, unitsIn: (span: Span) => number): number {
   return Math.max(...writtenSpansOf(meter).map(unitsIn)) + formerUnits(meter, unitsIn);
 }
@@ -30,21 +30,21 @@ export function usedOf(shared: Shared, meter: Meter): number {
   return usedBy(meter, unitsReader(shared));
 }
 
-/** Two reservations that meet conflict only if the limit is at stake, because each relies on a ceiling and not on a sum. */
+/** Reserves a charge. The commit relies on a ceiling, not an exact sum, so races conflict only near the limit. */
 export function reserve(shared: Shared, charge: Charge): void {
   for (const span of writtenSpansOf(charge)) {
     const tally = shared.tally(span);
     tally.added += toUnits(charge.amount);
     const room = toUnits(charge.max) - formerUnits(charge, unitsReader(shared)) - tally.added;
-    // A reservation that is past the limit was approved as such, and relies on nothing.
+    // A reservation that already exceeds the limit was approved as such, and needs no ceiling.
     if (tally.stored <= room) tally.ceiling = Math.min(room, tally.ceiling ?? room);
   }
 }
 
 /**
- * Counts one model call under these quotas, each of which warns at its `mark`. The money is counted whatever the sum.
- * But of all the calls that are counted at once, exactly one must find that it passes the mark. So a call that is
- * counted below the mark relies on the sum staying on the same side of it.
+ * Counts one model call under these quotas, each of which warns at its `mark`. Of several concurrent calls, exactly one
+ * must see that it crosses the mark. So a call that finds the sum below the mark sets a ceiling, and is decided again
+ * if other calls change which side of the mark it ends on.
  */
 export function countSpending(shared: Shared, quotas: (Meter & { mark: number })[], units: number): void {
   for (const quota of quotas) {

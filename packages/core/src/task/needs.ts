@@ -1,6 +1,6 @@
 import { foldedName, type Need, type Person } from "@rienda/protocol";
 
-/** The `via` of a vote by a decision link, which anyone may be holding. */
+/** The `via` of a vote that was cast through a decision link, which anyone may have. */
 export const VIA_LINK = "webhook";
 
 /** The part of a need that votes are counted against. An approval's view has it too. */
@@ -22,17 +22,17 @@ export function isMet(need: Terms, inFavour: readonly Person[], identityOf = fol
   );
 }
 
-/** Everyone who holds a decision link is this one voter, in the approval's own groups. */
+/** All users of a decision link count as this one voter, who is in the approval's own groups. */
 export function linkVoter(approvers: string[]): Person {
   return { by: "link", via: VIA_LINK, groups: approvers };
 }
 
-/** A link counts only where its vote is all that is needed. Otherwise its holder could add another under their own name. */
+/** Whether a link's one vote meets every need. If not, its user could add a second vote under their own name. */
 export function linkDecides(needs: readonly Terms[], approvers: string[]): boolean {
   return needs.every((need) => isMet(need, [linkVoter(approvers)]));
 }
 
-/** The needs that say who may take part. A limit that names nobody lets in nobody whom the rules keep out. */
+/** The needs that say who may vote. An implied need, as from a limit with no approvers, adds no voters. */
 export function invitingNeeds(needs: readonly Need[]): Need[] {
   return needs.filter(({ isImplied }) => !isImplied);
 }
@@ -56,7 +56,7 @@ export function isDueToEscalate({ escalate }: Need, waitedMs: number): boolean {
 }
 
 export function escalated(need: Need): Need {
-  // No groups means any approver, which naming some would narrow.
+  // An empty list means any approver, so adding groups to it would narrow the need.
   const more = need.approvers.length === 0 ? [] : (need.escalate?.to ?? []);
   return { ...need, approvers: [...new Set([...need.approvers, ...more])], escalate: null };
 }

@@ -7,7 +7,7 @@ import { checkOf } from "./effect.ts";
 import { isFinal, isWaitingInLine, queuedSince, type TaskState } from "./state.ts";
 import { nextTimeMark } from "./time.ts";
 
-/** A wake-up. It carries ids only: the stored state says what, if anything, is to be done. */
+/** A job only wakes a worker. It carries ids, and the stored state says what, if anything, is to be done. */
 export interface Job {
   kind: "turn" | "child" | "call" | "reconcile" | "park";
   taskId: string;
@@ -18,12 +18,12 @@ export interface Job {
 
 export interface OwedJob extends Job {
   queue: string;
-  /** The owners whose jobs wait in one queue take turns. */
+  /** A queue serves the owners of its waiting jobs round-robin. */
   owner: string;
   notBefore: number;
 }
 
-/** With the seq in its id, a resend joins the job that exists, and new work never does. */
+/** The id contains `seq`, so a queue drops a resend of a job that it has, and never drops new work. */
 export function jobIdOf({ subject, seq }: Job): string {
   return `${subject}.${seq}`;
 }
@@ -35,10 +35,10 @@ export function poolQueue(pool: string): string {
   return `tools-${pool}`;
 }
 
-/** More jobs than a worker can take would only be put off again and again, at a cost that grows with their square. */
+/** Jobs beyond what a worker can take would be put off again and again, at a quadratic cost. */
 const JOBS_PER_TOOL = 128;
 
-/** The calls that are owed a job of this kind. Of one tool's, only the oldest are, until those have moved on. */
+/** The calls that are owed a job of this kind: for each tool, the oldest JOBS_PER_TOOL. */
 function callsOwed({ calls }: TaskState, job: "call" | "park"): (Call & OwedWork)[] {
   const all = gistsOf(calls)
     .filter(({ rules }) => rules.job === job)
@@ -67,13 +67,13 @@ export const owed = memoised((state: TaskState): { jobs: OwedJob[]; timers: numb
     const check = checkOf(effect);
     if (check) owe("reconcile", poolQueue(effect.pool), effect.id, check);
   }
-  // Once a job is owed, the worker that takes it watches the time.
+  // While a job is owed, the worker that takes it enforces the time budget instead; see `watchTime`.
   const mark = nextTimeMark(state);
   if (mark !== null && mark <= (queuedSince(state) ?? mark)) timers.push(mark);
   return { jobs, timers };
 });
 
-/** The keys whose change makes the task due. */
+/** The shared keys whose change wakes the task. */
 export const watchedKeys = memoised((state: TaskState): Set<string> => {
   const keys = new Set<string | undefined>(state.children?.map(({ id }) => progressKey(id)));
   if (state.effects.some(({ doubt }) => doubt)) keys.add(HISTORY_LOST);

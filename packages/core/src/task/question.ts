@@ -17,7 +17,6 @@ export function isQuestionEvent(event: TaskEvent): event is QuestionEvent {
   return event.type.startsWith("question.");
 }
 
-/** A question as it stands after the event. */
 export function evolveQuestion(question: Question | undefined, event: QuestionEvent): Question {
   const at = Date.parse(event.at);
   if (event.type === "question.asked") {

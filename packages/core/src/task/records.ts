@@ -15,10 +15,10 @@ type Stored = OfTask & { format: number };
 
 type UndoRequest = Pick<Undoing, "effectId" | "note" | "releaseKey">;
 
-/** Approvals, questions and effects leave the task's state when they end. These records of them stay. */
+/** Approvals, questions and effects leave the task's state when they end. Their records stay in the store. */
 export type ApprovalRecord = Approval & Stored & { undoes?: UndoRequest };
 export type QuestionRecord = Question & Stored;
-/** `steeredBy` are those who had steered its task by then. They cannot approve its undo, even once the task is gone. */
+/** `steeredBy` is who had steered the effect's task by then. They cannot approve its undo, even after deletion. */
 export type EffectRecord = Effect & Stored & { erased?: true; steeredBy?: string[] };
 
 /** One event with everything that it changed. */
@@ -29,7 +29,7 @@ export interface Transition {
   approval?: ApprovalRecord;
   question?: QuestionRecord;
   effect?: EffectRecord;
-  /** Every approval of the call that the event observed, now with its outcome. */
+  /** For `call.observed`: every approval of that call, now with the call's outcome. */
   concluded?: ApprovalRecord[];
 }
 
@@ -51,12 +51,12 @@ function approvalRecord(state: TaskState, approval: Approval): ApprovalRecord {
   return { ...storedWith(state), ...undoRequestOf(state), ...approval };
 }
 
-/** The state holds all of a pending approval, so its record is not stored a second time. */
+/** The records of the pending approvals, built from the state so that a store need not keep them twice. */
 export function pendingApprovals(state: TaskState): ApprovalRecord[] {
   return state.calls.flatMap(({ approval }) => (approval?.status === "pending" ? approvalRecord(state, approval) : []));
 }
 
-/** `states` saves folding the events, for whoever has just done so. */
+/** One transition for each event. A caller that has already folded the events passes the results as `states`. */
 export function transitions(
   state: TaskState | undefined,
   events: readonly TaskEvent[],

@@ -3,11 +3,11 @@ import { type Effect, proofOf } from "./effect.ts";
 import type { Key, Shared } from "./shared.ts";
 import type { TaskState } from "./state.ts";
 
-// With no key, only its arguments show that a call repeats an effect. So a task keeps a mark of each such effect in its
-// state, where looking costs no request. While it has sub-agents at work, the whole tree shares its marks under one
-// key, which a claim has as a condition. Of two siblings that race, the second then sees the first.
+// If a tool has no key, only equal arguments show that a call repeats an effect. So a task keeps a mark (a hash of the
+// arguments) for each such effect in its state. While sub-agents work, the whole tree keeps its marks under one shared
+// key, which is a condition of each claim. Of two siblings that race, the second then sees the first.
 
-/** `<hash of the tool and its arguments> <effect>`. A task's own effects go without the part of their id that names it. */
+/** `<hash of the tool and its arguments> <effect id>`. A task omits its own id's part from its own effects. */
 type Mark = string;
 
 interface Action {
@@ -16,15 +16,15 @@ interface Action {
   effectiveArgs?: Json | undefined;
 }
 
-/** A clash costs only a needless question, and every mark is written with every commit, so the hash is short. */
+/** The hash is short, because every commit writes every mark, and a collision costs only a needless approval. */
 const HASH_LENGTH = 10;
 
-/** Whether nothing but its arguments can stop a harmful repeat. A tool that declares no effect may be irreversible. */
+/** Whether an effect has no key, and a repeat could do harm. An undeclared effect may be irreversible. */
 export function needsMark(effect: EffectClass, key: string | null): boolean {
   return key === null && (effect === "irreversible" || effect === "unknown");
 }
 
-/** As written and as read, since a schema can make two spellings one, or add a default that differs each time. */
+/** Hashes the arguments as written and as read. A schema can normalise them, or add a default that varies. */
 function hashesOf({ tool, args, effectiveArgs }: Action): string[] {
   const forms = effectiveArgs === undefined ? [args] : [args, effectiveArgs];
   return forms.map((form) => digest([tool, form]).slice(0, HASH_LENGTH));
@@ -38,14 +38,14 @@ function spelledOut(state: TaskState, mark: Mark): Mark {
   return mark.includes(" eff_") ? mark : mark.replace(" ", ownPrefix(state));
 }
 
-/** The task's marks as its relatives can read them. */
+/** The task's marks with full effect ids, for its parent and children to read. */
 export function marksOf(state: TaskState): Mark[] {
   return (state.marks ?? []).map((mark) => spelledOut(state, mark));
 }
 
 /**
- * An effect is marked unless it is known not to have happened. A person's "no" is not enough while its try may still be
- * running. `prefix` is left out of its id.
+ * Adds or removes the effect's marks. It is marked unless it is known not to have happened, and a person's word is not
+ * enough for that while a try may still be running. `prefix` is left out of the effect's id.
  */
 function marked(marks: Mark[], effect: Effect, prefix = " "): Mark[] {
   const suffix = ` ${effect.id}`.replace(prefix, " ");
@@ -56,7 +56,7 @@ function marked(marks: Mark[], effect: Effect, prefix = " "): Mark[] {
     : marks.filter((mark) => !mark.endsWith(suffix));
 }
 
-/** The task after one of its effects changed. A task with no agent makes one call, and so repeats none. */
+/** Updates the task's marks for this effect. A task with no agent makes one call, and so needs none. */
 export function withMarkOf(state: TaskState, effect: Effect): TaskState {
   if (!state.agent || !needsMark(effect.class, effect.key)) return state;
   return { ...state, marks: marked(state.marks ?? [], effect, ownPrefix(state)) };
@@ -68,8 +68,8 @@ function sharedMarksKey({ id, heritage, children }: TaskState): Key<{ marks: Mar
 }
 
 /**
- * Keeps the shared marks up to date with one event. The top task shares its marks when it starts a first child, and takes
- * the key away once its last child has ended. By then it has been told all of their marks.
+ * Keeps the shared marks up to date with one event. The top task writes the key when it starts its first child, and
+ * deletes it once its last child has ended. By then its own state has all of the children's marks.
  */
 export function shareMarks(shared: Shared, before: TaskState, after: TaskState, effect?: Effect): void {
   const [had, has] = [sharedMarksKey(before), sharedMarksKey(after)];

@@ -19,7 +19,7 @@ export interface Tally {
   /** What was stored when it was read, and what this decision has reserved since. */
   stored: number;
   added: number;
-  /** The most that may be stored when the commit lands, for the decision to stay right. `null` if it did not rely on it. */
+  /** The most that the bucket may hold when the commit lands. `null` if the decision does not depend on it. */
   ceiling: number | null;
 }
 

@@ -3,7 +3,7 @@ import { toUnits } from "../verdict.ts";
 import { proofOf } from "./effect.ts";
 import type { Transition } from "./records.ts";
 
-/** One call's part of one limit, being taken or given back. */
+/** One call's share of one limit, which a commit reserves or releases. */
 export interface Share {
   move: "reserve" | "release";
   bucket: string;
@@ -11,16 +11,16 @@ export interface Share {
   units: number;
   at: number;
   windowMs: number;
-  /** How long the bucket must stay if no other share follows. By default, for its window. */
+  /** How long to keep the bucket if no other share follows. The default is `windowMs`. */
   keepMs?: number;
 }
 
 type Counted = Span & { amount: number; carried?: Span | Span[] };
 
-/** A carried bucket that lies idle outlasts its window by a year, in case the window is made longer meanwhile. */
+/** An idle `carried` bucket is kept a year past its window, in case the limit's window is made longer. */
 const CARRIED_FOR_MS = 366 * 86_400_000;
 
-/** Past any limit that can be written, and still exact when added up. */
+/** The cap on one share: larger than any limit that can be written, yet small enough to add exactly. */
 export const MAX_UNITS = 2e15;
 
 /** A share is reserved with the claim, and given back only when nothing happened. An effect in doubt keeps it. */
@@ -32,7 +32,7 @@ export function sharesOf({ event, after, effect }: Transition): Share[] {
       return [{ ...share, bucket, windowMs }, ...kept];
     });
   if (event.type === "limit.reserved") return shares("reserve", event.data.charges, event.data.toolCallId);
-  // A model call has no id, so its share is known by its event.
+  // A model call has no id, so its share is named after the event.
   if (event.type === "quota.spent")
     return shares("reserve", [{ ...event.data, amount: event.data.costUsd }], `${after.id}_${event.seq}`);
   if (!effect?.charges || !("outcome" in event.data)) return [];

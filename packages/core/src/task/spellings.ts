@@ -4,9 +4,9 @@ import { ledgerKey } from "./ledger.ts";
 import type { Key, Shared } from "./shared.ts";
 import type { KeyedTool } from "./undo.ts";
 
-// `P-1` and `p-1 ` are two keys, but most likely one purchase. The key in plain spelling is found under its own name.
-// Every other spelling that is held is listed under one more key, which a claim of any of them has as a condition. So
-// of two calls that race, the second always sees the first.
+// `P-1` and `p-1 ` are two keys, but most likely one purchase. A key in plain spelling is looked up directly. The other
+// spellings in use are listed under one shared key, which is a condition of a claim on any of them. So of two calls
+// that race, the second always sees the first.
 
 /** `key` is a ledger key, and so a hash. The list holds no text and no result, which leaves nothing to erase. */
 type Spelling = { key: string; effectId: string; expiresAt: number | null };
@@ -30,7 +30,7 @@ export function holdersOfOtherSpellings(shared: Shared, keyed: KeyedTool): strin
   return [...(ofPlain ? [ofPlain] : []), ...othersListed(shared, keyed)].map(({ effectId }) => effectId);
 }
 
-/** Makes the list say who holds this key now. The list expires with the last key in it. */
+/** Updates the list of spellings with this key's holder. The list expires with the last key in it. */
 export function listSpelling(shared: Shared, keyed: KeyedTool): void {
   if (plainSpelling(keyed.key) === keyed.key) return;
   const key = ledgerKey(keyed.tool, keyed.key);

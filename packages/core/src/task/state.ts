@@ -38,9 +38,9 @@ export interface Child extends Assignment {
   id: string;
   toolCallId: string;
   descendants: number;
-  /** Until it has reported, its creation is owed. */
+  /** The job that creates the child, which is owed until the child has written its first progress. */
   started: OwedWork;
-  /** What the parent had spent of its time when it started. */
+  /** How much of its time budget the parent had used when the child started. */
   spentMs: number;
   report: ChildStatus | null;
   stopped?: "cancel" | "abort";
@@ -52,13 +52,13 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   seq: number;
   /** The hash of the last event. */
   head: string;
-  /** It is in its thread's line, and does nothing until it is first. */
+  /** The task is in its thread's line, and does nothing until it is first. */
   isInLine?: true;
-  /** The lines of the quotas that it has joined since it last waited. It has a place in each but the awaited one. */
+  /** The quota lines that the task is in. It has a place in each, except the line of `awaitedPlace`. */
   quotaLines?: string[];
   awaitedPlace?: QuotaLine & { since: number };
   isAborted?: true;
-  /** Only in the store, for a task with many open calls: its lists were left out, and are folded from its journal. */
+  /** Set only on a stored state that was too large. Its lists are left out, and are folded from the journal. */
   isOutline?: true;
   status: TaskStatus;
   /** The time of the last event. */
@@ -69,25 +69,25 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   resumedAt: number | null;
 
   usage: Omit<Usage, "seconds" | "tokens">;
-  /** Time spent neither in a line or a queue, waiting nor finished: `activeMs`, plus the time since `activeSince`. */
+  /** The time budget that is used is `activeMs` plus the time since `activeSince`. Waits do not count. */
   activeMs: number;
   activeSince: number | null;
   warnedOf: Dimension[];
 
   turn: Turn | null;
-  /** The `seq` of a turn that the task's end cut short, until its model call has been counted. */
+  /** The `seq` of the turn that was open when the task ended, until its model call's cost has been counted. */
   interruptedTurn?: number | undefined;
   stepStartedAt: number;
   /** A context window smaller than the configured one, learnt from a provider's refusal. */
   contextWindow: number | null;
   calls: Call[];
-  /** The children that have not ended; and what all of its children, and the tasks below them, are known to have used. */
+  /** `children` are those that have not ended. `usedBelow` is what all descendants are known to have used. */
   children?: Child[];
   usedBelow?: { usage: Usage; descendants: number };
-  /** Messages that no step has read, and the keys of all that their senders may repeat. */
+  /** The messages that no step has read, and the idempotency keys of all messages. */
   unread?: (Message & { at: number })[];
   messageKeys?: { key: string; request: string }[];
-  /** The latest time that its schedule skipped for it. */
+  /** The latest run that a schedule skipped because this task was unfinished. */
   skippedTime?: string;
   /** Intents beyond the budget of tool calls. */
   backlog: Intent[];
@@ -95,14 +95,14 @@ export interface TaskState extends Omit<TaskSpec, "input" | "expectCalls"> {
   effects: Effect[];
   /** Fingerprints of the arguments and keys that a person refused. */
   rejected: string[];
-  /** A `Mark` of about 20 bytes for each of its effects that has no key, and for those of its children that have ended. */
+  /** A `Mark` of about 20 bytes for each effect with no key, the task's own and those of its ended children. */
   marks?: string[];
   /** The facts whose change has made people decide again, as `<tool> <path>`. */
   movedFacts?: string[];
   /** Names in the agent's `expectCalls` that were not called yet. */
   expected: string[];
 
-  /** In a task with no agent, what its one call observed, until that has become its ending. */
+  /** In a task with no agent: the observation of its one call, until that has become the task's result. */
   directResult: Observed | null;
   plan: PlanStep[] | null;
   warnings: Notice[];
@@ -118,17 +118,17 @@ export function activeMs(state: TaskState, now: number): number {
   return state.activeMs + (state.activeSince === null ? 0 : Math.max(0, now - state.activeSince));
 }
 
-/** It will move on by itself, with no word from a person or the outside world. */
+/** Whether the task will move on by itself, without a person or the outside world. */
 export function isBusy({ status }: Pick<TaskState, "status">): boolean {
   return status === "queued" || status === "running";
 }
 
-/** It waits for its thread or for a quota, and no job may move it. */
+/** Whether the task waits for its thread or for a quota. It runs no turn and no call meanwhile. */
 export function isWaitingInLine({ isInLine, awaitedPlace }: TaskState): boolean {
   return isInLine === true || awaitedPlace !== undefined;
 }
 
-/** Since when the task may have done nothing but wait for a worker; `null` if its clock stands, or an effect runs. */
+/** Since when the task may only have waited in a queue. `null` if it spends no time now, or an effect runs. */
 export function queuedSince(state: TaskState): number | null {
   const { activeSince, turn, calls, changedAt } = state;
   if (activeSince === null) return null;
@@ -136,14 +136,14 @@ export function queuedSince(state: TaskState): number | null {
   for (const gist of gistsOf(calls)) {
     if (isWaiting(state, gist)) continue;
     if (gist.rules.onFailure === "goes on") return null;
-    // Only a job that is owed from after the last event can matter, so most calls need no look.
+    // The result is never before `changedAt`, so the other calls are skipped once one is that early.
     if (earliest > changedAt && hasJob(gist.call)) earliest = Math.min(earliest, gist.call.notBefore);
   }
   earliest = turn?.notBefore ?? earliest;
   return Number.isFinite(earliest) ? Math.max(changedAt, earliest) : null;
 }
 
-/** With what its sub-agents have used. Time that may yet turn out to be a wait in a queue is left out. */
+/** The task's usage, including its sub-agents'. Time that may prove to be a wait in a queue is left out. */
 export function usageOf(state: TaskState, now: number): Usage {
   const { usage, usedBelow } = state;
   const seconds = activeMs(state, Math.min(now, queuedSince(state) ?? now)) / 1000;
@@ -180,7 +180,7 @@ export function waitsOf(state: TaskState): Wait[] {
   return [...new Map(waits.map((wait) => [wait.id, wait])).values()];
 }
 
-/** Since when the store can have held a record of this task's work, under this task or one that it has lost. */
+/** When this task's work began, counting a lost earlier attempt, its ancestors and the effect that it undoes. */
 export function beganAt({ createdAt, since, heritage, undoes }: TaskState): number {
   return Math.min(createdAt, since ?? createdAt, heritage?.since ?? createdAt, undoes?.doneAt ?? createdAt);
 }

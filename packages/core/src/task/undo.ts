@@ -1,8 +1,8 @@
 import type { ToolListing, Undoing } from "@rienda/protocol";
 import type { Effect } from "./effect.ts";
 
-// Taking an effect back is itself an effect, under a key of its own. The ledger therefore shows it, it cannot happen
-// twice, and whoever holds that key is what the original reports as having undone it.
+// An undo is itself an effect, under a key made from the original's id. So the ledger shows it, it cannot happen twice,
+// and the holder of that key is the original's `undoneBy`.
 
 export interface KeyedTool {
   tool: string;
@@ -35,7 +35,7 @@ export function originalToolOf(tool: string): string {
   return tool.replace(/\.(undo|freeKey)$/, "");
 }
 
-/** All that an undo needs of its effect, which retention or an erasure may take away while the undo waits. */
+/** Copies what an undo needs from its effect, which retention or an erasure may delete while the undo waits. */
 export function undoingOf(
   effect: Effect & Pick<Undoing, "agent">,
   request: Pick<Undoing, "note" | "releaseKey" | "byHand">,
@@ -65,7 +65,7 @@ export function undoingOf(
   };
 }
 
-/** An effect that was found only after a loss of history had been done before it. */
+/** An effect that was discovered after a loss of history must have been done before that loss. */
 function doneAtOf({ createdAt, resolution, clearedOfLossAt }: Effect): number {
   return clearedOfLossAt && resolution?.outcome === "happened" ? Math.min(createdAt, clearedOfLossAt - 1) : createdAt;
 }

@@ -6,10 +6,10 @@ import { type Effect, proofOf } from "./effect.ts";
 import { withCallback } from "./evolve-callback.ts";
 import { escalated } from "./needs.ts";
 
-/** Format 1 did not record when a lookup began. */
+/** Format 1 did not record when a lookup of facts began, so it is assumed to have taken at most this long. */
 const LONGEST_LOOKUP_MS = 60_000;
 
-/** Format 2 stored no `stem`. This gives a child or an undo as much of one as its own first event shows. */
+/** Format 2 stored no `stem`. This derives one for a child or an undo from its own spec, as far as possible. */
 export function withOwnStem(spec: TaskSpec): TaskSpec {
   const { tool, args } = Object(spec.agent ? null : spec.input) as { tool?: string; args?: { effectId?: string } };
   const effectId = spec.undoes?.effectId ?? (tool?.endsWith(".freeKey") ? args?.effectId : undefined);
@@ -19,17 +19,17 @@ export function withOwnStem(spec: TaskSpec): TaskSpec {
 }
 
 /**
- * A whole journal as today's rules would have written it. This file is the only one that knows older formats.
- * Nothing stored is rewritten, because each event's hash covers it as it was; states and records are folded again.
+ * A whole journal as today's rules would have written it. In the core, only this file knows older formats. Nothing
+ * stored is rewritten, because each event's hash covers it as it was; states and records are folded again.
  */
 export function upgradeJournal(events: readonly TaskEvent[]): TaskEvent[] {
   return events.map(journalUpgrader());
 }
 
-/** The same, for a journal that is read in parts. It must be given every event, in order. */
+/** Like `upgradeJournal`, for a journal that is read in parts. It must be given every event, in order. */
 export function journalUpgrader(): (event: TaskEvent) => TaskEvent {
   let isOfFormat1 = false;
-  // A task of format 1 may have gone on under a later one, so each event is known by what it lacks.
+  // A later release may have continued a format 1 task, so an old event is recognised by the fields that it lacks.
   const rules = new Map<string, string>();
   const needs = new Map<string, Need>();
   return (event) => {
@@ -87,7 +87,7 @@ export function recoveredInFormat2(before: Effect | undefined, event: EventOf<"e
   return {
     ...next,
     ...(!mayBeRunning && { hasLostTry: true }),
-    // "It failed" was said without knowing of this try, so the entry is open again, and this try is its latest.
+    // The effect was settled as failed without knowing of this try, so it reopens with this try as its latest.
     ...(effect.status === "failed" && { status: "running", terms, result: null, settledAt: null }),
     doubt: effect.doubt && { ...effect.doubt, quietAt: Math.max(effect.doubt.quietAt, quietAt) },
   };
