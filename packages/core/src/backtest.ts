@@ -12,7 +12,7 @@ export interface RecordedCall {
   case: Case;
   verdict: Verdict;
   isKeyed: boolean;
-  /** A duplicate or a repeated rejection asks nobody and uses no limit, whatever its verdict. */
+  /** The call was a duplicate or was already rejected. It asked nobody and used no limit, whatever its verdict. */
   wasMoot: boolean;
   didNotHappen: boolean;
   review: { status: ApprovalStatus; requestedAt: number; waitedMs: number | null } | null;
@@ -34,7 +34,7 @@ export function recordedCalls(events: readonly EventView[], above?: Sources): Re
     const call = calls.get(toolCallId);
     if (event.type === "call.requested") args.set(toolCallId, event.data.args);
     if (call) follow(call, event, at);
-    // Only what policy judged is replayed, and it has no say in freeing a key.
+    // Only verdicts that policy gave are replayed. A call with no contract freed a key without asking policy.
     if (call || event.type !== "call.judged" || event.data.contract === "") continue;
     const { tool, effect, facts, basis, verdict, key } = event.data;
     const seen = {
@@ -98,7 +98,7 @@ export interface Backtest {
   reviews: { before: number; after: number; added: number; saved: number };
 }
 
-/** Judges recorded calls again, in their order. A call that would be asked about uses its limits unless it was really refused. */
+/** Judges recorded calls again in order. A call that would ask uses its limits, unless it was in fact refused. */
 export function backtest(policy: Policy, calls: readonly RecordedCall[]): Backtest {
   const reserved = new Map<string, { at: number; units: number }[]>();
   const result: Backtest = { calls: calls.length, changes: [], reviews: { before: 0, after: 0, added: 0, saved: 0 } };
@@ -143,7 +143,7 @@ export interface RuleStats extends Record<VerdictKind | ApprovalStatus, number> 
   rule: string;
   tool: string;
   reason: string;
-  /** Of the reviews that a person decided. */
+  /** The share that was approved, among the reviews that a person approved or rejected. */
   approvalRate: number | null;
   medianWaitMs: number | null;
   slowestWaitMs: number | null;
@@ -151,7 +151,7 @@ export interface RuleStats extends Record<VerdictKind | ApprovalStatus, number> 
 
 /** One row for each rule and tool, those that cost most reviews first. */
 export function ruleStats(calls: readonly RecordedCall[]): RuleStats[] {
-  // A rule with no name is known by its place, which means another rule in another version of the policy.
+  // An unnamed rule is known by its position, which may be another rule's in another version of the policy.
   const identityOf = ({ verdict, case: { tool } }: RecordedCall): string =>
     JSON.stringify([verdict.rule, tool, verdict.rule.endsWith("]") && verdict.policyVersion]);
   const rows = [...Map.groupBy(calls, identityOf).values()].flatMap((group): RuleStats[] => {

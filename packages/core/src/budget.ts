@@ -23,7 +23,7 @@ export function budgetLeft(budget: Budget, usage: Usage): Record<Dimension, numb
   return Object.fromEntries(left) as Record<Dimension, number | null>;
 }
 
-/** With a `sign` of -1, the difference. The seconds are the first's alone, since tasks can spend theirs side by side. */
+/** Adds two usages, or subtracts with a `sign` of -1. Seconds are not added, since tasks run in parallel. */
 export function addedUsage(usage: Usage, more: Usage, sign = 1): Usage {
   const sum = { ...usage, estimated: usage.estimated || more.estimated };
   for (const figure of ["steps", "toolCalls", "approvals", "tokens", "inputTokens", "outputTokens", "costUsd"] as const)
@@ -31,7 +31,7 @@ export function addedUsage(usage: Usage, more: Usage, sign = 1): Usage {
   return sum;
 }
 
-/** Keeps sums of prices free of binary noise, at a billionth of a dollar. */
+/** Rounds to a billionth of a dollar, so that floating-point error does not build up in sums of prices. */
 export function roundMoney(usd: number): number {
   return Math.round(usd * 1e9) / 1e9;
 }

@@ -26,7 +26,7 @@ function matches(text: unknown, pattern: unknown): boolean {
   return compilePattern(pattern).test(text);
 }
 
-/** A node and all that are below it, or those of a node's operands. */
+/** Every AST node in a node, or in a list of operands, at any depth. */
 function nodesIn(part: unknown): ASTNode[] {
   if (Array.isArray(part)) return part.flatMap(nodesIn);
   if (typeof part !== "object" || part === null || !("op" in part)) return [];
@@ -40,7 +40,7 @@ function matchesCallsIn(ast: ASTNode): Call[] {
   );
 }
 
-/** A long number reaches an expression as a string, so a comparison with the same digits as a number would never match. */
+/** A long number reaches an expression as a string, so it would never equal a numeric literal. */
 export function refuseLongNumbers(source: string): void {
   const operands = nodesIn(parse(source).ast).flatMap((node) =>
     node.op === "==" || node.op === "!=" || node.op === "in" ? node.args : [],
@@ -83,7 +83,7 @@ function firstLine(error: unknown): string {
   return messageOf(error).split("\n")[0] ?? "";
 }
 
-/** Throws on a syntax error, an unknown variable or a bad pattern. The result throws on a missing key or a wrong type. */
+/** Throws on bad syntax, variables or patterns. The compiled function throws on a missing key or a wrong type. */
 export function compileExpression(source: string, variables: readonly string[]): Expression {
   const environment = environmentWith(variables);
   const { valid, error } = environment.check(source);

@@ -5,9 +5,9 @@ import { matchesGlob } from "./glob.ts";
 /** What one quota allows the tasks that share one value of its `per`. */
 export interface Allowance {
   quota: string;
-  /** Names what the quota counts. It leaves out the limits, so that changing one keeps what has been used. */
+  /** Identifies what the quota counts. It omits the maximums, so that changing one keeps what has been used. */
   identity: string;
-  /** Names the quota across edits: it stays the same when the window changes, and for a named quota when `when` does. */
+  /** Like `identity`, but it survives a change to the window, and for a named quota a change to `when`. */
   lineage: string;
   per: string | null;
   /** The first `places` tasks in this line may run. */
@@ -16,7 +16,7 @@ export interface Allowance {
   cost?: Meter & { maxUsd: number; period: string };
 }
 
-/** The pauses that are on, and the allowances of one task, in the order in which it takes its places. */
+/** The active pauses, and one task's allowances in the order in which the task takes its places. */
 export interface Controls {
   pauses: readonly Pause[];
   allowances: readonly Allowance[];
@@ -26,10 +26,10 @@ export interface Controls {
 
 export const NO_CONTROLS: Controls = { pauses: [], allowances: [], historyLostAt: 0 };
 
-/** Watched like a key by the tasks that wait for a place, which are woken when the quotas change. */
+/** A task that waits for a place in a quota watches this key, and is woken when the quotas change. */
 export const QUOTAS_CHANGED = "quotas";
 
-/** Watched like a key by the tasks that have a doubt, which a loss of history opens anew. */
+/** A task with an effect in doubt watches this key, because a loss of history reopens the doubt. */
 export const HISTORY_LOST = "history";
 
 export function pauseMatches(pause: Pause, tool: string, subject: RecordSubject): boolean {

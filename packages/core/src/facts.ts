@@ -1,7 +1,7 @@
 import { type Change, changesBetween, type Json, leavesOf } from "@rienda/protocol";
 import { matchesGlob } from "./glob.ts";
 
-/** What a tool looked up, and the paths in it that only say when it did. */
+/** The facts that a tool looked up. `lookupTimes` are the paths whose value is just the time of the lookup. */
 export interface LookedUp {
   facts: Json;
   lookupTimes?: string[] | undefined;

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { digest } from "@rienda/protocol";
 
-// Every id inside a task repeats the task's stem, so any of them leads to its task without an index.
+// Every id inside a task contains the task id's 20 characters, so it leads to its task without an index.
 const STEM = /^[a-z]+_([0-9a-z]{20})(?:_\d+)*$/;
 
 let lastMinted = 0;
@@ -30,7 +30,7 @@ export function taskIdOf(id: string): string | undefined {
   return stem && `task_${stem}`;
 }
 
-/** Short enough, and plain enough, for every provider to accept as a tool call id. */
+/** A call's id is short and plain enough for every provider to accept as a tool call id. */
 export function callId(taskId: string, step: number, position: number): string {
   return `${withPrefix("call", taskId)}_${step}_${position}`;
 }
@@ -39,12 +39,12 @@ export function effectId(toolCallId: string): string {
   return withPrefix("eff", toolCallId);
 }
 
-/** The same for every attempt, so that a receiver can recognise a repeat. `endpoint` is a number in digits. */
+/** The id is the same for every attempt, so that a receiver can recognise a repeat. `endpoint` is all digits. */
 export function deliveryId(taskId: string, seq: number, endpoint: string): string {
   return `${withPrefix("msg", taskId)}_${seq}_${endpoint}`;
 }
 
-/** Each claim that may hand out a URL has its own, so that an old URL cannot speak for a new try. */
+/** Each claim has its own callback id, so that the URL of an old try cannot settle a new one. */
 export function callbackId(toolCallId: string, token: string): string {
   return `${withPrefix("cb", toolCallId)}_${Number.parseInt(digest(token).slice(0, 8), 16)}`;
 }
@@ -53,7 +53,7 @@ export function messageId(taskId: string, seq: number): string {
   return `${withPrefix("told", taskId)}_${seq}`;
 }
 
-/** However often a child is created, it is one task. `head` tells apart two calls that a failover gave one id. */
+/** The id is derived, so creating a child twice makes one task. `head` differs if a failover reuses a call id. */
 export function childId(toolCallId: string, head: string): string {
   const own = BigInt(`0x${digest([toolCallId, head]).slice(0, 16)}`) % 36n ** 10n;
   return `${withPrefix("task", toolCallId).slice(0, 15)}${own.toString(36).padStart(10, "0")}`;
@@ -63,7 +63,7 @@ export function noteId(toolCallId: string): string {
   return withPrefix("mem", toolCallId);
 }
 
-/** A step that was lost and taken again gives its ids to other calls, so a request names the loss that came before it. */
+/** A step that is lost and taken again reuses its call ids. Adding the loss's time keeps request ids unique. */
 function afterLoss(id: string, lostAt: number | undefined): string {
   return lostAt === undefined ? id : `${id}_${lostAt}`;
 }

@@ -70,7 +70,7 @@ function modernised(schema: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(schema), (key, node: Json) => {
     if (!isJsonObject(node)) return node;
     if (key === "" && typeof node.id === "string") delete node.id;
-    // A schema that came through the JSON reader has an int64's bounds as strings.
+    // Rienda's JSON reader turns long numbers into strings, and that includes the bounds of an int64.
     for (const bound of BOUNDS) if (isLongNumber(node[bound])) node[bound] = Number(node[bound]);
     for (const [flag, bound] of [
       ["exclusiveMinimum", "minimum"],
@@ -85,7 +85,7 @@ function modernised(schema: JsonObject): JsonObject {
 
 function compileInAnyDialect({ $schema, $async: _async, ...schema }: JsonObject): ValidateFunction {
   const dialect = String($schema ?? "");
-  // A schema that names no dialect may use either form of tuple, and only one engine accepts each.
+  // A schema that names no dialect may write tuples in either syntax, and each engine accepts only one.
   const candidates = /draft-0/.test(dialect) ? [Ajv] : /2019/.test(dialect) ? [Ajv2019] : [Ajv2020, Ajv2019];
   let firstError: unknown;
   for (const Engine of candidates) {

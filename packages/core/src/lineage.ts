@@ -1,19 +1,19 @@
 import { digest } from "@rienda/protocol";
 
-/** A limit, or a quota on cost, as it is written. */
+/** The definition of a limit or of a cost quota. */
 export interface Counter {
-  /** Its `name` if it has one, and otherwise all that says which calls or tasks it counts. */
+  /** The counter's `name` if it has one, and otherwise the conditions that select its calls or tasks. */
   knownBy: unknown;
-  /** How it splits them and adds them up. */
+  /** How the counter groups those calls or tasks, and what it adds up. */
   measure: unknown;
-  /** Changes with any of that but the name, and with the window. */
+  /** A hash of the conditions, the measure and the window. Renaming the counter does not change it. */
   identity: string;
   windowMs: number;
 }
 
 /**
- * Names one of these counters in a way that outlasts a change of its window. Those that differ in nothing else, such as one for
- * a day and one for a week, are told apart by their order of length.
+ * An id for a counter that survives a change to its window. Counters that differ only in their windows, such as a daily
+ * and a weekly one, are told apart by their rank in window length.
  */
 export function lineageOf(counter: Counter, all: readonly Counter[]): string {
   const familyOf = ({ knownBy, measure }: Counter): string => digest([knownBy, measure]);

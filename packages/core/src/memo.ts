@@ -1,4 +1,4 @@
-/** Remembers a pure function's result for each object. A task's state is never changed in place, so most of it is seen again. */
+/** Caches a pure function's result per object. States are immutable, so a new one reuses most of its objects. */
 export function memoised<Given extends object, Result>(compute: (given: Given) => Result): (given: Given) => Result {
   const results = new WeakMap<Given, Result>();
   return (given) => {

@@ -2,16 +2,16 @@ import type { JsonObject } from "@rienda/protocol";
 import { digest } from "@rienda/protocol";
 import type { Subject } from "./call/subject.ts";
 
-/** A note belongs to an owner, an agent and a scope. A `null` scope is that owner as a whole. */
+/** A note belongs to an owner, an agent and a scope. The `null` scope covers all of the owner's tasks. */
 export interface Note extends Pick<Subject, "owner" | "memoryScope"> {
   agent: string;
   format: number;
   id: string;
   text: string;
-  /** Its provenance: the call that wrote it. */
+  /** The task and the call that wrote the note. */
   taskId: string;
   toolCallId: string;
-  /** That task's. A note outlives its task, and an erasure must still find it. Notes of formats 1 and 2 lack it. */
+  /** The task's metadata, so that an erasure finds a note that outlived its task. Formats 1 and 2 lack it. */
   metadata?: JsonObject;
   createdAt: number;
 }

@@ -42,9 +42,9 @@ export interface WebhookDelivery {
   timestamp: string;
   data: Json;
   status: (typeof DELIVERY_STATUSES)[number];
-  /** The latest ones. */
+  /** The latest attempts, up to ATTEMPTS_KEPT. */
   attempts: { at: number; status: number | null; error: string | null }[];
-  /** Failures since `since`, when it was created or last redelivered. */
+  /** The failures since the time `since`, which is when the delivery was created or last redelivered. */
   failures: number;
   since: number;
   nextAttemptAt: number | null;
@@ -63,8 +63,8 @@ export interface DeliveryAttempt {
 }
 
 /**
- * Retries start after 2 s, treble each time up to an hour, and end with the first one after a day, or with a 410.
- * `chance`, from 0 to 1, shortens a wait by up to a quarter, so that deliveries which failed together part ways.
+ * Retries start after 2 s and treble up to an hour. They stop at the first failure after a day, or at a 410. `chance`,
+ * from 0 to 1, adds jitter: it shortens a wait by up to a quarter.
  */
 export function afterAttempt(
   delivery: WebhookDelivery,

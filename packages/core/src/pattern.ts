@@ -11,7 +11,7 @@ const NOT_A_LINE_END = String.raw`[^\n\r\x{2028}\x{2029}]`;
 /** Quoted text, an escape, a bracketed class, a group's flags, or a dot. */
 const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?[a-zA-Z]+|\./gs;
 
-// A pattern may be computed from a call's data, so there is no end to them.
+// The cache is bounded, because an expression may compute a new pattern from each call's data.
 const compiled = new LRUCache<string, RE2JS>({ max: 500, memoMethod: compile });
 
 /** The regular expression of a CEL `matches`, which runs in linear time. Throws if RE2 lacks its syntax. */

@@ -21,7 +21,7 @@ import { needsOf, stricter, together, toUnits } from "./verdict.ts";
 
 export const POLICY_VARIABLES = ["args", "facts", "metadata", "agent", "env", "origins"] as const;
 
-/** What policy may look at. */
+/** Everything that policy may look at to judge a call. */
 export interface Case {
   tool: string;
   effect: EffectClass;
@@ -32,14 +32,14 @@ export interface Case {
   env: string;
   /** Needed only if the policy reads them. */
   origins?: Origins | undefined;
-  /** For an undo: what its effect needed. */
+  /** For an undo: the needs that the approval of the original effect had to meet. */
   originalNeeds?: Need[] | undefined;
 }
 
 type Compiled<Result> = (variables: Record<string, Json>) => Result;
 
 interface Clause {
-  /** Its `name`, or its place in the file. */
+  /** The clause's `name`, or else its position in the file. */
   label: string;
   tool: string[];
   agent?: string[] | undefined;
@@ -51,14 +51,14 @@ interface Clause {
 
 export interface Rule extends Clause {
   decision: VerdictKind;
-  /** It counts besides the first match, wherever it stands, and hides no later rule. */
+  /** A cumulative rule applies in addition to the first matching rule, and hides no later rule. */
   cumulative?: boolean | undefined;
 }
 
 export interface Limit extends Clause {
-  /** Names what is counted. It leaves out `max`, so that changing that keeps what has been used. */
+  /** Identifies what is counted. It omits `max`, so that changing `max` keeps what has been used. */
   identity: string;
-  /** Stays the same when the window changes, and if it has a name, when the calls that it covers do. */
+  /** Like `identity`, but it survives a change to the window, and for a named limit a change to its scope. */
   lineage: string;
   per?: Compiled<unknown> | undefined;
   sum?: Compiled<unknown> | undefined;
@@ -119,7 +119,7 @@ export function applyPolicy(policy: Policy, given: Case): { verdict: Verdict; ch
     const first = policy.rules.find((rule) => !rule.cumulative && applies(rule, agent));
     const matching = policy.rules.filter((rule) => rule === first || (rule.cumulative && applies(rule, agent)));
     if (agent === acting) return matching;
-    // An agent above hands down the rules that ask or deny because of its name. It never hands down an allow.
+    // A sub-agent inherits the ask and deny rules that match an ancestor by name, and never an allow.
     return matching.filter((rule) => rule.decision !== "allow" && (rule.agent || !applies(rule, acting)));
   };
   const chargesOf = (limit: Limit): Charge[] => {
@@ -146,7 +146,7 @@ export function applyPolicy(policy: Policy, given: Case): { verdict: Verdict; ch
     };
     const verdict = ofRule && ofTool ? stricter(ofRule, ofTool) : (ofRule ?? ofTool ?? byDefault);
     if (verdict.decision !== "ask" || originalNeeds.length === 0) return { verdict, charges };
-    // What it took two people to do, one must not be able to reverse.
+    // An undo needs the original's approvers too, so that one person cannot reverse what took two to approve.
     return { verdict: { ...verdict, needs: [...(ofRule ? needsOf(verdict) : []), ...originalNeeds] }, charges };
   } catch (error) {
     return { error: `The policy's ${current} could not be evaluated: ${clip(messageOf(error), 300)}` };
@@ -169,7 +169,7 @@ function chargeOf(limit: Limit, variables: Record<string, Json>): Charge {
   if (!["string", "number", "bigint"].includes(typeof per)) throw new Error("`per` gave neither text nor a number.");
   const sum = limit.sum ? limit.sum(variables) : 1;
   const amount = typeof sum === "number" || typeof sum === "bigint" ? Number(sum) : Number.NaN;
-  // A negative amount would give the limit room.
+  // A negative amount would reduce what the limit has used.
   if (!(amount >= 0 && Number.isFinite(toUnits(amount))))
     throw new Error("`sum` gave something other than a number of 0 or more.");
   const { label: rule, max, windowMs, decision, gate } = limit;

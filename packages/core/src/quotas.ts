@@ -11,7 +11,7 @@ type Variables = { owner: string; agent: string | null; metadata: JsonObject };
 
 const DAY_MS = 86_400_000;
 
-/** A period of the calendar has a bucket of its own, which is kept for a little longer than the period lasts. */
+/** Each calendar day or month has its own bucket, which is kept a little longer than the period lasts. */
 const PERIODS = {
   day: { digits: "2000-01-01".length, windowMs: 2 * DAY_MS, period: "today (UTC)" },
   month: { digits: "2000-01".length, windowMs: 32 * DAY_MS, period: "this month (UTC)" },
@@ -19,7 +19,7 @@ const PERIODS = {
 
 function counterOf({ name, when, per, window }: Quota): Counter {
   return {
-    // A quota with no name is called after its place, such as `quotas[0]`, which says nothing of what it counts.
+    // An unnamed quota is called after its position, such as `quotas[0]`, which changes when quotas are reordered.
     knownBy: /^quotas\[\d+\]$/.test(name) ? [when] : name,
     measure: ["quota", per],
     identity: digest(["quota", when, per, window]),
@@ -49,7 +49,7 @@ export function allowancesUnder(quota: Quota, all: readonly Quota[]): (per: stri
     const cost = {
       bucket: digest([identity, plain, date]),
       windowMs,
-      // The carried bucket knows no calendar, so it is read back to the start of the period.
+      // The `carried` bucket spans calendar periods, so only its shares since the start of this period count.
       carried: { bucket: digest([lineage, plain]), windowMs: isRolling ? windowMs : now - Date.parse(date) + 1 },
       ...(per !== plain && { formerBucket: digest([identity, per, date]) }),
       maxUsd,
@@ -59,7 +59,7 @@ export function allowancesUnder(quota: Quota, all: readonly Quota[]): (per: stri
   };
 }
 
-/** A task that lacks the field which `when` asks about is not the one meant. Any other failure counts it in. */
+/** A quota skips a task that lacks a field which `when` reads. After any other error, the quota applies. */
 function applies(when: ((variables: Variables) => boolean) | undefined, variables: Variables): boolean {
   try {
     return when?.(variables) ?? true;
@@ -83,7 +83,7 @@ function perValue(
 
 /**
  * The store may hold a quota that an earlier release could compile and this one cannot. Until a corrected project
- * replaces that quota, its `when` takes in every task, and its `per` gives them all one allowance.
+ * replaces that quota, its `when` matches every task, and its `per` gives them all one allowance.
  */
 function ifItCompiles<Compiled>(
   compile: (source: string, variables: readonly string[]) => Compiled,
@@ -97,8 +97,8 @@ function ifItCompiles<Compiled>(
 }
 
 /**
- * Gives a task's allowances. All tasks take their places in this one order, so none can wait for another in a circle.
- * Narrow quotas come first: otherwise one owner's backlog would fill the line of a quota that everyone shares.
+ * Gives a task's allowances. All tasks take their places in this one order, so they cannot deadlock. Narrow quotas come
+ * first: otherwise one owner's backlog would fill the line of a quota that everyone shares.
  */
 export function compileQuotas(quotas: readonly Quota[]): (subject: RecordSubject, now: number) => Allowance[] {
   const places = ({ running = Number.MAX_SAFE_INTEGER }: Quota): number => running;
@@ -114,7 +114,7 @@ export function compileQuotas(quotas: readonly Quota[]): (subject: RecordSubject
     const cases = agentsHolding(subject).map((agent) => ({ owner, agent, metadata }));
     return compiled.flatMap(({ allowanceOf, when, per }) => {
       const values = cases.filter((variables) => applies(when, variables)).map((variables) => perValue(per, variables));
-      // With `per: agent`, a sub-agent's task has several values. They are sorted, to keep the one order.
+      // With `per: agent`, a sub-agent's task has several values. Sorting gives every task the same order.
       const bySpelling = new Map(values.map((value) => [value && plainSpelling(value), value]));
       return [...bySpelling.keys()].sort().map((plain) => allowanceOf(bySpelling.get(plain) ?? null, now));
     });

@@ -2,7 +2,7 @@ import { type Answer, asText, clip, type Notice, type Report } from "@rienda/pro
 import { isFinal, type TaskState } from "./task/state.ts";
 import type { Transcript, TranscriptCall } from "./transcript.ts";
 
-/** The name under which `rienda dev` serves a project's stand-in. */
+/** The model name under which `rienda dev` serves a project's scripted stand-in for a model. */
 export const STAND_IN_MODEL = "openai-compatible/rienda-stand-in";
 
 const MAX_LINES = 50;

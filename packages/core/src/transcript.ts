@@ -25,7 +25,7 @@ export interface TranscriptCall {
   images?: Attachment[];
 }
 
-/** `messages` are those that the model had just been given. */
+/** `messages` are the ones that the model first read in this step. */
 export type TranscriptStep = EventData["step.completed"] & { calls: TranscriptCall[]; messages: Message[] };
 
 /** A task's conversation, folded from its journal. It can be extended as the journal grows. */
@@ -35,17 +35,17 @@ export class Transcript {
   attachments: Attachment[] = [];
   unread: Message[] = [];
   createdAt = "";
-  /** The tasks of its thread that it sees. A resumed task keeps those that it started with. */
+  /** The earlier tasks of the thread that this task sees. A resumed task keeps those that it started with. */
   earlier: string[] | undefined;
   ending: EventOf<"task.succeeded" | "task.failed" | "task.cancelled"> | null = null;
   readonly steps: TranscriptStep[] = [];
   readonly calls: TranscriptCall[] = [];
   summary: { throughStep: number; text: string } | null = null;
-  /** How many steps and calls came before the latest resume, which forgives their misses and loops. */
+  /** How many steps and calls came before the latest resume. They no longer count as misses or as a loop. */
   resumedAfter = { steps: 0, calls: 0 };
   readonly #callsById = new Map<string, TranscriptCall>();
 
-  /** Events that it already has are passed over. */
+  /** Adds the next events of the journal, and skips those that were already added. */
   extend(events: readonly TaskEvent[]): this {
     for (const event of events) {
       if (event.seq <= this.seq) continue;
@@ -129,7 +129,7 @@ function updateCall(call: TranscriptCall, event: TaskEvent): void {
       call.effect = { status: "running", approvedBy: event.data.approvedBy };
       break;
     case "effect.recovered":
-      // A call that has ended without it, as by a rejection, keeps that story.
+      // A call that has already ended, as by a rejection, is not shown with the recovered effect.
       if (event.data.entry && !call.observed)
         call.effect = { status: "running", approvedBy: event.data.entry.approvedBy };
       break;

@@ -15,12 +15,12 @@ export function fromUnits(units: number): number {
   return units / 1e6;
 }
 
-/** On a tie the first one stands, with its gate. */
+/** The stricter of two verdicts. On a tie the first one wins, with its gate. */
 export function stricter(first: Verdict, second: Verdict): Verdict {
   return VERDICT_KINDS.indexOf(second.decision) > VERDICT_KINDS.indexOf(first.decision) ? second : first;
 }
 
-/** The stricter of two. If both ask, neither hides the other: the needs of both must be met. */
+/** Combines two verdicts into the stricter one. If both ask, the needs of both must be met. */
 export function together(first: Verdict, second: Verdict): Verdict {
   const bothAsk = first.decision === "ask" && second.decision === "ask";
   return bothAsk ? { ...first, needs: [...needsOf(first), ...needsOf(second)] } : stricter(first, second);
@@ -42,7 +42,7 @@ export function withSimilar(verdict: Verdict, similar: string[], isKeyed: boolea
   return { ...verdict, reason: `${verdict.reason} ${reason}`, needs, similar };
 }
 
-/** The verdict once each limit has had its say. `used` gives a bucket's units within its window. */
+/** The verdict combined with each limit that it would exceed. `used` gives a bucket's units in its window. */
 export function underLimits(verdict: Verdict, charges: readonly Charge[], used: (charge: Charge) => number): Verdict {
   return charges
     .filter((charge) => used(charge) + toUnits(charge.amount) > toUnits(charge.max))

@@ -63,7 +63,7 @@ export function approvalView(record: ApprovalRecord): ApprovalView {
   const inFavour = votesInFavour(record);
   // Until an edit has been judged, its facts are unknown, and no vote can name its revision.
   const isUnjudged = awaitsFacts(record);
-  // The facts of the arguments before an edit are shown only where the editor approved on them.
+  // After an edit the stored facts are of the old arguments. They are shown only if the edit was approved on them.
   const hasFacts = !record.beforeEdit || status === "approved";
   return {
     ...{ id, taskId, toolCallId, agent, metadata, tool, args, effect, reason, status, ...summaryOf(needs) },
@@ -92,7 +92,7 @@ export function approvalView(record: ApprovalRecord): ApprovalView {
   };
 }
 
-/** What other entries of the ledger say of an effect. */
+/** Whether an effect was undone or had its key freed, according to other entries of the ledger. */
 export type Aftermath = Pick<EffectView, "undoneBy" | "keyFreed">;
 
 export function effectView(

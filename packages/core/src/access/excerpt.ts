@@ -4,7 +4,7 @@ import { pendingApprovals } from "../task/records.ts";
 import { isFinal, type TaskState } from "../task/state.ts";
 import { isAudience, type RequestIndex, requestEntryOf, type Viewer } from "./reach.ts";
 
-/** In these phases it is settled that a call goes ahead. In any other, one with no approval may still get one. */
+/** In these phases a call is sure to go ahead. In any other, a call with no approval may still get one. */
 const UNDER_WAY: CallPhase[] = ["questioning", "paused", "claimed", "awaiting", "delegated"];
 
 /** The arguments of these built-in tools are nothing but the model's own words. */
@@ -26,9 +26,9 @@ export class Excerpt {
   /** The id of the call of each approval that the viewer may not see, by the approval's id. */
   readonly #unseen = new Map<string, string>();
   #forOthers = new Set<string>();
-  /** The calls for which it is not known yet whom they will ask. */
+  /** The calls whose approvers are not known yet. */
   #undecided = new Set<string>();
-  /** Those of them that are being judged right now. */
+  /** The undecided calls that are being judged right now. */
   #beingJudged = new Set<string>();
   /** What the model wrote from this time on may be about a call that is left out. */
   #wordsWithheldFrom = Number.POSITIVE_INFINITY;
@@ -38,7 +38,7 @@ export class Excerpt {
     this.#viewer = viewer;
   }
 
-  /** Takes in how the task stands. The index must hold the approvals that have ended unnoticed, and be read after `state`. */
+  /** Updates what is hidden. `index` must be read after `state`, and include the approvals that ended unseen. */
   update(state: TaskState, index?: Omit<RequestIndex, "questions">): this {
     const approvals = [...pendingApprovals(state).map(requestEntryOf), ...(index?.approvals.values() ?? [])];
     for (const { id, toolCallId, audience } of approvals) {
@@ -62,7 +62,7 @@ export class Excerpt {
     return this.#forOthers.size + this.#undecided.size === 0;
   }
 
-  /** How many of these events a stream can pass on now. It cannot send one again, so it waits for a call's verdict. */
+  /** How many of these events a stream may send now. It cannot resend one, so it waits for a call's verdict. */
   countSettled(events: readonly TaskEvent[]): number {
     const index = events.findIndex((event) => callsIn(event).some((id) => this.#beingJudged.has(id)));
     return index === -1 ? events.length : index;

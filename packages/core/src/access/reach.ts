@@ -6,8 +6,8 @@ import type { ApprovalRecord, EffectRecord, QuestionRecord } from "../task/recor
 import type { TaskState } from "../task/state.ts";
 import { originalToolOf } from "../task/undo.ts";
 
-// Which records a key or a person reaches. A key that is confined to an agent oversees the whole tree below that agent.
-// But it speaks to, and decides for, only the agents that it names.
+// Which records a key or a person may reach. A key that is confined to an agent can audit that agent's sub-agents too.
+// But it can submit to, and decide for, only the agents that it names.
 
 export type Viewer = Pick<ApiKey, "name" | "roles" | "groups" | "agents" | "tools"> & {
   /** Other spellings of a person's name, which own tasks or notes that were stored earlier. */
@@ -43,7 +43,7 @@ export function mayCommand(viewer: Viewer, state: TaskState): boolean {
   return hasRole(viewer, "operator") || (owns(viewer, state) && (state.agent === null || hasRole(viewer, "submitter")));
 }
 
-/** All that decides who may see a request. It is small, so that an inbox can keep one for each. */
+/** The fields that decide who may see a request. They are few, so an inbox can keep them for every request. */
 export interface Audience extends Pick<RecordSubject, "owner" | "submitter" | "agent" | "agents"> {
   tool: string | null;
   groups: string[];

@@ -2,16 +2,16 @@ import { timersOf } from "../task/approval.ts";
 import type { Call } from "../task/call.ts";
 import { awaitedKeyOf, type PhaseRules, phaseOf, waitOf, wakingKeyOf } from "./phases.ts";
 
-// After each command, a dozen rules look through all of a task's open calls, of which there can be thousands. They look
-// at a small gist of each instead, and a change to one call works out only that call's gist again.
+// A cached summary of one open call. After each command a dozen rules scan the task's open calls, of which there can be
+// thousands. They scan the gists instead, and a change to one call recomputes only that call's gist.
 
 export interface Gist {
   call: Call;
   id: string;
   rules: PhaseRules<Call>;
-  /** Its phase alone shows that it waits for something outside. Other calls may wait too, on their effect or child. */
+  /** The phase alone shows that the call waits for something outside. See `isWaiting` for the other cases. */
   surelyWaits: boolean;
-  /** The earliest of its own timers and its approval's. */
+  /** The earliest timer of the call or of its approval. */
   timer: number;
   awaitedKey: ReturnType<typeof awaitedKeyOf>;
   wakingKey: string | undefined;
@@ -37,7 +37,7 @@ export function gistsOf(calls: Call[]): Gist[] {
   return GISTS.get(calls) ?? GISTS.set(calls, calls.map(gistOf)).get(calls) ?? [];
 }
 
-/** Nearly every search is for the same call as the one before it, so that place is tried first. */
+/** Nearly every search is for the same call as the previous search, so that position is tried first. */
 let lastFoundAt = 0;
 
 export function positionOf(calls: Call[], id: string): number {
@@ -45,7 +45,7 @@ export function positionOf(calls: Call[], id: string): number {
   return lastFoundAt;
 }
 
-/** The calls with this one put in the place of the call `id`, or added at the end. Without `call`, that one is taken out. */
+/** Replaces the call `id` with `call`. With no `id` it appends `call`, and with no `call` it removes `id`. */
 export function replaced(calls: Call[], id: string | undefined, call?: Call): Call[] {
   const at = id === undefined ? calls.length : positionOf(calls, id);
   if (at < 0) return calls;

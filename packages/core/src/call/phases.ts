@@ -10,23 +10,23 @@ interface Awaited {
   children?: { toolCallId: string; report: ChildStatus | null }[];
 }
 
-/** All that differs between the phases of a call. No column may be left out, so a new phase has to answer each. */
+/** The rules that differ between the phases of a call. All are required, so a new phase must state each. */
 export interface PhaseRules<InPhase> {
   /** What must happen outside for the call to go on. A task whose calls all have such a wait is `waiting`. */
   waitsFor: ((call: InPhase, state: Awaited) => Wait | undefined) | null;
   /** The job that a service owes the call: one for its tool's pool, or one for the approval service. */
   job: InPhase extends OwedWork ? "call" | "park" : null;
-  /** When the task must be looked at again, besides the timers of the call's approval and effect. */
+  /** When the sweeper must next look at the task, besides the timers of the call's approval and effect. */
   timer: ((call: InPhase) => number | undefined) | null;
-  /** A change to this key makes the task due. `"its key"` is the tool's key, whose holder can make the wait pointless. */
+  /** A change to this shared key wakes the task. `"its key"` means the ledger key of the call. */
   wokenBy: "its key" | ((call: InPhase) => string) | null;
-  /** What becomes of the call when its task fails. One that goes on may have acted already. */
+  /** What becomes of the call when its task fails. A call that "goes on" may have acted already. */
   onFailure: "is deferred" | "ends" | "goes on" | "stays";
-  /** Whether the task spends its own time on the call, unless it waits for something outside. */
+  /** Whether the call uses the task's time budget while it is not waiting for something outside. */
   spendsTime: boolean;
 }
 
-/** Watched like a key by tasks with a stalled call, which are woken whenever a worker has loaded its tools. */
+/** A task with a stalled call watches this key, and is woken whenever a worker has loaded its tools. */
 export const TOOLS_LOADED = "tools";
 
 // biome-ignore format: each phase is one row of a table
@@ -106,7 +106,7 @@ export function awaitedKeyOf(call: Call): Key<KeyHolder> | undefined {
   return phaseOf(call).wokenBy === "its key" && key !== null ? ledgerKey(call.tool, key) : undefined;
 }
 
-/** The key whose change makes the call's task due. */
+/** The shared key whose change wakes the call's task. */
 export function wakingKeyOf(call: Call): string | undefined {
   const { wokenBy } = phaseOf(call);
   return typeof wokenBy === "function" ? wokenBy(call) : awaitedKeyOf(call);

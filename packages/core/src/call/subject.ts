@@ -13,14 +13,14 @@ import {
  * of a key, belong to the task that caused the original effect.
  */
 export interface Subject extends Stem {
-  /** Who asked for this very task. That is the owner, unless someone asked to undo an effect or to free its key. */
+  /** Who submitted this task. It differs from the owner only for an undo or the freeing of a key. */
   submitter: string;
   /** The last of `agents`, which is the one that acts. `null` for a direct call. */
   agent: string | null;
   metadata: JsonObject;
-  /** Whose notes it reads and writes. `null` is its owner as a whole. */
+  /** Whose notes the task reads and writes. `null` means the notes that all of the owner's tasks share. */
   memoryScope: string | null;
-  /** Who else has had a hand in what it does. */
+  /** Who else has steered the task, such as by sending it a message. */
   steeredBy: string[];
 }
 
@@ -48,7 +48,7 @@ export function partOfTask({ id, owner, agent, metadata, stem }: Task): OfTask {
   return { taskId: id, owner, agent: agent?.name ?? stem?.agents.at(-1) ?? null, metadata, ...(stem && { stem }) };
 }
 
-/** What a new task is created with to carry on this subject's work: as the sub-agent `agent`, or else to take an effect back. */
+/** The fields of a new task that continues this subject's work: as the sub-agent `agent`, or else as an undo. */
 export function stemmingFrom(
   { rootId, owner, agents, metadata }: RecordSubject,
   agent?: string,
@@ -74,7 +74,7 @@ export function kindOf({
   return threadId === null ? "submitted" : "thread";
 }
 
-/** The agents under whose names a control looks at this work, because what holds an agent holds the tree below it. */
+/** The agents that controls match this work against. A control on an agent also covers its sub-agents. */
 export function agentsHolding({ agents }: Pick<Subject, "agents">): (string | null)[] {
   return agents.length > 0 ? [...new Set(agents)] : [null];
 }
@@ -89,12 +89,12 @@ export function hasSteered(subject: Subject, name: string): boolean {
   return isOwnWork(subject, name) || subject.steeredBy.some((other) => isSamePerson(other, name));
 }
 
-/** Those of these people whom the task does not yet count as having steered it. */
+/** The people among `names` who are not yet recorded as having steered the task. */
 export function newSteerers(task: Task, names: readonly string[]): string[] {
   return distinctPeople(names).filter((name) => !hasSteered(subjectOf(task), name));
 }
 
-/** An answer counts because it is free text for the model, just as a message is. */
+/** Answering a question counts as steering, because the answer is free text for the model, like a message. */
 function steerersIn(event: TaskEvent): string[] {
   switch (event.type) {
     case "message.received":

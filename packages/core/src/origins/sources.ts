@@ -11,7 +11,7 @@ function valuesIn(json: Json): { path: string; value: string; isText: boolean }[
   });
 }
 
-/** All that one tool has returned. Each text is labelled with the values that its first call was given. */
+/** Everything that one tool has returned. Each text is labelled with the arguments that first produced it. */
 interface Results {
   whole: Set<string>;
   indexed: Set<string>;
@@ -25,7 +25,7 @@ export class Sources {
   readonly #results = new Map<string, Results>();
   /** Every form that the arguments of each open call have had. */
   readonly #openArgs = new Map<string, Json[]>();
-  /** The model reads a result only at its next step, so no call can have taken a value from a sibling. */
+  /** Results that the model has yet to read. They become origins only at its next step, never for a sibling call. */
   readonly #unread: (() => void)[] = [];
 
   readonly #messages = new Map<string, string>();
@@ -41,7 +41,7 @@ export class Sources {
     return this.#seq;
   }
 
-  /** Events that it already has are skipped. */
+  /** Adds the next events of the journal, and skips those that were already added. */
   extend(events: readonly EventView[]): this {
     for (const event of events) {
       if (event.seq !== this.#seq + 1) continue;
@@ -90,7 +90,7 @@ export class Sources {
         this.#unread.push(() => this.#tell("answer", data.answer));
         break;
       case "call.requested":
-        // Rienda's own tools give back only what a model wrote, or a person's answer.
+        // A built-in tool is no origin, because it returns only what a model wrote or a person answered.
         if (data.pool !== null) this.#openArgs.set(data.toolCallId, [data.args]);
         break;
       case "call.judged":
@@ -112,7 +112,7 @@ export class Sources {
     for (const { value } of valuesIn(json)) this.#told[origin].add(value, null);
   }
 
-  /** A tool that only echoes a value that it was given vouches for nothing. */
+  /** A value that a tool only echoes from its arguments does not count as coming from that tool. */
   #addResult(tool: string, args: Json[], result: Json): void {
     const given = new Set(valuesIn(args).map(({ value }) => value));
     const results = this.#results.get(tool) ?? { whole: new Set(), indexed: new Set(), texts: new TextIndex() };
@@ -128,7 +128,7 @@ export class Sources {
   }
 }
 
-/** If another task wrote this one's input: that task, and the id of the child or effect with which it did. */
+/** For a child or an undo: the task that wrote its input, and the id of the child or effect in that task. */
 function writerOfInput(spec: TaskSpec): { taskId: string | undefined; handedTo: string | undefined } | undefined {
   switch (kindOf(spec)) {
     case "child":
@@ -144,8 +144,8 @@ function writerOfInput(spec: TaskSpec): { taskId: string | undefined; handedTo: 
 }
 
 /**
- * No person wrote the input of a sub-agent or of an undo, so a value in it keeps the origins that it had in the task that
- * did. This gives what that task had seen by then, which is nothing if it has been deleted.
+ * Another task wrote the input of a sub-agent or an undo, so a value in it keeps the origins that it had there. This
+ * returns what that task had seen by then, which is nothing if it has been deleted.
  */
 export async function sourcesAbove(
   [first]: readonly EventView[],

@@ -3,11 +3,11 @@ const FIRST_SIZE = 1024;
 interface Entry<Label> {
   text: string;
   label: Label;
-  /** The position of its first character, counting through all the texts from 1. */
+  /** The position of the text's first character, counting through all the texts from 1. */
   start: number;
 }
 
-/** As in zlib: each position is chained to the last one at which the same `gram` characters began. */
+/** Hash chains, as in zlib: each position links to the previous one where the same `gram` characters begin. */
 class Chains {
   readonly gram: number;
   /** For each position, the one before it in its chain. */
@@ -38,7 +38,7 @@ class Chains {
     this.#entries = entries.length;
   }
 
-  /** Every position at which this text could begin, by the shortest of its chains. */
+  /** Every position at which `sought` could begin. It follows the chain of the rarest gram in `sought`. */
   *candidates(sought: string): Generator<number> {
     let rarest = { offset: 0, slot: 0, count: Number.POSITIVE_INFINITY };
     for (let offset = 0; offset + this.gram <= sought.length; offset++) {
@@ -60,7 +60,7 @@ class Chains {
 /** Finds whether any of many texts holds a given one, without reading them all. */
 export class TextIndex<Label> {
   readonly #entries: Entry<Label>[] = [];
-  /** Longer grams give shorter chains. Each is built only once something of its length is sought. */
+  /** Longer grams give shorter chains. Each index is built only when a search first needs it. */
   readonly #chains = [new Chains(6), new Chains(3)];
   #end = 1;
 
@@ -69,7 +69,7 @@ export class TextIndex<Label> {
     this.#end += text.length;
   }
 
-  /** Whether a text holds this one, and passes the test. */
+  /** Whether any text contains `sought` and passes `test`. */
   some(sought: string, test: (text: string, label: Label) => boolean): boolean {
     const chains = this.#entries.length > 0 ? this.#chains.find(({ gram }) => gram <= sought.length) : undefined;
     // One or two characters are nearly always found in the first few texts.
