@@ -6,7 +6,7 @@ import type { RecordPort } from "./records.ts";
 import type { HintPort, PresencePort, QueuePort } from "./signals.ts";
 import type { TaskPort } from "./tasks.ts";
 
-/** While the store is away, a worker's requests `wait` for it, and the API's `fail` at once. */
+/** While the store is unavailable, a worker's requests `wait` for it, and the API's `fail` at once. */
 export type WhenAway = "wait" | "fail";
 
 export interface Log {
@@ -15,21 +15,21 @@ export interface Log {
   error(fields: object, message: string): void;
 }
 
-/** The ports that only wake and inform, which need not be in the same place as what must last. */
+/** The ports whose data may be lost. They can be served by another system than the durable store. */
 export type Signals = Pick<
   Adapter,
   "queues" | "hints" | "presence" | "isConnected" | "open" | "isUnavailable" | typeof Symbol.dispose
 >;
 
-/** The Redis beside a store that has no queues of its own. */
+/** The Redis that provides the signals and the witness for a store that has no queues, such as PostgreSQL. */
 export interface Companion {
   signals: Signals;
   witness: WitnessPort;
-  /** What it has been used for: as the witness of a database, as a store that has tasks, or neither. */
+  /** What this Redis has been used as before: a database's witness, a store with tasks, or neither. */
   use(): Promise<(({ as: "witness"; database: string } | { as: "store" }) & { lastWriteAt: number }) | undefined>;
 }
 
-/** All that the engine asks of the place where things are kept. It can be made while that is away. */
+/** Everything that the engine needs from storage. An adapter can be created while its store is unavailable. */
 export interface Adapter extends Disposable {
   readonly tasks: TaskPort;
   readonly records: RecordPort;
@@ -40,15 +40,15 @@ export interface Adapter extends Disposable {
   readonly queues: QueuePort;
   readonly hints: HintPort;
   readonly presence: PresencePort;
-  /** Whether all that can be read is as safe as a commit that was acknowledged. If not, only a commit proves a state. */
+  /** Whether reads show only durable data. If not, a state must be confirmed by a commit before it is relied on. */
   readonly readsAreDurable: boolean;
   readonly isConnected: boolean;
-  /** Waits for the store, however long it takes, and throws if the deployment keeps its record elsewhere. */
+  /** Waits for the store, however long it takes. Throws if this deployment's data is in another store. */
   open(): Promise<void>;
   /** The settings under which a crash could lose an acknowledged write, and those that cannot be read. */
   undurability(): Promise<{ problems: string[]; remedy: string }>;
-  /** Why it takes no new tasks, so that the running ones have room to finish. */
+  /** Why the store takes no new tasks, if it is nearly full. The remaining room is for the running tasks. */
   fullness(): Promise<{ message: string; remedy: string } | undefined>;
-  /** Whether an error means that the store is away or refusing for now, rather than that the request was wrong. */
+  /** Whether an error means that the store is unavailable for now, rather than that the request was wrong. */
   isUnavailable(error: unknown): boolean;
 }

@@ -1,8 +1,8 @@
 /** The engine reads no other clock, so that a simulation can run it on its own time. */
 export interface Clock {
-  /** In milliseconds from any start; it never goes back. */
+  /** Monotonic time in milliseconds, from an arbitrary start. */
   elapsed(): number;
-  /** This machine's idea of the time. Decisions use the store's instead. */
+  /** This machine's wall clock. Decisions use the store's clock instead. */
   now(): number;
   /** Disposing of the result cancels the call. */
   after(ms: number, call: () => void): Disposable;

@@ -7,7 +7,7 @@ import type { TaskPort } from "./tasks.ts";
 
 type Recorded = Exclude<Collection, "tasks">;
 
-/** One thing that a store holds. Indexes are no entries, since each adapter makes its own. */
+/** One item that `store copy` moves. Indexes are not copied, since each adapter builds its own. */
 export type Entry =
   /** Each event is the text that was stored. */
   | { kind: "task"; state: TaskState; journal: string[] }
@@ -27,7 +27,7 @@ export type Entry =
   | { kind: "part"; blob: string; part: number; bytes: Buffer }
   | { kind: "document"; document: { kind: DocumentKind; id: string; text: string }; expiresAt: number | null };
 
-/** The sign that a service is running, which it renews for as long as it is. */
+/** The sign that a service is running, which the service renews until it stops. */
 export interface Heartbeat {
   name: string;
   /** Changes with each renewal. */
@@ -35,11 +35,11 @@ export interface Heartbeat {
   lapsesInMs: number;
 }
 
-/** A store that is being copied. Nothing here may write to it, not even what reading a task or a limit would. */
+/** A store that is being copied. No method may write to it, not even the clean-up that a normal read does. */
 export interface CopySource {
   readonly tasks: Pick<TaskPort, "journal">;
   readonly records: RecordPort;
-  /** Throws if it holds anything that would not become an entry. With no `format`, no service has ever used it. */
+  /** Throws if the store has data that `pages` would miss. No `format` means that no service has ever used it. */
   survey(): Promise<{ format: number | undefined; tasks: number }>;
   heartbeats(): Promise<Heartbeat[]>;
   /** Everything, in no particular order, and in whatever format it was stored. A page has only a few tasks. */
@@ -48,14 +48,14 @@ export interface CopySource {
 
 /** A store that a copy fills. From `begin` until `finish`, no service starts on it. */
 export interface CopyTarget {
-  /** Throws if emptying it would lose anything that the source, which `hasTask` asks, could not put back. */
+  /** Throws if emptying the target would lose data that the source lacks. `hasTask` asks the source. */
   refuseIfUsed(hasTask: (taskId: string) => Promise<boolean>): Promise<void>;
-  /** Empties it. An earlier copy that is still running can write nothing from here on. */
+  /** Empties the target. An earlier copy that is still running can write nothing from here on. */
   begin(): Promise<void>;
   /** An entry that is given twice is stored once. */
   write(entries: Entry[]): Promise<void>;
   /** Reads the entries back, and names whatever is missing or different. */
   differences(entries: Entry[]): Promise<string[]>;
-  /** Throws unless it holds just this many tasks. */
+  /** Throws unless the target holds exactly this many tasks. */
   finish(tasks: number): Promise<void>;
 }

@@ -1,4 +1,4 @@
-/** The kinds of which `all` can be read. */
+/** The kinds that `DocumentPort.all` can list. */
 export const LISTED_KINDS = [
   "publication",
   "source",
@@ -38,12 +38,12 @@ export type DocumentKind =
 export interface DocumentChange {
   kind: DocumentKind;
   id: string;
-  /** `null` deletes it. */
+  /** `null` deletes the document. */
   text: string | null;
-  /** None of these three is for the listed kinds. */
+  /** `onlyIfNew`, `forMs` and `isChained` cannot be used with LISTED_KINDS. */
   onlyIfNew?: true;
   forMs?: number;
-  /** Stores a hash of this text and the one that it replaces. A write that a driver sends again then brings no old text back. */
+  /** Stores a hash of this text and the previous one, so that a resent write cannot bring back an old value. */
   isChained?: true;
   /** Every task that watches this key becomes due at once. */
   wakes?: string;
@@ -53,6 +53,6 @@ export interface DocumentChange {
 export interface DocumentPort {
   get(kind: DocumentKind, id: string): Promise<string | undefined>;
   all(kind: ListedKind): Promise<Map<string, string>>;
-  /** All or none. */
+  /** Writes all of the changes or none. */
   write(changes: DocumentChange[]): Promise<void>;
 }

@@ -1,4 +1,4 @@
-/** One reason to keep a file, and so its blob: its upload, or a task that has it. Files of one content share a blob. */
+/** Keeps a file and its blob stored. The `referrer` is its upload or a task. Identical files share a blob. */
 export interface FileReference {
   blob: string;
   fileId: string;
@@ -7,7 +7,7 @@ export interface FileReference {
 
 /** Blobs in numbered parts, each kept for exactly as long as it has a reference. */
 export interface FilePort {
-  /** Adds or replaces a reference, with a text of its own. Says whether the blob has its part 0. */
+  /** Adds or replaces a reference, and stores `text` with it. Says whether the blob already has its part 0. */
   addReference(reference: FileReference, text: string, reviewAt: number): Promise<boolean>;
   /** Changes when a reference is next `due`, if it still exists. `null` is never. */
   reschedule(reference: FileReference, reviewAt: number | null): Promise<void>;

@@ -3,7 +3,7 @@
 
 /** What a write relies on: that it reaches the server which its writer checked, and that no earlier write is missing. */
 export interface Stamp {
-  /** A process takes a new name each time that it has checked the store, so a count is never reached a second time. */
+  /** A process takes a new writer name after each check of the store, so no writer reaches a count twice. */
   writer: string;
   server: string;
   /** The highest count that the store has acknowledged to this writer. */
@@ -23,26 +23,26 @@ export const STALE_STAMP = "stale stamp";
 /** What a store says of itself, at one moment. */
 export interface Survey {
   now: number;
-  /** Changes whenever another server, or another run of the same one, has the store. */
+  /** Changes whenever the store moves to another server, or its server restarts. */
   server: string;
   /** Stays the same through restarts and failovers, but not in a restored dump. Empty if the store cannot tell. */
   database: string;
-  /** Names the promotion that made this server the primary, where a replica can always lag. Otherwise empty. */
+  /** Identifies the promotion that made this server the primary, if replicas may lag. Otherwise it is empty. */
   promotion: string;
   writers: (WriteCount & { hasStopped: boolean })[];
 }
 
-/** A second place that remembers the counts, so that they outlive the processes that were told them. */
+/** A second system that keeps the write counts, so that a loss is noticed even after every process restarts. */
 export interface WitnessPort {
-  /** Resolves with all the counts that it has. From then on it refuses those of any other server. */
+  /** Resolves with all the witness's counts. From then on the witness refuses counts from any other server. */
   follow(store: Pick<Survey, "server" | "database">): Promise<WriteCount[]>;
-  /** Resolves with `false`, having noted nothing, if it follows another server. */
+  /** Stores a count. Resolves with `false`, having stored nothing, if the witness follows another server. */
   note(store: Pick<Survey, "server" | "database">, count: WriteCount): Promise<boolean>;
   forget(writers: string[]): Promise<void>;
 }
 
 export interface HistoryPort {
-  /** A replica counts as away, since it may lack what it has yet to receive. */
+  /** A replica counts as unavailable, since it may be behind its primary. */
   survey(): Promise<Survey>;
   /** A write that stores nothing but its count. `isLast` marks its writer as having stopped, for good. */
   stamp(stamp: Stamp, isLast: boolean): Promise<WriteCount | typeof STALE_STAMP>;

@@ -40,6 +40,6 @@ export interface Tariff {
 
 export interface PricePort {
   tariff(model: string): Promise<Tariff>;
-  /** Why a cost cap cannot be kept on these models, if it cannot. The cap is that of `quota`, or else the budget's. */
+  /** Why these models cannot run under a cost cap, if they cannot. The cap is `quota`'s, or else the budget's. */
   objectionToCap(models: readonly string[], quota?: string): Promise<RiendaError | undefined>;
 }

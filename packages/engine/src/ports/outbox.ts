@@ -6,11 +6,11 @@ export interface Notification {
   taskId: string;
   seq: number;
   type: string;
-  /** When it happened, and its subject as it then stood. Format 1 stored neither. */
+  /** When the event happened, and its subject as it then stood. Format 1 stored neither. */
   news?: { at: string; data: Json } | undefined;
 }
 
-/** What is taken comes round again after `forMs`, unless its taker has saved it by then. */
+/** Taking an item leases it: it is handed out again after `forMs`, unless the taker has saved it by then. */
 export interface OutboxPort {
   takeNotifications(count: number, forMs: number): Promise<Notification[]>;
   /** One receiver's deliveries whose next attempt is due, earliest first. */

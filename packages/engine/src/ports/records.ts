@@ -24,12 +24,12 @@ export const ID_PREFIX: Record<Collection, string> = {
 export const OF_TASK = ["approvals", "questions", "effects"] as const;
 export type TaskRecords = { [C in (typeof OF_TASK)[number]]: Listed[C][] };
 
-/** `before` has the facets under which it is stored, unless it is new. No `after` deletes it. */
+/** `before` is the stored record, whose index entries must be replaced. With no `after`, it is deleted. */
 export type RecordChange = {
   [C in Collection]: { collection: C; before: Listed[C] | undefined; after: Listed[C] | undefined };
 }[Exclude<Collection, "deliveries">];
 
-/** What a record must have in its `searchableOf`: every one of the terms, and somewhere in its text, this text. */
+/** A record matches if its `searchableOf` has every one of the terms and contains the text. */
 export interface Search {
   terms: [name: string, value: string][];
   /** Already case-folded. */
@@ -40,9 +40,9 @@ export interface Scan {
   /** Facets that a record must have, the most selective first. */
   where: [name: string, value: string][];
   search?: Search | undefined;
-  /** For the collections of a task: only that task's. */
+  /** Limits the scan to one task's records. Only for the collections in OF_TASK. */
   taskId?: string | undefined;
-  /** Of `createdAt`: from this time, and before that one. */
+  /** Bounds on `createdAt`: `since` is inclusive and `until` is exclusive. */
   since?: number | undefined;
   until?: number | undefined;
   order: "newest" | "oldest";
@@ -54,17 +54,17 @@ export interface Scan {
 /** Reads what commits have written. Records come as they were stored, in whatever format. */
 export interface RecordPort {
   get<C extends Collection>(collection: C, id: string): Promise<Listed[C] | undefined>;
-  /** In no particular order. */
+  /** A task's records, in no particular order. */
   ofTask(taskId: string): Promise<TaskRecords>;
   /**
-   * The next records in order, and where to go on from unless they were the last. It misses none that matches, and may
-   * include some that lack a facet after the first: an adapter goes as far as its indexes can, and the engine does the rest.
+   * The next records in order, and a cursor unless they are the last. The page misses no match, but may include records
+   * that match only the first facet: an adapter filters as far as its indexes can, and the engine does the rest.
    */
   scan<C extends Collection>(collection: C, scan: Scan): Promise<{ records: Listed[C][]; next: string | null }>;
   count(collection: Collection, status: string): Promise<number>;
   /** For each date, the sums of the commits' totals. They are kept for at least DAYS_KEPT days. */
   totals(dates: string[]): Promise<Record<string, number>[]>;
-  /** Moves a task on the `finished` schedule to this time. One that is not on it stays off it. */
+  /** Moves a task on the `finished` schedule to this time. A task that is not on the schedule is not added. */
   postpone(taskId: string, finishedAt: number): Promise<void>;
   /** Effects are erased only once their task is gone. */
   erase<C extends "notes" | "deliveries" | "effects">(collection: C, records: Listed[C][]): Promise<void>;

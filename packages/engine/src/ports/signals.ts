@@ -2,7 +2,7 @@ import type { Job, OwedJob } from "@rienda/core";
 import { digest } from "@rienda/protocol";
 import type { Snapshot } from "../snapshot.ts";
 
-// Queues, hints and presence only wake and inform. All of it can be lost at any moment, and nothing stored is.
+// Queues, hints and presence only wake and inform. Any of it can be lost at any moment without harm to the record.
 
 export interface TakenJob extends Job {
   /** A worker took this job before and fell silent. */
@@ -12,7 +12,7 @@ export interface TakenJob extends Job {
 }
 
 export interface SentJob extends OwedJob {
-  /** It was handed to a process that has since fallen silent, so it counts as redelivered. */
+  /** The job was handed off to a process that has since fallen silent, so it counts as redelivered. */
   wasLost?: boolean;
 }
 
@@ -20,16 +20,16 @@ export interface SentJob extends OwedJob {
 export const LATER = Symbol("later");
 export const LATER_MS = 200;
 
-/** Spread out, so that jobs which were put off together do not come back together. By id, so that a simulation replays. */
+/** Adds jitter, so that postponed jobs do not return together. It comes from the id, so simulations replay. */
 export function laterMs(jobId: string): number {
   return LATER_MS + (Number.parseInt(digest(jobId).slice(0, 8), 16) % LATER_MS);
 }
 
-/** Disposing of it stops it taking jobs, and waits for those that it has. */
+/** Disposing of a consumer stops it taking jobs, and waits for the jobs that it has. */
 export interface Consumer extends AsyncDisposable {
   ready: Promise<unknown>;
   hasFreeSlot(): boolean;
-  /** Gives a free slot to work that is in no queue. Until it is given back, the job that would fill it is left to others. */
+  /** Lends a free slot to a hand-off. The consumer takes one job fewer until the result is disposed of. */
   lendSlot(): Disposable;
 }
 
@@ -42,8 +42,8 @@ export interface QueueDepth {
 
 export interface QueuePort {
   /**
-   * A job with the subject and `seq` of one that is still queued or running is not added. The owners of the jobs that
-   * wait take turns, each with their oldest, and an owner who had none waiting is next.
+   * A job is dropped if one with the same subject and `seq` is still queued or running. Owners are served round-robin,
+   * each with their oldest job, and an owner who had no job waiting goes next.
    */
   send(jobs: SentJob[], now: number): Promise<void>;
   /** A job whose handler throws is dropped, and left to the sweeper. */
@@ -65,14 +65,14 @@ export interface Subscription extends Disposable {
 export interface HintPort {
   publish(channel: string, message: string): void;
   subscribe(channel: string, listener: Listener): Subscription;
-  /** `false` if it cannot be known. */
+  /** `false` if the adapter cannot tell. */
   hasListeners(channel: string): Promise<boolean>;
 }
 
 export const channels = {
   /** The message is the task's status after a commit. */
   task: (id: string): string => `changed:${id}`,
-  /** The same, but only when the task stops being busy. A long poll is spared all the commits before that. */
+  /** Like `task`, but only when the task stops being busy, so that a long poll is not woken by every commit. */
   rested: (id: string): string => `rested:${id}`,
   text: (id: string): string => `text:${id}`,
   /** Carries the id of each task that was cancelled or failed, so that work for it can stop. */
@@ -85,10 +85,10 @@ export const channels = {
   trials: "trials",
 };
 
-/** Groups whose members drop out unless they say again that they are there. */
+/** Groups whose members expire after `forMs` unless they join again. */
 export interface PresencePort {
   join(group: string, member: string, forMs: number): Promise<void>;
-  /** Says whether it was a member. */
+  /** Says whether the member was in the group. */
   leave(group: string, member: string): Promise<boolean>;
   members(group: string): Promise<string[]>;
 }

@@ -4,12 +4,12 @@ import type { STALE_STAMP, Stamp, WriteCount } from "./history.ts";
 import type { Notification } from "./outbox.ts";
 import type { RecordChange, TaskRecords } from "./records.ts";
 
-/** A task as it is stored, in whatever format, with what the store knew at that moment. */
+/** A task as it is stored, in any format, with the store's time and config version at the read. */
 export interface StoredTask {
   state: TaskState | undefined;
-  /** By the store's clock, which is the one that every process shares. */
+  /** The time by the store's clock, which every process shares. */
   now: number;
-  /** The `catalog-version` document, read along with the task to save a round trip. */
+  /** The config version (the `catalog-version` document), read along with the task to save a round trip. */
   configVersion: string;
 }
 
@@ -20,18 +20,21 @@ export interface Inquiry {
   limits?: { bucket: string; since: number }[];
   /** Asks whether the task is first in its thread's line. */
   line?: { thread: string; taskId: string } | undefined;
-  /** Asks which tasks have the places of a quota's line, and how long such lines are. */
+  /** `front` asks which tasks have the places of a quota's line, and `lengthsOf` how long these lines are. */
   front?: { line: string; places: number } | undefined;
   lengthsOf?: string[];
   idempotencyKey?: string | undefined;
 }
 
 export interface Surroundings<Value = KeyHolder> {
-  /** For each key that was asked about. A value that has expired may still be given. */
+  /** The value of each key that was asked for. An expired value may still be returned. */
   sharedKeys: ReadonlyMap<string, Value | null>;
   /** For each limit, in order: the units reserved after `since`. */
   used: number[];
-  /** The first task in that line, and if it is this one, the last MAX_EARLIER_TASKS to have left it, oldest first. */
+  /**
+   * The first task in the thread's line. If that is the asking task, `earlier` has the last MAX_EARLIER_TASKS that left
+   * the line, oldest first.
+   */
   firstInLine: string | null;
   earlier: string[];
   front: string[];
@@ -42,19 +45,19 @@ export interface Surroundings<Value = KeyHolder> {
 
 /** What must still be true when a commit lands. */
 interface Conditions {
-  /** The journal's length and last hash; 0 and "" if the task must not exist. After a failover, a length proves nothing. */
+  /** The journal's length and last hash; 0 and "" for a new task. After a failover, only the hash is proof. */
   seq: number;
   head: string;
   sharedKeys: ReadonlyMap<string, SharedValue | null>;
   /** Limits that must not have grown past these sums. */
   ceilings: { bucket: string; since: number; units: number }[];
-  /** The `catalog-version` document, which changes with the pauses, the quotas and the tools. */
+  /** The config version, which changes with the tools, the pauses, the quotas and each erasure. */
   configVersion?: string;
 }
 
 /**
- * A thread's line has one place, and a quota's has many. A task that joins or stays becomes due at once if it has a
- * place. When one leaves, the task that is then in the last place does.
+ * A line is a FIFO queue whose first `places` tasks may run: one for a thread, and more for a quota. A task that joins
+ * or stays becomes due at once if it has a place. When a task leaves, the one that gains a place becomes due.
  */
 export interface LineMove {
   line: string;
@@ -68,24 +71,24 @@ export interface Commit {
   id: string;
   taskId: string;
   conditions: Conditions;
-  /** To append to the journal. With none, the stored state stays as it is. */
+  /** The events to append to the journal. With none, the stored state stays as it is. */
   events: TaskEvent[];
   state: TaskState;
   records: RecordChange[];
-  /** Keys that change hands. Every other task that watches one of them becomes due at once. */
+  /** The shared keys to write, or with `null` to delete. Every other task that watches one becomes due at once. */
   sharedKeys: ReadonlyMap<string, SharedValue | null>;
   watch: string[];
   unwatch: string[];
-  /** In order. Reserving twice for one call counts once. */
+  /** Applied in order. Reserving twice for one call counts once. */
   shares: Share[];
   lines: LineMove[];
-  /** `take` is a conflict unless the key is with the task `from` (null: with none). `free` spares another task's. */
+  /** `take` conflicts unless the key belongs to the task `from` (`null`: to none). `free` frees only its own. */
   idempotency: { take: string; from: string | null } | { free: string } | null;
   /** When the sweeper must next look at the task. */
   dueAt: number | null;
-  /** A task that has been woken stays due, since this commit did not look at what may have woken it. */
+  /** A task that was woken stays due, because this commit did not check the task's waits. */
   keepsWakeUp?: true;
-  /** From when its retention runs; null while it must be kept. Left out if that has not changed. */
+  /** When the task's retention period starts; `null` while it must be kept. Left out if that has not changed. */
   finishedAt?: number | null;
   notifications: Notification[];
   totals: { date: string; figure: string; amount: number }[];
@@ -94,17 +97,17 @@ export interface Commit {
 }
 
 /**
- * A finished task to delete, with all that is stored of it and its waiting notifications, all or none. The keys of its
- * effects stay, to stop them being repeated.
+ * Deletes a finished task atomically, with its records and its waiting notifications. The keys of its effects stay, to
+ * stop those effects being repeated.
  */
 export interface Deletion {
   taskId: string;
-  /** As it was read. The task is spared if it has changed since; with none, if it exists, and otherwise what is left of it goes. */
+  /** The state as it was read. Nothing is deleted if it has changed. `undefined` clears up after a missing task. */
   state: TaskState | undefined;
   records: TaskRecords;
   /** Effects, whole or reduced, that are stored and listed again after everything of the task is deleted. */
   keep: EffectRecord[];
-  /** Each is replaced if it still equals `was`. Nobody is woken, and its expiry stays. */
+  /** Each holder is replaced only if it still equals `was`. No task is woken, and the key keeps its expiry. */
   holders: { key: string; was: KeyHolder; now: KeyHolder }[];
 }
 
@@ -119,6 +122,6 @@ export interface TaskPort {
   due(schedule: "due" | "finished", ageMs: number, offset: number, count: number): Promise<string[]>;
   /** Makes every task that watches the key due at once. */
   wake(key: string): Promise<void>;
-  /** Resolves with `false`, having written nothing, if the task was spared. */
+  /** Resolves with `false`, having written nothing, if the stored task does not match `deletion.state`. */
   delete(deletion: Deletion): Promise<boolean>;
 }

@@ -50,7 +50,7 @@ export interface Run {
   outcome: RunOutcome;
   /** After a time-out: the late result, or the runner's confirmed exit. */
   lastWord?: Promise<RunOutcome>;
-  /** The images that it returned, in base64. */
+  /** The images that the tool returned, in base64. */
   images?: string[] | undefined;
 }
 
@@ -71,7 +71,7 @@ export interface ToolHandle extends Disposable {
   /** As `execute`, for the tool's `undo`. */
   undo(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run>;
   reconcile(args: JsonObject, context: CallContext): Promise<Reconciliation>;
-  /** Lets go of the tool before the handle is disposed of. */
+  /** Gives up the tool's runner early, before the handle is disposed of. */
   release(): void;
 }
 
@@ -82,10 +82,10 @@ export interface ServedTool {
   >;
   readonly keyTtlMs: number | null;
   readonly isReconcilable: boolean;
-  /** Whether a call would have to wait for its turn, and whether enough are waiting already, this owner's among them. */
+  /** `isBusy`: a new call would have to wait. `isSwampedFor`: too many wait already, this owner's among them. */
   readonly isBusy: boolean;
   isSwampedFor(owner: string): boolean;
-  /** The owners of the calls that wait take turns. The secret is asked for only if a value must be sealed. */
+  /** Waiting calls are served round-robin by owner. The secret is asked for only if a value must be sealed. */
   open(owner: string, installationSecret: () => Promise<string>): Promise<ToolHandle | { lost: string }>;
 }
 
