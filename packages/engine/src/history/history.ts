@@ -12,11 +12,11 @@ export interface HistoryOptions {
   adapter: Adapter;
   leaseMs: number;
   log: Log;
-  /** Nobody restores the private store of `rienda dev`, which is often left without a clean stop. */
+  /** A long silence is then no sign of a restore. For `rienda dev`, whose store often has no clean stop. */
   ignoresSilence?: boolean | undefined;
 }
 
-/** Long enough for a machine to restart, and far shorter than the age of a backup that someone restores. */
+/** The longest time without a write that is not suspect: enough for a reboot, and less than a backup's age. */
 const LONGEST_SILENCE = { leases: 12, atLeastMs: 60_000 };
 
 function notedDocument({ database, promotion }: Noted): DocumentChange & { text: string } {
@@ -31,12 +31,12 @@ export class History {
     this.#options = options;
   }
 
-  /** Oldest first. */
+  /** The recorded losses, oldest first. */
   losses(): Promise<RecordedLoss[]> {
     return readLosses(this.#options.adapter.documents);
   }
 
-  /** For a restore that leaves no sign. Resolves with the loss that it has recorded. */
+  /** Records a loss on an operator's word, for a restore that Rienda cannot detect. Resolves with that loss. */
   async declareRestored(): Promise<RecordedLoss> {
     await this.check([], ["declared"]);
     return (await this.losses()).at(-1) as RecordedLoss;
@@ -59,8 +59,8 @@ export class History {
   }
 
   /**
-   * Compares the store with all that is known of it, and puts on a pause if it may have lost history. `own` is what it
-   * has acknowledged to this process. Once this resolves, a write to the surveyed server cannot slip past that pause.
+   * Checks whether the store may have lost history, and pauses all effects if so. `own` has the write counts that the
+   * store has acknowledged to this process. Once this resolves, no write to the surveyed server can bypass the pause.
    */
   async check(own: WriteCount[], declared: LossSign[] = []): Promise<Survey> {
     const { adapter, leaseMs, ignoresSilence } = this.#options;
@@ -69,10 +69,10 @@ export class History {
       ? Number.POSITIVE_INFINITY
       : Math.max(LONGEST_SILENCE.leases * leaseMs, LONGEST_SILENCE.atLeastMs);
     for (let given = declared; ; ) {
-      // The witness is read before the store, so it is never ahead of a store that is sound.
+      // The witness is read before the store's final survey, so its counts are never ahead of an intact store's.
       const first = await history.survey();
       const witnessed = (await history.witness?.follow(first)) ?? [];
-      // The losses are read before the note. If another process replaces the note meanwhile, their count below differs.
+      // The losses are read before `noted`. If another process records a loss in between, the recount below shows it.
       const losses = await this.losses();
       const noted = await this.#noted();
       const survey = await history.survey();
@@ -100,7 +100,7 @@ export class History {
 
   async #noted(): Promise<Noted | undefined> {
     const { documents } = this.#options.adapter;
-    // A new store gets its format after its note, so they are read in the other order.
+    // A new store writes its `history` document before its `format`, so they are read in the opposite order.
     const isUsed = (await documents.get("format", "")) !== undefined;
     const text = await documents.get("history", "");
     if (text !== undefined) return decode<{ noted: Noted }>(text, "The store's history").noted;
@@ -117,7 +117,7 @@ export class History {
   }
 }
 
-/** A promotion that format 2 noticed, as a loss whose pause is over. */
+/** Converts a failover that format 2 recorded into a loss whose pause has ended. */
 export function documentsOfPastFailover(promotion: string, at: number): (DocumentChange & { text: string })[] {
   const lost: LostHistory = { signs: ["promoted"], since: null, openTasks: [], openTaskCount: 0, mayBeNothing: false };
   const ended = { by: BY_RIENDA, at: iso(at), nothingLost: false };

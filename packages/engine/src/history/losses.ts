@@ -10,7 +10,7 @@ const LISTED_TASKS = 1000;
 const TASKS_IN_REASON = 3;
 const OPEN_STATUSES = ["running", "waiting", "queued"];
 
-/** Oldest first. */
+/** The recorded losses, oldest first. */
 export async function readLosses(documents: DocumentPort): Promise<RecordedLoss[]> {
   return [...(await documents.all("lost-history")).values()]
     .map((text) => decode<{ loss: RecordedLoss }>(text, "A loss of history").loss)
@@ -21,7 +21,7 @@ export function lossDocument(loss: RecordedLoss): DocumentChange & { text: strin
   return { kind: "lost-history", id: loss.id, text: JSON.stringify({ format: FORMAT, loss }) };
 }
 
-/** Processes that notice one loss at the same moment give it the same id, and so put on one pause between them. */
+/** Processes that notice one loss at the same time give it the same id, so together they create one pause. */
 export async function describeLoss(
   { records }: Adapter,
   { signs, since, noticedAt }: Finding,

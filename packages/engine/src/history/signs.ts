@@ -1,10 +1,10 @@
 import type { LossSign, RecordedLoss } from "@rienda/protocol";
 import type { Survey, WriteCount } from "../ports/history.ts";
 
-/** A count is compared with the store for this long. The store keeps it twice as long, so a missing one was lost. */
+/** A write count is checked for this long. The store keeps it twice as long, so a missing one means a loss. */
 export const COUNTS_MATTER_MS = 7 * 86_400_000;
 
-/** What the store looked like when a process last found it in order. */
+/** The store's identity when a process last checked it. */
 export type Noted = Pick<Survey, "database" | "promotion">;
 
 export interface Evidence {
@@ -12,7 +12,7 @@ export interface Evidence {
   /** `undefined` for a store that has never been used, and so has nothing to lose. */
   noted: Noted | undefined;
   losses: RecordedLoss[];
-  /** What the store acknowledged to this process, and what the witness has from all of them. */
+  /** The write counts that the store acknowledged to this process, and those of all processes from the witness. */
   own: WriteCount[];
   witnessed: WriteCount[];
   leaseMs: number;
@@ -61,7 +61,7 @@ export function findSigns(evidence: Evidence): Finding {
     other_database: Boolean(noted?.database) && survey.database !== noted?.database,
     silence: isLongSilent(evidence, lastWriteAt),
   };
-  // A process that lost nothing itself may have written since the loss, so those that did lose writes date it.
+  // A writer that lost nothing may have written since the loss, so only the writers that lost writes can date it.
   const cutShort = survey.writers.filter(({ writer }) => missing.some((count) => count.writer === writer));
   return {
     signs: Object.entries(seen).flatMap(([sign, isSeen]) => (isSeen ? (sign as LossSign) : [])),
@@ -70,10 +70,10 @@ export function findSigns(evidence: Evidence): Finding {
   };
 }
 
-/** A backup of running services ends in the middle of their heartbeats, and is restored much later. */
+/** Whether the store looks like a restored backup: its writers fell silent long ago, without a clean stop. */
 function isLongSilent({ survey, losses, own, leaseMs, longestSilenceMs }: Evidence, lastWriteAt: number): boolean {
   if (survey.now - lastWriteAt <= longestSilenceMs || lastNoticedAt(losses) > lastWriteAt) return false;
-  // This process was writing up to the end, and has been trying since. So the silence was an outage of the store.
+  // This process made the last writes itself and has kept running, so the silence was an outage of the store.
   if (latestOf(own) >= lastWriteAt - leaseMs) return false;
   const byProcess = Map.groupBy(survey.writers, ({ writer }) => writer.split(" ")[0]);
   return [...byProcess.values()].some(

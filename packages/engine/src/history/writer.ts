@@ -23,7 +23,7 @@ export class Writer {
   readonly #adapter: Adapter;
   readonly #history: History;
   readonly #process = mintToken();
-  /** The last count that the store acknowledged under each of this process's names. */
+  /** The last write count that the store acknowledged for each of this process's writer names, one per era. */
   readonly #acknowledged = new Map<string, WriteCount>();
   #era: Era | undefined;
   #checking: Promise<Era> | undefined;
@@ -47,7 +47,7 @@ export class Writer {
     return answer !== "conflict" && this.#lasts(current, answer);
   }
 
-  /** A pause or a revoked key must not be lost unnoticed either, so a counted write follows it. */
+  /** Writes documents and then a stamp, so that losing a pause or a key's revocation is noticed too. */
   async writeDocuments(changes: DocumentChange[]): Promise<void> {
     for (let isCounted = false; !isCounted; ) {
       const current = this.#era ?? (await this.#check());
@@ -56,12 +56,12 @@ export class Writer {
     }
   }
 
-  /** Shows that this process runs, and finds a loss while it has nothing to commit. */
+  /** A heartbeat. It shows that this process runs, and detects a loss even when there is nothing to commit. */
   async beat(): Promise<void> {
     while (!(await this.#stamp(this.#era ?? (await this.#check()), false)));
   }
 
-  /** After a clean stop, a silence of any length is no sign of a restore. */
+  /** Records a clean stop, so that the silence after it is not taken for a restore. */
   async signOff(): Promise<void> {
     if (this.#era) await this.#stamp(this.#era, true);
   }
@@ -92,7 +92,7 @@ export class Writer {
     const { history, isUnavailable } = this.#adapter;
     if (!history.witness) return true;
     if (!era.witnessed || era.witnessed.count < count.count) {
-      // Only the API is told that the witness is away, and it starts no effect. Workers wait for it.
+      // Only the API gets an error when the witness is down, and the API starts no effect. Workers wait instead.
       const isTaken = history.witness.note(era.survey, count).catch((error: unknown) => {
         if (!isUnavailable(error)) throw error;
         return true;

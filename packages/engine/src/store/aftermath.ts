@@ -2,8 +2,8 @@ import { type Aftermath, type EffectRecord, type KeyHolder, keyFreeingOf, ledger
 import type { TaskPort } from "../ports/tasks.ts";
 
 /**
- * What took each of these effects back. That is read from the keys which only an undo or a freeing of it can hold, so
- * that no task ever has to write to another's record.
+ * Whether each effect was undone or had its key freed. This is read from the keys of the undo and of the freeing, so
+ * that no task ever has to write to another task's record.
  */
 export async function aftermathsOf(tasks: TaskPort, effects: EffectRecord[]): Promise<Aftermath[]> {
   const keysOf = (effect: EffectRecord): string[] =>
@@ -14,7 +14,7 @@ export async function aftermathsOf(tasks: TaskPort, effects: EffectRecord[]): Pr
     holder?.status === "done" ? holder : null;
   return keys.map((pair) => {
     const [undo, freeing] = pair.map((key) => ifDone(holders?.get(key)));
-    // An erasure leaves a holder no result.
+    // An erased holder has no result, so `by` and `note` may be missing.
     const { by = null, note = null } = Object(freeing?.result) as { by?: string; note?: string };
     return { undoneBy: undo?.effectId ?? null, keyFreed: freeing ? { effectId: freeing.effectId, by, note } : null };
   });

@@ -17,9 +17,9 @@ import { VersionedCopy } from "./versioned-copy.ts";
 export interface Publication {
   tools: ToolListing[];
   errors: Finding[];
-  /** By tool name. */
+  /** Each tool's source text, by tool name. */
   sources: Record<string, string>;
-  /** The variables of its tools that it was started with, which no change to `.env` reaches. */
+  /** The tools' variables that the worker has from its own environment, so that `.env` cannot change them. */
   exported?: string[];
 }
 
@@ -53,12 +53,12 @@ function filesOf({ tools, errors }: Omit<Publication, "sources">): Set<string> {
 }
 
 /**
- * The publications of other pools that name a file which this pool's workers used to see and no longer do, without it.
- * A pool that has stopped would otherwise list a deleted tool for ever.
+ * Removes from other pools' publications the files that this pool used to see and no longer does, and returns the
+ * changed publications. A pool that has stopped would otherwise list a deleted tool for ever.
  */
 function withoutDeleted(fresh: Published, stored: Published[]): Published[] {
   return stored.flatMap((other) => {
-    // A worker of every pool stands for this one too, but not against a pool that has since shown the file to be its own.
+    // An EVERY_POOL publication counts as this pool's earlier view, unless `other` was published after it.
     const sawTheSame = ({ publisher, at }: Published): boolean =>
       publisher === fresh.publisher || fresh.publisher === EVERY_POOL || (publisher === EVERY_POOL && at >= other.at);
     const seen = new Set(stored.filter(sawTheSame).flatMap((earlier) => [...filesOf(earlier)]));
@@ -73,7 +73,7 @@ function shortened(contract: string): string {
   return contract.slice(-12);
 }
 
-/** How a worker shows among those present in its pool: its id, and the contracts of its tools. */
+/** A worker's entry in its pool's presence group: its id, and the contracts of its tools. */
 export function workerMark(worker: string, tools: ToolListing[]): string {
   return [worker, ...tools.map(({ contract }) => shortened(contract))].join(" ");
 }
@@ -89,7 +89,7 @@ export class Catalog {
     this.#tools = new VersionedCopy(adapter, () => this.#readTools());
   }
 
-  /** The store is asked every time, because one that has failed over may have lost it. */
+  /** Checks the store every time and not a cache, because a failover may have lost the agent version. */
   async saveAgent(agent: Agent): Promise<void> {
     const { documents } = this.#adapter;
     if ((await documents.get("agent", agent.version)) === undefined)
@@ -136,7 +136,7 @@ export class Catalog {
     await tasks.wake(TOOLS_LOADED);
   }
 
-  /** `null` takes a switch back, so that the project's files decide again. */
+  /** `null` removes a switch, so that the project's files decide again. */
   setSwitches(tool: string, switches: Partial<Record<"enabled" | "postprocess", boolean | null>>): Promise<void> {
     const changes = Object.entries(switches).flatMap(([name, value]): DocumentChange[] =>
       value === undefined ? [] : [{ kind: "switch", id: `${name}:${tool}`, text: value === null ? null : `${value}` }],
@@ -178,7 +178,7 @@ export class Catalog {
 
   async #readTools(): Promise<ToolCatalog> {
     const [publications, switches] = await Promise.all([this.#publications(), this.#adapter.documents.all("switch")]);
-    // Every worker describes every tool that it can, but a tool's own worker knows it best.
+    // Every worker lists every tool that it can, but the listing from the tool's own pool wins.
     const listed = (isOwn: boolean): ToolListing[] =>
       publications.flatMap(({ tools, publisher }) =>
         tools.filter(({ pool }) => (publisher === pool || publisher === EVERY_POOL) === isOwn),
@@ -194,7 +194,7 @@ export class Catalog {
     };
   }
 
-  /** Oldest first. */
+  /** The publications, oldest first. */
   async #publications(): Promise<Published[]> {
     return [...(await this.#adapter.documents.all("publication")).values()]
       .map((text) => decode<{ value: Published }>(text, "The tool catalog").value)

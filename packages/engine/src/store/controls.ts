@@ -21,14 +21,14 @@ export function pauseChanges(pause: Pause): DocumentChange[] {
   return [{ kind: "pause", id: pause.id, text: JSON.stringify({ format: FORMAT, pause }) }, newConfigVersion()];
 }
 
-/** Its tasks are woken by the same write, so that no crash can leave them waiting for a pause that is over. */
+/** The same write wakes the paused tasks, so that no crash can leave them waiting for a pause that is over. */
 export function unpauseChanges(id: string): DocumentChange[] {
   return [{ kind: "pause", id, text: null, wakes: id }, newConfigVersion()];
 }
 
 /**
- * The pauses and quotas in force. They change along with the catalog's version, which comes with every read of a task,
- * so they cost no request while they stay the same. A commit that relies on them names that version as a condition.
+ * The pauses and quotas in force. They change along with the config version, which comes with every read of a task, so
+ * they cost no request while they stay the same. A commit that relies on them has that version as a condition.
  */
 export class Controls {
   readonly #documents: DocumentPort;
@@ -41,13 +41,13 @@ export class Controls {
     this.#clock = clock;
   }
 
-  /** `version` is the one that they are of, which need not be the one that was asked for. */
+  /** The controls on a subject. The returned `version` may differ from the `configVersion` that was asked for. */
   async of(subject: Subject, now: number, configVersion?: string): Promise<InForce & { version: string }> {
     const { pauses, historyLostAt, allowancesOf, version } = await this.#copy.at(configVersion);
     return { pauses, historyLostAt, allowances: allowancesOf(subject, now), version };
   }
 
-  /** Oldest first. */
+  /** The active pauses, oldest first. */
   async pauses(): Promise<Pause[]> {
     return (await this.#copy.at()).pauses;
   }
@@ -56,7 +56,7 @@ export class Controls {
     return (await this.#copy.at()).quotas;
   }
 
-  /** Once this has resolved, no claim that it matches can be committed. */
+  /** Once this has resolved, no claim that the pause matches can be committed. */
   async pause(given: Omit<Pause, "id" | "createdAt">, id = mintId("pause")): Promise<Pause> {
     const pause = { id, ...given, createdAt: iso(this.#clock.now()) };
     await this.#documents.write(pauseChanges(pause));
@@ -67,7 +67,7 @@ export class Controls {
     return this.#documents.write(unpauseChanges(id));
   }
 
-  /** Replicas replace each other's, so the project that was loaded last decides. */
+  /** Each replica overwrites the stored quotas, so the project that was loaded last decides. */
   async setQuotas(quotas: Quota[]): Promise<void> {
     if (canonicalJson(quotas) === canonicalJson(await this.quotas())) return;
     const text = JSON.stringify({ format: FORMAT, quotas });

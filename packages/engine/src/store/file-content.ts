@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Attachment } from "@rienda/protocol";
 import { decodeText } from "@rienda/protocol";
 
-/** A file is stored, and so held in memory, this much at a time. */
+/** Files are stored in parts of this size, so only this much has to be in memory at a time. */
 export const PART_BYTES = 256 * 1024;
 
 /** Bytes that can be read more than once, and in any order. */
@@ -19,7 +19,7 @@ export function partsIn({ size }: { size: number }): number {
   return Math.ceil(size / PART_BYTES);
 }
 
-/** All that is known of a file from its bytes alone. What its sender calls it is never trusted. */
+/** A file's type, size and hash, from its bytes alone. The type that its sender declares is never trusted. */
 export async function examine(content: Content): Promise<Pick<Attachment, "mediaType" | "size" | "sha256">> {
   const hash = createHash("sha256");
   for (let part = 0; part < partsIn(content); part++) hash.update(await content.read(part * PART_BYTES, PART_BYTES));

@@ -12,7 +12,7 @@ import { storeTime } from "./store-time.ts";
 
 /** An upload that no task takes is kept this long. */
 const UNUSED_MS = 24 * 3_600_000;
-/** Far longer than any commit or deletion takes. */
+/** How long a reference waits for its review after a crash: far longer than any commit or deletion takes. */
 const UNSURE_MS = 10 * 60_000;
 const UPLOAD = "upload";
 const REVIEWED_AT_ONCE = 100;
@@ -54,7 +54,7 @@ export class Files {
     const stored = { file: { id: `file_${found.sha256.slice(0, 40)}${randomHex(10)}`, name, ...found }, owner };
     const reference = referenceOf(stored.file, UPLOAD);
     if (await this.#addReference(reference, stored, UNUSED_MS)) return stored;
-    // The first part goes last, so a blob that has it is whole.
+    // Part 0 is written last, so a blob that has part 0 is complete.
     for (let part = partsIn(content) - 1; part >= 0; part--)
       await this.#port.write(reference.blob, part, await content.read(part * PART_BYTES, PART_BYTES));
     return stored;
@@ -77,7 +77,7 @@ export class Files {
     }
   }
 
-  /** `undefined` if it is no longer stored. */
+  /** A file's content, or `undefined` if the file is no longer stored. */
   async bytes(file: Pick<Attachment, "id" | "size">): Promise<Buffer | undefined> {
     try {
       return Buffer.concat(await Array.fromAsync(this.parts(file)));
@@ -87,7 +87,7 @@ export class Files {
     }
   }
 
-  /** Keeps these files for a task, if `commit` gives them to it. */
+  /** Runs `commit`, and keeps these files for the task if the commit added them to it. */
   async attach<Result>(taskId: string, files: StoredFile[], commit: () => Promise<Result>): Promise<Result> {
     for (const stored of files)
       if (!(await this.#addReference(referenceOf(stored.file, taskId), stored, UNSURE_MS))) throw gone(stored.file);
@@ -96,7 +96,7 @@ export class Files {
     return result;
   }
 
-  /** Lets go of a task's files, if `remove` deletes it. */
+  /** Runs `remove`, and releases the task's files if that deleted the task. */
   async detach(state: TaskState | undefined, remove: () => Promise<boolean>): Promise<boolean> {
     const references = state?.attachments?.map((file) => referenceOf(file, state.id)) ?? [];
     for (const reference of references)
@@ -106,7 +106,7 @@ export class Files {
     return isRemoved;
   }
 
-  /** Expires unused uploads, and settles the references that a crash left unsure. */
+  /** Expires unused uploads, and reviews the references that a crash left unconfirmed. */
   async reviewDue(): Promise<void> {
     for (let count = REVIEWED_AT_ONCE; count === REVIEWED_AT_ONCE; ) {
       const references = await this.#port.due(await storeTime(this.#adapter), REVIEWED_AT_ONCE);
@@ -123,7 +123,7 @@ export class Files {
   async #review(reference: FileReference): Promise<void> {
     const task = reference.referrer === UPLOAD ? undefined : await this.#records.get("tasks", reference.referrer);
     if (!task?.attachments?.some(({ id }) => id === reference.fileId)) return this.#port.release(reference);
-    // From here on the file lives and dies with its tasks, so that erasing the last of them erases it.
+    // The upload's reference is dropped, so that erasing the file's last task also erases the file.
     await this.#port.release({ ...reference, referrer: UPLOAD });
     await this.#port.reschedule(reference, null);
   }

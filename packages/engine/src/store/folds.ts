@@ -5,12 +5,12 @@ import type { TaskPort } from "../ports/tasks.ts";
 /** A long journal is read in parts, so that no one request holds up the store or this process. */
 const EVENTS_AT_ONCE = 64;
 
-/** What a task's journal has been folded into, as far as the event that has this `seq` and the hash `head`. */
+/** A value folded from a task's journal, up to the event that has this `seq` and the hash `head`. */
 export interface Fold<Value> {
   value: Value;
   seq: number;
   head: string;
-  /** The size of the events that went into it. */
+  /** The size of the events that were folded. */
   bytes: number;
 }
 
@@ -22,7 +22,7 @@ interface Folding<Value> {
   sizeOf?(fold: Fold<Value>): number;
 }
 
-/** Keeps folds of journals, so that each event is read once. It only saves reads: a fresh process reaches the same result. */
+/** Caches folds of journals, so that each event is read once. A process with no cache gets the same result. */
 export class Folds<Value> {
   readonly #journals: Pick<TaskPort, "journal">;
   readonly #folding: Folding<Value>;
@@ -33,12 +33,12 @@ export class Folds<Value> {
     const { maxBytes, sizeOf = ({ bytes }) => bytes } = folding;
     this.#journals = journals;
     this.#folding = folding;
-    // The largest fold is the one that can least afford to be made again from the start, so it is never too large to keep.
+    // A fold's size is capped so that it always fits the cache: the largest folds cost the most to rebuild.
     const sizeCalculation = (fold: Fold<Value>): number => Math.floor(Math.min(sizeOf(fold), maxBytes / 2)) + 1;
     this.#kept = new LRUCache({ maxSize: maxBytes, sizeCalculation });
   }
 
-  /** The fold as far as `seq`, if the journal is that long. It goes further if someone has already asked for more. */
+  /** The fold up to `seq`, if the journal is that long. It may go further if another caller asked for more. */
   async through(taskId: string, { seq, head }: { seq: number; head?: string }): Promise<Fold<Value>> {
     while (this.#underWay.has(taskId)) await this.#underWay.get(taskId);
     const kept = this.#kept.get(taskId);
@@ -55,7 +55,7 @@ export class Folds<Value> {
     return this.#kept.get(taskId);
   }
 
-  /** For a fold that this process has made by committing the events itself. */
+  /** Caches a fold that this process already has, as after committing the events itself. */
   keep(taskId: string, fold: Fold<Value>): void {
     this.#kept.set(taskId, fold);
   }

@@ -36,7 +36,7 @@ export function decode<Stored>(text: string, what: string): Stored {
 /** A state is the fold of its journal, so an older one is simply folded again. */
 export async function currentState(tasks: Journals, state: TaskState): Promise<TaskState | undefined> {
   if (refuseNewer(state, `Task ${state.id}`).format === FORMAT) return state;
-  // Formats differ only in what a task needs to go on, such as who steered it, so listing ended tasks replays nothing.
+  // A task that has ended needs none of the fields that newer formats add, so its journal is not replayed.
   const hasEnded = state.status === "succeeded" || state.status === "cancelled";
   const current =
     hasEnded && state.calls.length + state.effects.length === 0
@@ -80,7 +80,7 @@ export async function currentApprovals(tasks: Journals, approvals: ApprovalRecor
   return approvals.flatMap((approval) => replayed.find(({ id }) => id === approval.id) ?? []);
 }
 
-/** An effect that was stored without its task's metadata gets it here. One that outlives its task always has it. */
+/** Adds the task's metadata to an effect that was stored without it. An effect that outlives its task has it. */
 export async function currentEffect(records: RecordPort, effect: EffectRecord): Promise<EffectRecord> {
   if (refuseNewer(effect, effect.id).metadata !== undefined) return effect;
   return { ...effect, metadata: (await records.get("tasks", effect.taskId))?.metadata ?? {} };

@@ -40,7 +40,7 @@ export function boundsOf({ since, until, order, after }: Scan): { above?: string
   };
 }
 
-/** A scan of records that are all at hand. */
+/** Scans records that are all in memory. */
 export function scanAmong<Item extends { createdAt: number; id: string }>(
   all: Item[],
   scan: Scan,

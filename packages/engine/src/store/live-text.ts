@@ -1,7 +1,7 @@
 import { channels, type HintPort, type Subscription } from "../ports/signals.ts";
 
 export interface Piece {
-  /** That of the turn whose reply this is. */
+  /** The `seq` of the turn that this reply belongs to. */
   seq: number;
   offset: number;
   text: string;

@@ -10,10 +10,10 @@ import {
 import type { Json } from "@rienda/protocol";
 import type { Notification } from "../ports/outbox.ts";
 
-/** Tells a receiver that shows an approval, and so must redraw it, that its call has ended. Webhooks do not get it. */
+/** Tells a receiver that displays an approval to redraw it, because its call has ended. Not sent to webhooks. */
 export const CONCLUDED = "approval.concluded";
 
-/** The news of an event goes into the event's own commit, so that no crash can come between the two. */
+/** An event's notifications are stored in the event's own commit, so that a crash cannot lose them. */
 export function notificationsOf({ event, after, approval, question, effect, concluded }: Transition): Notification[] {
   const { type, seq, at } = event;
   const last = concluded?.at(-1);
@@ -27,7 +27,7 @@ export function notificationsOf({ event, after, approval, question, effect, conc
     (approval && { ...approvalView(approval), ...surroundingsOf(after) }) ??
     (question && questionView(question)) ??
     (effect && effectView(effect)) ??
-    // The input is not in the state. It never changes, so it is added if anyone wants the news.
+    // The input is not in the state. It never changes, so it is added later, when a delivery is made.
     taskView(after, null, Date.parse(at));
   return [{ taskId: after.id, seq, type, news: { at, data: data as Json } }];
 }

@@ -4,12 +4,12 @@ import type { TaskEvent } from "@rienda/protocol";
 import type { TaskPort } from "../ports/tasks.ts";
 import { Folds } from "./folds.ts";
 
-// Each commit stores its task's state. With a thousand open calls, that would write all of them for a change to one.
-// So a wide state is stored as an outline, without its lists, and each process folds those from the journal once.
+// Each commit stores its task's state. With a thousand open calls, a change to one would write all of them. So a state
+// above this size is stored as an outline, without its lists, and each process folds those from the journal once.
 
 const WIDE_BYTES = 32 * 1024;
 
-/** A few large calls are no reason for an outline, because they are not written often. */
+/** A state with this few items is stored whole however large they are, because it is not written often. */
 const FEW_ITEMS = 2;
 
 export const sizeOfItem = memoised((item: object): number => JSON.stringify(item).length);
@@ -18,7 +18,7 @@ function itemsOf({ calls, effects, backlog }: TaskState): object[] {
   return [...calls, ...effects, ...backlog];
 }
 
-/** The calls of one step tend to be alike, and to weigh them all would cost as much as to store them. So three stand for all. */
+/** Measures only three items. A step's calls tend to be alike, and measuring all costs as much as storing them. */
 export function estimatedSizeOf(state: TaskState): number {
   const items = itemsOf(state);
   const samples = [0, items.length >> 1, items.length - 1].flatMap((at) => items[at] ?? []);
@@ -44,7 +44,7 @@ export class Outlines {
     });
   }
 
-  /** What to store of a state. */
+  /** The state itself, or its outline if it is too large. */
   storedAs(state: TaskState): TaskState {
     const items = itemsOf(state);
     let bytes = 0;
@@ -57,21 +57,21 @@ export class Outlines {
     return { ...rest, calls: [], effects: [], backlog: [], rejected: [], isOutline: true };
   }
 
-  /** Saves this process reading back the events that it has just committed. */
+  /** Caches the state that was just committed, so that this process need not read its own events back. */
   noteCommitted(state: TaskState, isOutline: boolean): void {
     const { id, seq, head } = state;
     if (isOutline) this.#folds.keep(id, { value: { state, upgrade: journalUpgrader() }, seq, head, bytes: 0 });
     else this.#folds.forget(id);
   }
 
-  /** The whole of a stored state, or a later one. `undefined` if the task has been deleted since it was read. */
+  /** The full state for a stored one, possibly newer. `undefined` if the task has been deleted since the read. */
   async filledIn(stored: TaskState): Promise<TaskState | undefined> {
     if (!stored.isOutline) {
       this.#folds.forget(stored.id);
       return stored;
     }
     const { state } = (await this.#folds.through(stored.id, stored)).value;
-    // The journal of an older format lacks what an upgrade has since worked out and put in the stored state.
+    // A journal of an older format lacks the `stem` and `memoryScope` that an upgrade put in the stored state.
     return state && stored.stem ? { ...state, stem: stored.stem, memoryScope: stored.memoryScope } : state;
   }
 }

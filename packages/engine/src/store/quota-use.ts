@@ -8,7 +8,7 @@ import type { Controls } from "./controls.ts";
 
 const LISTED_MS = 32 * 86_400_000;
 const RENEW_MS = 60_000;
-/** Names every list, so that an erasure also reaches that of a quota which has been changed or removed. */
+/** This group names every quota's list, so that an erasure also finds the lists of changed or removed quotas. */
 const LISTS = "quotas";
 
 /** How much of each quota is in use. */
@@ -46,7 +46,7 @@ export class QuotaUse {
     }
   }
 
-  /** An erasure marks its task and then clears the lists. This joins and then looks for the mark, so one sees the other. */
+  /** An erasure marks the task, then clears the lists. This joins, then checks the mark, so one sees the other. */
   async #join(taskId: string, names: string[], per: string | null, forMs: number): Promise<void> {
     const { presence, documents } = this.#adapter;
     const text = JSON.stringify(per);
@@ -61,7 +61,7 @@ export class QuotaUse {
   async everyListed(): Promise<{ per: string; unlist(): Promise<unknown> }[]> {
     const { presence } = this.#adapter;
     const quotas = await this.#controls.quotas();
-    // Format 2 did not name its lists there, so those of today's quotas are added.
+    // Format 2 did not name its lists in LISTS, so the lists of the current quotas are added.
     const inForce = quotas
       .map((quota) => allowancesUnder(quota, quotas)(null, 0))
       .flatMap(({ identity, lineage }) => [identity, lineage]);

@@ -92,13 +92,13 @@ export class Records {
         after = cursorOf(stored);
       }
       scanned += count;
-      // An adapter that gives fewer than it was asked for has reached a bound of its own.
+      // An adapter that returns fewer records than were asked for has reached its own scan limit.
       if (next === null || records.length < count || scanned >= MAX_SCANNED) return { data, nextCursor: next };
       [after, count] = [next, Math.max(count, SCANNED_AT_ONCE)];
     }
   }
 
-  /** Every match, however far apart they lie, at most `limit` at a time. The reader may delete what it is given. */
+  /** Yields every match, in pages of at most `limit`. The caller may delete the records that it is given. */
   async *pages<C extends Collection>(collection: C, query: Query<Listed[C]>): AsyncGenerator<Listed[C][]> {
     let { cursor } = query;
     do {
@@ -108,7 +108,7 @@ export class Records {
     } while (cursor);
   }
 
-  /** A task's input costs a read, so it is fetched only when all else has matched and the text has not. */
+  /** A task's input costs a read, so it is fetched only if the terms match and the text is not found elsewhere. */
   async #isFound<C extends Collection>(collection: C, record: Listed[C], search: Search): Promise<boolean> {
     const searchable = searchableOf(collection, record);
     if (isFound(searchable, search)) return true;

@@ -4,7 +4,7 @@ import type { PresencePort } from "../ports/signals.ts";
 
 const GROUP = "claimants";
 
-/** Which tool workers are still there. A wrong "lost" puts an effect in doubt early, and its late result settles it. */
+/** Tracks which tool workers are alive. A false "lost" only opens a doubt early, which the late result settles. */
 export class RollCall {
   readonly #presence: PresencePort;
   readonly #clock: Clock;
@@ -21,7 +21,7 @@ export class RollCall {
     return this.#presence.join(GROUP, worker, this.#leaseMs);
   }
 
-  /** One miss proves nothing: after an outage of the store, no worker has had the time to answer yet. */
+  /** The workers that have been absent for half a lease. One miss is not enough, as after an outage of the store. */
   async lost(workers: string[]): Promise<string[]> {
     if (workers.length === 0) return [];
     const present = await this.#presence.members(GROUP);

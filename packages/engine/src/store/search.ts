@@ -7,11 +7,11 @@ type Term = Search["terms"][number];
 export interface Searchable {
   /** Exact values, each once. They are as users wrote them: of any length, and with any character. */
   terms: Term[];
-  /** The case-folded values in which `q` looks, one a line. */
+  /** The case-folded values, one per line, that the API's `q` parameter searches. */
   text: string;
 }
 
-/** `named` gives terms by path, `exact` gives them by name, and `worded` is the text. */
+/** `named` values become one term per path, `exact` ones one term per name, and `worded` ones the text. */
 interface Parts {
   named: Record<string, Json | undefined>;
   exact: Record<string, (string | null | undefined)[]>;
@@ -31,13 +31,13 @@ const PARTS: { [C in Collection]?: (record: Listed[C], input: Json | undefined) 
   }),
   effects: ({ id, taskId, toolCallId, metadata, args, effectiveArgs, facts, key, approvedBy }) => ({
     named: { metadata, args, facts },
-    // No name has a comma. The whole list is a term too, so that a value copied from an effect finds it.
+    // Names contain no comma. The joined list is a term too, so that a copied `approvedBy` value finds its effect.
     exact: { approvedBy: [approvedBy, ...approvedBy.split(", ")], key: [key] },
     worded: [id, taskId, toolCallId, metadata, args, effectiveArgs, facts, key],
   }),
 };
 
-/** `input` is a task's, which only its journal holds. */
+/** For a task, pass its `input`, which is in the journal and not in the record. */
 export function searchableOf<C extends Collection>(collection: C, record: Listed[C], input?: Json): Searchable {
   const { named, exact, worded } = PARTS[collection]?.(record, input) ?? { named: {}, exact: {}, worded: [] };
   const terms = [
@@ -52,8 +52,8 @@ export function searchableOf<C extends Collection>(collection: C, record: Listed
 }
 
 /**
- * A value that was stored before there were limits can have paths that add up to gigabytes. Its shortest paths stay
- * searchable, as far as the limit goes. A path takes no memory of its own until more than its length is read.
+ * A value that was stored before size limits existed can have paths that add up to gigabytes. This keeps its shortest
+ * paths, up to the limit. Only their lengths are read, so V8 never flattens the long strings in memory.
  */
 function withinLimit(name: string, terms: Term[]): Term[] {
   let room = MAX_PATH_CHARACTERS;
@@ -78,8 +78,8 @@ export function termsOf(name: string, value: Json | undefined): Term[] {
 }
 
 /**
- * The same for any letter case, and fit for any database's text. Going through capitals makes "ß" match "SS". A final
- * sigma is made an ordinary one, since a search may stop in the middle of a word.
+ * Folds letter case, and makes the text safe for any database. Going through capitals makes "ß" match "SS". A final
+ * sigma becomes an ordinary one, since a search may stop in the middle of a word.
  */
 export function folded(text: string): string {
   const lowered = text.toWellFormed().toLowerCase().toUpperCase().toLowerCase();

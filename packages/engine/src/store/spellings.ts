@@ -12,7 +12,7 @@ import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { Commit } from "../ports/tasks.ts";
 
-/** On PostgreSQL a commit takes a lock for each key that it relies on, and there are only a few thousand. */
+/** On PostgreSQL a commit takes one lock for each key that it relies on, and a server has only a few thousand. */
 const EFFECTS_AT_ONCE = 100;
 
 /**
@@ -45,7 +45,7 @@ async function list(tasks: Adapter["tasks"], writer: Writer, keyed: KeyedTool[])
   }
 }
 
-/** Only a commit writes keys. This one has no events, so no task of this id is ever stored. */
+/** Only a commit can write shared keys. This one has no events, so no task with this id is ever stored. */
 function commitOfKeys(taskId: string, { reliedOn, changed }: Shared): Commit {
   return {
     id: mintToken(),

@@ -77,7 +77,7 @@ export class Store {
 
   /**
    * Waits for the store, however long it takes, and checks it. Throws if its data is from a newer release, or if it
-   * could forget a claim in a crash and nobody vouches for it.
+   * could lose a claim in a crash and `assumeDurable` is not set.
    */
   async open({ assumeDurable = false } = {}): Promise<void> {
     if (this.#isChecked) return;
@@ -118,6 +118,6 @@ function withCountedDocuments(adapter: Adapter, writer: Writer): Adapter {
     all: (kind) => adapter.documents.all(kind),
     write: (changes) => writer.writeDocuments(changes),
   };
-  // Not a copy, because an adapter has getters.
+  // Spreading the adapter would freeze the values of its getters.
   return Object.create(adapter, { documents: { value: documents } }) as Adapter;
 }

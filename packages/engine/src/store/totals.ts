@@ -14,7 +14,7 @@ export function totalsOf({ event, before, approval }: Transition): Commit["total
     const spent = [add("tokens", inputTokens + outputTokens), add("nanoUsd", Math.min(costUsd, 1e6) * 1e9)];
     return estimated ? [...spent, add("estimates", 1)] : spent;
   }
-  // A task counts once, by how it ends at last.
+  // A task counts once, by its final ending, so a resume takes back the earlier failure.
   if (event.type === "task.resumed" && before?.finishedAt)
     return [{ ...add("task.failed", -1), date: iso(before.finishedAt).slice(0, 10) }];
   if (event.type === "task.succeeded" || event.type === "task.failed" || event.type === "task.cancelled")

@@ -40,7 +40,7 @@ async function listStoredTrees({ records, tasks, documents }: Adapter): Promise<
   for (const [rootId, ids] of trees) await documents.write(treeList(rootId, ids, { onlyIfNew: true }));
 }
 
-/** Formats 1 and 2 did not note that the project had these files, but its quotas and its latest verdict show it. */
+/** Formats 1 and 2 did not record which settings files exist. The quotas and the latest verdict show it. */
 async function settingsFilesInUse({ documents, records, tasks }: Adapter): Promise<string[]> {
   const { quotas = [] } = JSON.parse((await documents.get("quotas", "")) ?? "{}") as { quotas?: unknown[] };
   const files = quotas.length > 0 ? ["rienda.yaml"] : [];

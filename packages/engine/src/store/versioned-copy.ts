@@ -2,7 +2,7 @@ import type { Adapter } from "../ports/adapter.ts";
 
 type Versioned<Value> = Value & { version: string };
 
-/** This process's copy of documents that change only together with the catalog's version. */
+/** This process's cache of documents that change only together with the config version. */
 export class VersionedCopy<Value extends object> {
   readonly #adapter: Adapter;
   readonly #read: () => Promise<Value>;
@@ -13,7 +13,7 @@ export class VersionedCopy<Value extends object> {
     this.#read = read;
   }
 
-  /** A snapshot's `configVersion` saves asking the store. If that is out of date, the result may be of another. */
+  /** Passing a snapshot's `configVersion` saves a request. If that is stale, the result may have a newer one. */
   async at(knownVersion?: string): Promise<Versioned<Value>> {
     for (let version = knownVersion ?? (await this.#version()); ; ) {
       if (this.#copy?.version === version) return this.#copy;
