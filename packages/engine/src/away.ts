@@ -3,7 +3,7 @@ import { type Clock, sleep } from "./ports/clock.ts";
 
 export const AWAY_RETRY_MS = 250;
 
-/** Asks again for as long as the store is away. The request must be safe to repeat. */
+/** Repeats the request for as long as the store is unavailable. The request must be safe to repeat. */
 export async function untilAnswered<Answer>(
   { adapter, clock }: { adapter: Adapter; clock: Clock },
   request: () => Promise<Answer>,

@@ -25,9 +25,9 @@ import type { Commit, LineMove } from "./ports/tasks.ts";
 import { notificationsOf } from "./store/notifications.ts";
 import { totalsOf } from "./store/totals.ts";
 
-/** A plan, with what it was decided under. */
+/** A plan, with the quotas, config version and time that it was decided under. */
 export interface Change extends Plan {
-  /** The task's quotas, and the version of the catalog that they and the pauses were read at. */
+  /** The task's quotas, and the config version at which they and the pauses were read. */
   allowances: readonly Allowance[];
   configVersion: string;
   now: number;
@@ -89,7 +89,7 @@ function threadMovesOf(before: TaskState | undefined, after: TaskState): LineMov
   return after.isInLine ? [{ line, places: 1, move: "stay" }] : [];
 }
 
-/** The line of a quota that is gone has room for all. */
+/** A quota that has been removed gives a place to every task in its line. */
 const ENDLESS = 2 ** 30;
 
 function placeMovesOf({ before, after, allowances }: Change): LineMove[] {
@@ -166,7 +166,7 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
   ];
 }
 
-/** Writes again the pending approvals that are not among these changes. */
+/** Record changes that store the task's other pending approvals, which `changes` does not touch. */
 export function untouchedApprovals(state: TaskState, changes: RecordChange[]): RecordChange[] {
   const touched = new Set(changes.map(({ after }) => after?.id));
   const untouched = pendingApprovals(state).filter(({ id }) => !touched.has(id));

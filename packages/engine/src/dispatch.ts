@@ -22,8 +22,8 @@ export class Dispatch {
   }
 
   /**
-   * Sends the jobs that a commit has made owed. Of those that the state `before` was owed too, it sends again the ones
-   * after `afterSeq`. Such a job may be in some process's hands without any queue knowing, unless nobody has marked it.
+   * Sends the jobs that a commit has made owed. It also resends the jobs that were owed in `before`, if their `seq` is
+   * past `afterSeq`. No queue knows of a job that was handed off, so a resend first checks the job's `Marks`.
    */
   async send(committed: Snapshot, afterSeq: number, before?: TaskState): Promise<void> {
     const { adapter, log, handOffs } = this.#options;

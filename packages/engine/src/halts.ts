@@ -3,7 +3,7 @@ import { channels, type HintPort } from "./ports/signals.ts";
 /** `halted` is any cancel or failure, which stops model calls and reads. Only `aborted` also stops an effect. */
 type Cause = "halted" | "aborted";
 
-/** Tells work in this process that its task has ended. It only saves effort: commits are fenced anyway. */
+/** Tells work in this process that its task has ended. It only saves effort: a late commit is refused anyway. */
 export class Halts implements Disposable {
   readonly #watching = new Map<string, Set<AbortController>>();
   readonly #subscriptions: Disposable[];

@@ -3,11 +3,11 @@ import { type Clock, sleep } from "./ports/clock.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { sizeOfItem } from "./store/outlines.ts";
 
-/** At about 3 MB of calls a second, a wide step leaves most of a process's time to others. */
+/** Limits a step with very many calls to about 3 MB of calls a second, which leaves time for other tasks. */
 const BYTES_PER_MS = 3000;
 const OTHERS_COUNT_FOR_MS = 1000;
 
-/** Spaces out the large calls of wide steps, but only while this process has other tasks to serve. */
+/** Throttles the large calls of tasks that are stored as outlines, while this process has other tasks to serve. */
 export class Pace {
   readonly #clock: Clock;
   #otherCommitAt = Number.NEGATIVE_INFINITY;

@@ -8,20 +8,20 @@ export interface Snapshot extends StoredTask {
   /** Whether the store holds only an outline of this state. */
   isOutline: boolean;
   clock: Clock;
-  /** The era of this process in which it was read; see `Writer`. */
+  /** The era of this process in which the task was read; see `Writer`. */
   era: number;
-  /** By that clock: just before the read was sent, and when it was answered. */
+  /** `clock.elapsed()` just before the read was sent, and when it was answered. */
   askedAt: number;
   answeredAt: number;
-  /** The keys that its last commit read or wrote, which the next is likely to need. */
+  /** The shared keys that the task's last commit read or wrote, which the next commit is likely to need. */
   keys: ReadonlyMap<string, SharedValue | null>;
-  /** When the store last told its time, if the times above have been carried forward since. */
+  /** The original `answeredAt`, if `asJustRead` has moved the times above forward. */
   timedAt?: number;
 }
 
 type Reading = Pick<Snapshot, "now" | "clock" | "askedAt" | "answeredAt">;
 
-/** The store's time now, never ahead of it. */
+/** Estimates the store's time now. The estimate is never ahead of the real time. */
 export function timeOf({ now, clock, answeredAt }: Reading): number {
   return now + Math.floor(clock.elapsed() - answeredAt);
 }
@@ -31,7 +31,7 @@ export function msUntil({ now, clock, askedAt }: Reading, deadline: number): num
   return deadline - now - (clock.elapsed() - askedAt);
 }
 
-/** The two clocks drift apart, and after a failover the store has another one. */
+/** How long the store's time may be extrapolated. Clocks drift, and a failover changes the store's clock. */
 const CARRIED_MS = 10_000;
 
 /** A committed snapshot as if it had been read just now, or `undefined` if its time can no longer be trusted. */

@@ -10,7 +10,7 @@ export interface Duty {
 }
 
 export const BATCH = 100;
-/** Far enough to reach past the tasks that are being stepped over. */
+/** How much of a schedule `unschedule` searches: enough to get past the tasks that `workThrough` skips. */
 const SCHEDULE_HEAD = 10 * BATCH;
 
 /** Applies timers that have run out, and sends again whatever an overdue task is owed. */
@@ -22,19 +22,19 @@ export function sweeper(store: Store): Duty {
   return { name: "sweeper", everyMs: Math.min(200, store.leaseMs / 5), runOnce: workThrough(store, overdue, tick) };
 }
 
-/** Takes a task that does not exist, as after it was deleted by hand, off the schedules. Its effects stay as they are. */
+/** Removes a missing task, such as one that was deleted by hand, from the schedules. Its effects are kept. */
 export async function unschedule(
   { tasks, records }: Adapter,
   schedule: "due" | "finished",
   taskId: string,
 ): Promise<void> {
   const left = await records.ofTask(taskId);
-  // Nearly always someone has just deleted it properly. To store its effects again could then undo an erasure of them.
+  // If the task has left the schedule, it was deleted normally. Storing its effects again could undo an erasure.
   if (left.effects.length > 0 && !(await tasks.due(schedule, 0, 0, SCHEDULE_HEAD)).includes(taskId)) return;
   await tasks.delete({ taskId, state: undefined, records: left, keep: left.effects, holders: [] });
 }
 
-/** Handling a task takes it off the list. One that cannot be handled is stepped over, and logged once. */
+/** Handles tasks until the list is empty. `handle` must unlist its task. A failure is skipped and logged once. */
 export function workThrough(
   { log }: Store,
   list: (offset: number) => Promise<string[]>,

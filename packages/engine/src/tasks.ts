@@ -50,7 +50,7 @@ interface Attempt {
   wrote: boolean;
 }
 
-/** Nothing else runs in this process or in the store while one commit is made, so none may be large. */
+/** Deciding and storing a commit blocks this process and the store, so commits are kept small. */
 const MAX_COMMANDS_PER_COMMIT = 16;
 
 /** The one loop by which a task changes: read, decide, commit, and only then send the jobs that became owed. */
@@ -80,7 +80,7 @@ export class Tasks {
     return this.#options.adapter.tasks.journal(taskId, afterSeq, count);
   }
 
-  /** Whether the journal still leads through a state that was once read from it. */
+  /** Whether the journal still contains the last event of this state. A failover may have lost it. */
   async isInJournal({ id, seq, head }: TaskState): Promise<boolean> {
     return (await this.journal(id, seq - 1, 1)).events[0]?.hash === head;
   }
@@ -95,7 +95,7 @@ export class Tasks {
       if (earlier) return earlier;
       if (basis.state) continue;
       first ??= basis;
-      // An earlier attempt may have been stored, worked on and then lost, so the task counts as being that old.
+      // A failover may have lost an earlier attempt that had already run, so the task is dated from that attempt.
       const dated = first.era === basis.era ? spec : { since: first.now, ...spec };
       // If the earlier task has just been deleted, this one takes its key.
       const attempt = await this.#attempt(
@@ -109,7 +109,7 @@ export class Tasks {
     }
   }
 
-  /** From now on the same request is a new task, unless this one has changed since it was read. */
+  /** Frees the task's idempotency key, so that the same request makes a new task. Not if the task has changed. */
   async freeIdempotencyKey(state: TaskState): Promise<void> {
     if (!state.idempotency) return;
     const basis = await this.#read(state.id);
@@ -160,9 +160,9 @@ export class Tasks {
         firstSeq = Math.min(firstSeq ?? basis.state.seq, basis.state.seq);
         const commands = await Promise.all(batch.map((pending) => this.#unlessOnLostHistory(pending, basis)));
         const attempt = await this.#attempt(basis, commands, null, batch);
-        // "Nothing to do" is checked by no commit, so it counts only when decided on a fresh read.
+        // A decision that wrote nothing had no conditions checked, so it counts only if it was made on a fresh read.
         if (!attempt || (cached && !attempt.wrote)) continue;
-        // Counting from the first read also covers a commit of ours whose reply was lost.
+        // Sending from `firstSeq` also covers the jobs of an earlier attempt that was stored but whose reply was lost.
         await this.#with.dispatch.send(attempt.snapshot, attempt.change.hasReviewedAll ? 0 : firstSeq, basis.state);
         return attempt;
       } catch (error) {
@@ -173,8 +173,8 @@ export class Tasks {
   }
 
   /**
-   * A job is known by its `seq`, which a failover can give to other work. A reply or a judgement that was reached from
-   * events which are now lost must not count for that work, so it becomes a tick, which sends whatever is really owed.
+   * A job is identified by its `seq`, which may be reused for other work after a failover. A command that was based on
+   * lost events must not count for that work, so it becomes a tick, which sends whatever is really owed.
    */
   async #unlessOnLostHistory({ command, known }: Pending, basis: Snapshot): Promise<Command> {
     if (!known || known.era === basis.era || !("seq" in command)) return command;
@@ -196,8 +196,8 @@ export class Tasks {
     if (!change) return undefined;
     const { after, transitions, reliedOn, changedKeys, hasReviewedAll } = change;
     const snapshot = { ...basis, state: after, keys: new Map([...reliedOn.keys, ...changedKeys]) };
-    // A tick is committed even if it decides nothing, to put off the task's due time. So is any command where a read can
-    // show a commit that a failover would take back: a repeat must not be acknowledged, or an effect started, on that.
+    // A tick is committed even with no events, to move the task's due time. So is every command if reads are not
+    // durable: nothing may be acknowledged or started on a state that a failover could take back.
     if (transitions.length + changedKeys.size === 0 && !hasReviewedAll && adapter.readsAreDurable)
       return { snapshot, change, wrote: false };
 
@@ -212,12 +212,12 @@ export class Tasks {
     this.#tell(change);
     this.#with.quotaUse.list(after.id, change.allowances, change.now);
     for (const move of commit.lines) this.#advance(after.id, move);
-    // The commit has made them due. This only saves them the wait for the sweeper.
+    // The commit has already made these relatives due. Ticking them now only saves the wait for the sweeper.
     for (const id of relativesTold(after, changedKeys)) this.execute(id, { type: "tick" }).catch(() => {});
     return { snapshot, change, wrote: true };
   }
 
-  /** For answering a repeated submission, which acknowledges the task as the first answer would have. */
+  /** Reads a task for a repeated submission. The answer acknowledges the task, so the state must be durable. */
   #readDurably(taskId: string): Promise<Snapshot | undefined> {
     return this.#options.adapter.readsAreDurable ? this.read(taskId) : this.execute(taskId, { type: "tick" });
   }
@@ -242,7 +242,7 @@ export class Tasks {
     };
   }
 
-  /** The commit is durable, so nothing that a log or a span does can make it fail. */
+  /** The commit is already durable, so an error from a log or a span must not fail it. */
   #tell(change: Change): void {
     try {
       this.#options.onCommit(change);
@@ -251,7 +251,7 @@ export class Tasks {
     }
   }
 
-  /** Saves the task that a move gave a place the wait for the sweeper, which does this if it fails here. */
+  /** Ticks the task that this move gave a place, so that it need not wait for the sweeper, which is the fallback. */
   #advance(taskId: string, { line, places, move }: LineMove): void {
     if (move === "stay") return;
     this.#options.adapter.tasks

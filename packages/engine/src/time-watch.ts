@@ -2,12 +2,12 @@ import { nextTimeMark, waitedMs } from "@rienda/core";
 import { type Snapshot, timeOf } from "./snapshot.ts";
 import type { Store } from "./store/store.ts";
 
-/** Node keeps timers of one length in one list, which makes them far cheaper than one of a new length for every job. */
+/** Timers are capped at one length, because Node keeps timers of equal length in one list, which is far cheaper. */
 const LOOK_AGAIN_MS = 10_000;
 
 /**
- * Applies the time budget while a worker has a task's job, from the read with which it took the job. The sweeper
- * cannot: it does not know whether a job is being worked on, or is still in its queue.
+ * Enforces the time budget while a worker has a task's job, counting from the read `taken`. The sweeper cannot do this,
+ * because it does not know whether a job is running or is still in its queue.
  */
 export function watchTime({ tasks, clock }: Store, taken: Snapshot): Disposable {
   let timer: Disposable | undefined;

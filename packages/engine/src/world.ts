@@ -50,8 +50,8 @@ export async function decideOn(sources: Sources, basis: Basis, orders: Order[]):
 }
 
 /**
- * Whether the task's wait in a line is over, and which of its workers are gone. Only a tick asks, because only a tick
- * sends the jobs that were owed before it, which a task that leaves a line needs.
+ * Reads whether the task has reached the front of its line, and which of its workers are gone. Only a tick reads this,
+ * because a task that leaves a line needs its older jobs sent, and only a tick sends those.
  */
 async function newsFor(
   { tasks, rollCall }: Sources,

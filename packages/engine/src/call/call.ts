@@ -36,12 +36,12 @@ interface Attempt {
   handle: ToolHandle;
 }
 
-/** 1. Finds the call that a job is for, and waits for a turn at its tool. */
+/** 1. Finds the call that a job is for, and waits until its tool has room for another call. */
 export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typeof LATER | undefined> {
   const { tasks } = worker.store;
   const owed = { toolCallId: job.subject, seq: job.seq };
   if (job.redelivered) {
-    // The attempt is counted first, and goes on as a new job, so a call that kills its worker cannot do so for ever.
+    // The loss is counted first and the retry is a new job, so a call that kills its worker cannot do so for ever.
     await tasks.execute(job.taskId, { type: "redeliver", ...owed });
     return;
   }
@@ -57,7 +57,7 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
     return;
   }
   using handle = opened;
-  // While the call waited for its turn, its task may have been cancelled or its tool switched off.
+  // While the call waited, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
   await attemptCall({ ...found, tool, worker, handle });
@@ -145,7 +145,7 @@ function perform(attempt: Attempt, work: Work): Promise<void> {
   return work.type === "read" ? runRead(attempt, work) : runEffect(attempt, work);
 }
 
-/** What the tool must take as given when it reads a call that it has read before. */
+/** The arguments and facts that must stay the same when the tool prepares this call again. */
 function fixedOf(state: TaskState, { id, approval }: Call, contract: string): Partial<CallContext> {
   // Another try of an idempotent effect keeps its facts. Fresh ones may have been changed by the first try.
   const tried = runningEffectOf(state, id);
@@ -154,7 +154,7 @@ function fixedOf(state: TaskState, { id, approval }: Call, contract: string): Pa
   return approval?.contract === contract && !approval.beforeEdit ? { approvedArgs: effectiveArgsOf(approval) } : {};
 }
 
-/** 3. Applies the policy to what the tool said. Limits are weighed in the commit, where they can be held. */
+/** 3. Applies the policy to what the tool said. Limits are checked later, atomically with the commit. */
 async function judgementOf(
   { worker, snapshot, call, tool }: Attempt,
   { args, key, facts, sealedFacts, opinion }: Prepared,
@@ -169,7 +169,7 @@ async function judgementOf(
   if ("error" in applied)
     return failure("policy_error", `Nothing was run, because the call could not be judged. ${applied.error}`);
   const { verdict, charges } = applied;
-  // Finding them takes a read of the journal, which a call that nobody will look at is spared.
+  // Finding origins costs a read of the journal, so it is skipped for a call that nobody will review.
   const mayBeReviewed = call.approval !== null || [verdict, ...charges].some(({ decision }) => decision === "ask");
   if (mayBeReviewed) origins ??= await findOrigins();
   return {
@@ -184,7 +184,7 @@ async function judgementOf(
   };
 }
 
-/** 4a. If the verdict was to ask, the approval service parks the call. A vote that completes it owes step 1 again. */
+/** 4a. If the verdict was to ask, the approval service parks the call. Once approved, it starts again at 1. */
 export async function handlePark({ tasks }: Store, job: TakenJob): Promise<void> {
   await tasks.execute(job.taskId, { type: "park", toolCallId: job.subject, seq: job.seq }, job.snapshot);
 }

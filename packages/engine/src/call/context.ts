@@ -6,7 +6,7 @@ import type { Store } from "../store/store.ts";
 
 /** What a call needs of the process that works on it. */
 export interface ToolWorker {
-  /** Named in its claims, and in its answers to the roll call. */
+  /** The worker's id in its claims and in the `RollCall`. */
   id: string;
   store: Store;
   tools: ToolPort;
@@ -17,7 +17,7 @@ export interface ToolWorker {
 }
 
 export function contextOf(state: TaskState, toolCallId: string): CallContext {
-  // The trace's random id keeps the key from being guessed, or met in another installation.
+  // The trace's random id keeps the key from being guessed, and from colliding with another installation's.
   const idempotencyKey = digest([state.trace.spanId, toolCallId]);
   const traceparent = traceparentOfCall(state, toolCallId);
   return { taskId: state.id, toolCallId, idempotencyKey, metadata: state.metadata, traceparent };
@@ -25,7 +25,7 @@ export function contextOf(state: TaskState, toolCallId: string): CallContext {
 
 type Authorised = Pick<Effect, "toolCallId" | "args" | "effectiveArgs" | "facts" | "sealedFacts" | "approvedBy">;
 
-/** The runner reads the arguments once more. If people approved them, it is told what they must come to. */
+/** The runner parses the arguments again. If people approved them, it checks the result against `approvedArgs`. */
 export function contextOfRun(state: TaskState, run: Authorised): CallContext {
   const { toolCallId, facts, sealedFacts, approvedBy } = run;
   const bound = approvedBy !== "policy" && { approvedArgs: effectiveArgsOf(run) };

@@ -15,13 +15,13 @@ interface Try {
   snapshot: Snapshot;
 }
 
-/** 5. Runs the tool under a claim that is stored, and with the arguments that the claim has. */
+/** 5. Runs the tool, only once its claim is stored, and with the arguments stored in that claim. */
 export async function runEffect(attempt: Try, claim: Claim): Promise<void> {
   const { worker, handle, snapshot } = attempt;
   const { context, masked } = await callbackOf(worker, claim.effect.callback);
   const startedAt = worker.store.clock.elapsed();
   const ran = await run(attempt, claim, context);
-  // A runner that timed out is killed only once it is let go of, and that must not wait for the store.
+  // A runner that timed out is killed only once its handle is released, and that must not wait for the store.
   handle.release();
   const tell = (outcome: RunOutcome): Promise<void> => report(attempt, claim, masked(outcome), startedAt);
   await withImages(worker.store, snapshot.state, ran, tell);
@@ -55,7 +55,7 @@ async function report(
   const reported = await tasks.execute(taskId, command, snapshot);
   if (reported?.events.some(({ data }) => "token" in data && data.token === token)) return;
 
-  // The outcome was not taken. That is in order if it had been before, but not if the store has lost the claim itself.
+  // The report changed nothing. That is normal for a repeat, but not if the store has lost the claim itself.
   if (await untilAnswered(store, () => tasks.isInJournal(snapshot.state))) return;
   const fields = { taskId, effectId: effect.id, tool: effect.tool, outcome: outcome.kind };
   log.error(fields, "A tool ran under a claim that the store has lost. Check it in the outside system.");

@@ -9,7 +9,7 @@ import type { StoredFile } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolWorker } from "./context.ts";
 
-/** Waits for a turn at the tool, and gives a handle that has the task's files. `lost` means that nothing of it ran. */
+/** Waits until the tool has room, and gives a handle with the task's files. `lost` means that nothing ran. */
 export async function openHandle(
   worker: ToolWorker,
   state: TaskState,
@@ -24,8 +24,8 @@ function secretOf(store: Store): Promise<string> {
 }
 
 /**
- * The handle, with the task's files in the context of each of its operations. They are on disk only for as long as
- * it lasts, so that an erasure leaves no copy. `lost` means that nothing of the tool ran.
+ * Wraps a handle so that each operation gets the task's files. They are on disk only until the handle is disposed of,
+ * so that an erasure leaves no copy. `lost` means that nothing of the tool ran.
  */
 async function withFiles(
   { store, layFiles }: ToolWorker,
@@ -56,14 +56,14 @@ async function withFiles(
   };
 }
 
-/** What the context of a run gains if it has a callback, and how to keep that URL out of whatever the tool says. */
+/** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */
 export async function callbackOf(
   { store, publicUrl }: ToolWorker,
   callback: OpenCallback | undefined,
 ): Promise<{ context: Pick<CallContext, "callbackUrl">; masked(outcome: RunOutcome): RunOutcome }> {
   if (!callback) return { context: {}, masked: (outcome) => outcome };
   const token = linkToken(await secretOf(store), callback.id);
-  // Whoever reads the journal could otherwise report the result themselves.
+  // Otherwise anyone who reads the journal could call the URL and forge the result.
   const hide = (text: string): string => text.replaceAll(token.slice(callback.id.length + 1), "[masked]");
   return {
     context: { callbackUrl: `${publicUrl}${CALLBACK_PATH}/${token}` },

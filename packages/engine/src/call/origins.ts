@@ -8,7 +8,7 @@ const CACHED_JOURNAL_BYTES = 8 * 1024 * 1024;
 
 interface Seen {
   sources: Sources;
-  /** The step, and the era of this process, for which it is known to be complete. */
+  /** The era (see `Writer`) and the step up to which `sources` is known to be complete. */
   completeFor?: string;
 }
 

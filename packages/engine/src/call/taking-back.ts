@@ -5,7 +5,7 @@ import type { CallContext, Prepared, ServedTool, ToolHandle } from "../ports/too
 // An undo and the freeing of a key are each served as a tool of their own, so the path of a call has no branch for them.
 // Both are judged on the arguments and facts of the original effect. Fresh facts would have been changed by that effect.
 
-/** The tool's `keyTtl`, `reconcile` and `callback` are about its effect, and say nothing of taking that back. */
+/** A tool's `keyTtl`, `reconcile` and `callback` describe its own effect, so none of them applies to an undo. */
 const PLAIN = { keyTtlMs: null, isReconcilable: false };
 
 function recorded({ effectiveArgs, facts, sealedFacts }: Undoing, args: JsonObject, key: string): Prepared {

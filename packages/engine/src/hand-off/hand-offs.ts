@@ -13,7 +13,7 @@ interface LocalConsumer {
   handle: Handle;
   precedence: Precedence;
   adapter: Adapter;
-  /** The handed-off jobs that it is working on, by id. */
+  /** The handed-off jobs that the consumer is working on, by id. */
   running: Map<string, Promise<void>>;
 }
 
@@ -36,7 +36,7 @@ export class HandOffs {
     this.#options = options;
   }
 
-  /** Must be repeated within each lease, until the last job has ended. */
+  /** Renews this process's presence. It must be called within each lease, until the last job has ended. */
   sayAlive({ presence }: Adapter): Promise<void> {
     return new Marks(presence).sayAlive(this.#id, this.#options.leaseMs);
   }
@@ -65,7 +65,7 @@ export class HandOffs {
     };
   }
 
-  /** Starts a job of a durable commit here, unless it has to wait. */
+  /** Starts a job in this process and says whether it did. The commit that owes the job must be durable. */
   start(job: OwedJob, committed: Snapshot): boolean {
     const consumer = this.#consumers.get(job.queue);
     const id = jobIdOf(job);

@@ -1,14 +1,14 @@
-// A job that was handed off is in no queue, so nothing there would stop the sweeper from sending it a second time.
-// Its process marks it instead. Like a queue, the marks only save work: a job that is done twice commits once.
+// A job that was handed off is in no queue, so no queue would drop the sweeper's resend of it. Its process marks it in
+// presence instead. The marks only save work: a job that is done twice commits once.
 import { jobIdOf, type OwedJob } from "@rienda/core";
 import type { PresencePort, SentJob } from "../ports/signals.ts";
 import { type Snapshot, timeOf } from "../snapshot.ts";
 
-/** Most jobs end sooner, and cost no mark. */
+/** A job is marked only once it has run this long, so most jobs need no mark. */
 export const MARK_AFTER_MS = 250;
 /** A mark outlives its process, to show that the job was begun. */
 const MARK_KEPT_MS = 3_600_000;
-/** A failover can bring back a mark that was removed. So that it holds up no job for long, a mark must be renewed. */
+/** A failover can bring back a removed mark. So a mark that is not renewed stops blocking its job after this. */
 const BELIEVED_FOR_LEASES = 4;
 const PROCESSES = "hand-offs";
 
@@ -23,7 +23,7 @@ export class Marks {
     return this.#presence.join(PROCESSES, processId, forMs);
   }
 
-  /** A mark is its process, and the store's time until which it is to be believed. */
+  /** Marks a job until the result is disposed of. A mark is the process's id and an expiry by the store's clock. */
   mark(job: OwedJob, processId: string, committed: Snapshot, leaseMs: number): Disposable {
     const [group, believedMs] = [`${PROCESSES}:${jobIdOf(job)}`, BELIEVED_FOR_LEASES * leaseMs];
     let current: Disposable | undefined;
@@ -43,7 +43,7 @@ export class Marks {
     return { [Symbol.dispose]: () => current?.[Symbol.dispose]() };
   }
 
-  /** Those of these jobs that no live process has in hand, or may have without having marked it yet. */
+  /** The jobs that are safe to resend: no live process has marked them, and they are not too new to have a mark. */
   async unmarked(jobs: OwedJob[], now: number): Promise<SentJob[]> {
     const [alive, ...marks] = await Promise.all([
       this.#presence.members(PROCESSES),

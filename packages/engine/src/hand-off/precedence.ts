@@ -3,12 +3,12 @@ import type { Consumer } from "../ports/signals.ts";
 
 const LOOK_AGAIN_MS = 100;
 
-/** Hand-offs share a consumer's slots with the jobs from its queue. This sees to it that those come first. */
+/** Hand-offs share a consumer's slots with the jobs from its queue. This gives the queued jobs priority. */
 export class Precedence implements Disposable {
   readonly #consumer: Consumer;
   readonly #clock: Clock;
   readonly #isQueueEmpty: () => Promise<boolean>;
-  /** Work waits in the queue only while the slots are full, so this lasts from then until the queue is seen empty. */
+  /** Set when the slots fill up, since only then can jobs wait. Cleared once the queue is seen to be empty. */
   #mayHaveBacklog = false;
   #isClosed = false;
 

@@ -1,7 +1,7 @@
 import type { LiveText } from "../store/live-text.ts";
 
 const BEAT_MS = 40;
-/** This often the text is sent from its start, for followers who came late or missed a piece. */
+/** The whole text is sent again after this many beats, for followers who came late or missed a piece. */
 const BEATS_PER_REPEAT = 25;
 
 /** Sends one reply's text to the task's followers, gathered into a few pieces a second. */
@@ -13,7 +13,7 @@ export class Broadcast implements Disposable {
     let [beats, sent] = [0, 0];
     this.#timer = setInterval(() => {
       const offset = ++beats % BEATS_PER_REPEAT === 0 ? 0 : sent;
-      // Half of a surrogate pair waits for the other.
+      // The first half of a surrogate pair is not sent until the second half has arrived.
       sent = this.#text.length - (/[\ud800-\udbff]/.test(this.#text.slice(-1)) ? 1 : 0);
       if (sent > offset) liveText.publish(taskId, { seq, offset, text: this.#text.slice(offset, sent).toWellFormed() });
     }, BEAT_MS);

@@ -9,7 +9,7 @@ import { offerFor } from "./rules/offer.ts";
 import type { Offer, Situation } from "./rules/situation.ts";
 import { Transcripts } from "./transcripts.ts";
 
-/** Named as the variables that set them. */
+/** The fields are named after the environment variables that set them. */
 export interface TurnSettings {
   RIENDA_MODEL?: string | undefined;
   RIENDA_CONTEXT_WINDOW?: number | undefined;

@@ -10,7 +10,7 @@ const READ_AT_ONCE = 10;
 
 interface Conversation {
   transcript: Transcript;
-  /** The earlier tasks of its thread, as they were stored at this version. Every erasure makes a new version. */
+  /** The thread's earlier tasks, cached for one config version. Every erasure changes that version. */
   thread?: { history: Transcript[]; bytes: number; configVersion: string };
 }
 
@@ -29,7 +29,7 @@ export class Transcripts {
     });
   }
 
-  /** A task's own, exactly as far as this state, and those of its thread's earlier tasks. */
+  /** The task's transcript exactly up to this state, and the transcripts of its thread's earlier tasks. */
   async of({ state, configVersion }: Snapshot): Promise<{ transcript: Transcript; history: Transcript[] }> {
     let fold = await this.#folds.through(state.id, state);
     if (fold.head !== state.head) {
@@ -62,7 +62,7 @@ export class Transcripts {
     for (let end = taskIds.length; end > 0 && bytes < MAX_THREAD_BYTES; end -= READ_AT_ONCE) {
       const batch = taskIds.slice(Math.max(0, end - READ_AT_ONCE), end);
       const journals = await Promise.all(batch.map((id) => this.#tasks.journal(id)));
-      // Retention or an erasure may have deleted one.
+      // Retention or an erasure may have deleted an earlier task.
       const kept = journals.filter(({ events }) => events.length > 0);
       history.unshift(...kept.map(({ events }) => new Transcript().extend(events)));
       bytes += kept.reduce((sum, journal) => sum + journal.bytes, 0);

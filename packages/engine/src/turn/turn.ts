@@ -19,7 +19,7 @@ import type { Situations } from "./situations.ts";
 /** What a turn needs of the process that works on it. */
 export interface Orchestrator {
   store: Store;
-  /** Prompts are not journalled, so one is lent to whatever traces the commit of its model call. */
+  /** Prompts are not journalled, so this gives tracing the prompt until the model call's commit is done. */
   lendPrompt?(taskId: string, prompt: unknown): Disposable | undefined;
   situations: Situations;
   models: ModelPort;
@@ -29,10 +29,10 @@ export interface Orchestrator {
 
 /** A first model call that takes longer than this is worth a commit just to say that the task is running. */
 const ANNOUNCE_AFTER_MS = 100;
-/** A tool worker that is starting along with us is waited for here; after that, the sweeper brings the job back. */
+/** A turn waits this long for a starting tool worker to publish its tools. Then the sweeper resends the job. */
 const CATALOG_POLLS = 20;
 const CATALOG_POLL_MS = 100;
-/** It may have been billed. Counting it before the next also ends a crash loop. */
+/** The failure for a redelivered turn. The lost call may have been billed, and counting it bounds a crash loop. */
 const LOST_CALL: ModelFailure = {
   kind: "passing",
   message: "The orchestrator stopped answering during the call.",
@@ -44,7 +44,7 @@ export async function handleTurn(orchestrator: Orchestrator, job: TakenJob): Pro
   const { store, situations } = orchestrator;
   if (job.kind === "child") return createChild(store, job);
   for (let poll = 0; poll < CATALOG_POLLS; poll++) {
-    // Asked together, they share a round trip.
+    // These reads are sent together, so that they share a round trip.
     const [snapshot, isFollowed] = await Promise.all([
       (poll === 0 && job.snapshot) || store.tasks.read(job.taskId),
       store.liveText.isFollowed(job.taskId),
@@ -80,7 +80,7 @@ export async function handleTurn(orchestrator: Orchestrator, job: TakenJob): Pro
   }
 }
 
-/** A child has its id from its parent's journal, so this makes one task however often it is done. */
+/** A child's id comes from its parent's journal, so repeating this job creates only one task. */
 async function createChild({ tasks }: Store, job: TakenJob): Promise<void> {
   const parent = (await tasks.read(job.taskId))?.state;
   const child = parent?.children?.find(({ id, report }) => id === job.subject && !report);
@@ -88,7 +88,7 @@ async function createChild({ tasks }: Store, job: TakenJob): Promise<void> {
   if (parent && child && call) await tasks.create(childSpecOf(parent, child, call.args.input ?? null));
 }
 
-/** A model call that a quota on cost has no room for becomes the task's ending. */
+/** Replaces a planned model call with a failure if a cost quota is used up. */
 async function withinQuotas(
   store: Store,
   { state, now, configVersion }: Snapshot,
@@ -110,7 +110,7 @@ async function callModel(
   using _timeout = store.clock.after(modelTimeoutMs, () =>
     halt.abort(new DOMException("The model did not answer in time.", "TimeoutError")),
   );
-  // A stream costs more CPU, so it is asked for only if someone may read it. A retry is not: the stream may be the fault.
+  // Streaming costs CPU, so it is used only if someone may read it. Retries never stream, in case that was the fault.
   const isStreamed = (isFollowed || state.stream) && !planned.compaction && turn.modelFailures === 0;
   using broadcast = isStreamed ? new Broadcast(store.liveText, state.id, turn.seq) : undefined;
 

@@ -28,7 +28,7 @@ export const BUILT_INS: BuiltIn[] = [
     }),
     route({ situation: { state, now }, args }) {
       const plan = (args.steps as PlanStep[]).map(({ title, status }) => ({ title, status }));
-      // This step is spent too. Time is left out so that one seed gives one trace.
+      // The current step counts as spent. Seconds are left out, so that the same seed gives the same trace.
       const { seconds: _seconds, ...left } = budgetLeft(state.budget, {
         ...usageOf(state, now),
         steps: usageOf(state, now).steps + 1,

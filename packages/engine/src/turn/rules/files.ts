@@ -40,7 +40,7 @@ export function filesIn(prompt: LanguageModelV4Message[]): Reference[] {
 
 const LEFT_OUT = `[Rienda] The content of that file is left out, because one request carries at most ${sizeInWords(MAX_SENT_FILE_BYTES)} of files. Do not guess what it holds.`;
 
-/** The prompt with only the files that one request may carry, and the names of the rest. The newest message's come first. */
+/** Keeps only the files that fit in one request, newest message first, and returns the names of the rest. */
 export function withinFileLimit(whole: LanguageModelV4Message[]): {
   prompt: LanguageModelV4Message[];
   leftOut: string[];

@@ -50,7 +50,7 @@ export function checkFinish(situation: Situation, args: JsonObject): Answer | Mi
 
 const conditions = new Map<string, ReturnType<typeof compileCondition>>();
 
-/** Holds an output to the agent's schema, and to its `success` predicate over the real trace. */
+/** Checks an output against the agent's schema, and against its `success` predicate over the real trace. */
 export function checkOutput({ agent, transcript }: Situation, output: Json): Miss | undefined {
   const problem = agent.output && compileSchema(agent.output)(output);
   if (problem) return { code: "invalid_output", problem: `The output does not fit its schema: ${problem}.` };

@@ -6,7 +6,7 @@ import { recordOf } from "./recollection.ts";
 import type { Situation } from "./situation.ts";
 import { calibrated, estimateTokens } from "./sizing.ts";
 
-/** Of the room that the task's own opening leaves, its thread may take this share, and this much of it word for word. */
+/** The shares of the free room that earlier tasks of the thread may take: in all, and word for word. */
 const THREAD_SHARE = 0.5;
 const WHOLE_SHARE = 0.35;
 const BRIEF_LENGTH = 1000;
@@ -18,7 +18,7 @@ export function historyFor(situation: Situation, room: number): Prompt {
   if (history.length === 0) return [];
   const opening = userMessage(agent.instructions + asText(transcript.input), transcript.attachments);
   const free = room - calibrated(situation, estimatePrompt([opening], offer.bytes));
-  // One that was submitted later and cancelled in line is no part of what came before.
+  // A task that was submitted after this one and cancelled while it waited is not part of this one's history.
   const earlier = history.filter(({ createdAt, steps }) => steps.length > 0 || createdAt <= transcript.createdAt);
 
   const messages: Prompt = [];
@@ -38,7 +38,7 @@ export function historyFor(situation: Situation, room: number): Prompt {
 }
 
 function inFull(task: Transcript, model: string): Prompt {
-  // A step with no calls is the answer, which follows, or a miss, which no longer matters.
+  // A step with no calls is either the answer, which is added below, or a rejected answer, which is left out.
   return [
     userMessage(asText(task.input), task.attachments),
     ...task.steps.flatMap((step) =>

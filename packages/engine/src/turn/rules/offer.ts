@@ -5,7 +5,7 @@ import { FINISH, finishTool } from "./finish.ts";
 import type { Offer, OfferedTool } from "./situation.ts";
 import { wireSchema } from "./wire-schema.ts";
 
-/** A name that every provider accepts. The hash keeps `fs.write` apart from `fs_write`. */
+/** A tool name that every provider accepts. The hash keeps `fs.write` apart from `fs_write`. */
 export function wireName(name: string): string {
   if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
   const legible = name.replace(/[^\w-]/g, "_").replace(/^(?=[\d-]|$)/, "_");

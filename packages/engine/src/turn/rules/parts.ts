@@ -17,7 +17,7 @@ import { wireName } from "./offer.ts";
 
 export interface ProposedCall {
   toolCallId: string;
-  /** As the model wrote it. */
+  /** The tool's name as the model wrote it. */
   name: string;
   args: JsonObject;
   /** The arguments, if they were not a JSON object. */
@@ -71,7 +71,7 @@ function isCall(part: Part): part is Extract<Part, { type: "tool-call" }> {
   return part.type === "tool-call" && !part.providerExecuted;
 }
 
-/** No model writes this much within its output limit. To store such a reply, even to refuse its calls, would stall other tasks. */
+/** No model writes this much within its output limit, and even storing such a reply would stall other tasks. */
 export function oversizeOf({ content }: ModelReply): string | undefined {
   if (content.filter(isCall).length > MAX_REPLY_CALLS) return `more than ${MAX_REPLY_CALLS} calls`;
   return Buffer.byteLength(JSON.stringify(content)) > MAX_REPLY_BYTES
@@ -83,6 +83,6 @@ function readArguments(text: string): JsonObject | undefined {
   if (text.trim() === "") return {};
   const value = parseJson(text);
   if (!isJsonObject(value) || nestsDeeperThan(value, MAX_JSON_DEPTH)) return undefined;
-  // -0 is stored as 0, so the arguments are taken as they will be stored.
+  // JSON stores -0 as 0, so a round trip makes the arguments equal to what will be stored.
   return mapStrings(JSON.parse(JSON.stringify(value)), (string) => string.toWellFormed()) as JsonObject;
 }

@@ -20,7 +20,7 @@ export interface PlannedCall {
   compaction?: Compaction;
   /** The names of the files that the request has no room for. */
   leftOut?: string[];
-  /** What is new to the model in this prompt. The transcript may grow during the call, so it is noted before. */
+  /** The messages and notice that are new in this prompt. Taken before the call, since more may arrive during it. */
   news?: Pick<Step, "read" | "notice">;
 }
 
@@ -43,7 +43,7 @@ export function planTurn(situation: Situation): Ending | PlannedCall {
     const { prompt, leftOut } = withinFileLimit(promptFor(situation, thread, shownBytes));
     const estimate = estimatePrompt(prompt, offer.bytes);
     if (calibrated(situation, estimate) <= room) return stepCall(situation, prompt, estimate, leftOut);
-    // Older steps give way first. Only then are the latest results cut shorter.
+    // Older steps are summarised first. Only then are the latest results shortened.
     if (steps > 1) return summaryCall(situation, planCompaction(situation, room, 1));
   }
   if (steps === 1) return summaryCall(situation, planCompaction(situation, room, 0));

@@ -24,7 +24,7 @@ export function promptFor(situation: Situation, thread: Prompt, shownBytes: numb
   const { transcript, model } = situation;
   const instructions = instructionsFor(situation);
   const opening = [asText(transcript.input), ...(transcript.summary ? [recollection(situation, shownBytes)] : [])];
-  // What people said is never left to a summary.
+  // People's messages are always shown in full, even if their steps have been summarised.
   const summarised = transcript.steps
     .slice(0, transcript.summary?.throughStep ?? 0)
     .flatMap(({ messages }) => messages);
@@ -49,7 +49,7 @@ export function told(messages: Message[], notice?: string): Prompt {
   ];
 }
 
-/** The same at every step. A change would spoil the provider's prompt cache, and void the signatures of its reasoning. */
+/** The instructions never change between steps, or the provider's prompt cache and reasoning signatures break. */
 function instructionsFor({ agent }: Situation): string {
   const parts = [agent.instructions];
   if (agent.memory) parts.push("You may have saved notes in earlier tasks. rienda_recall reads them.");
@@ -57,7 +57,7 @@ function instructionsFor({ agent }: Situation): string {
   return parts.filter(Boolean).join("\n\n");
 }
 
-/** Said near a limit. It is stored with its step, so that each later prompt still begins with this one. */
+/** Warns the model of a limit or a loop. It is stored with its step, so that later prompts keep the same prefix. */
 export function noticeFor({ state, transcript, now }: Situation): string | undefined {
   const parts: string[] = [];
   if (state.warnedOf.length > 0) {
@@ -74,7 +74,7 @@ export function noticeFor({ state, transcript, now }: Situation): string | undef
   return parts.join("\n\n") || undefined;
 }
 
-/** A step with what the model was told before it. Images follow the results, since many providers take none inside one. */
+/** One step as prompt messages. Images follow the results, since many providers accept none inside a result. */
 export function messagesOf(step: TranscriptStep, model: string, shownBytes: number): Prompt {
   const images = step.calls.flatMap(({ tool, id, images }) =>
     images ? userMessage(`[Rienda] The call ${id} of ${tool} also returned images.`, images) : [],
@@ -82,7 +82,7 @@ export function messagesOf(step: TranscriptStep, model: string, shownBytes: numb
   return [...told(step.messages, step.notice), ...exchangeOf(step, model, shownBytes), ...images];
 }
 
-/** A cloud hosts the models of several makers. */
+/** Bedrock and Vertex host models from several makers, so the provider alone does not identify the maker. */
 function makerOf(model: string): string {
   const provider = parseModelName(model)?.provider;
   return `${provider} ${(provider === "bedrock" || provider === "vertex") && model.includes("claude")}`;

@@ -41,7 +41,7 @@ export function usesMemory({ offer }: Situation, { content }: ModelReply): boole
 /** What a reply amounts to, apart from the calls that it makes. */
 type Reading = Answer | Miss | { advice: string } | undefined;
 
-/** Turns a model's reply into the command that records it. A reply is judged by its content, not by its labels. */
+/** Turns a model's reply into the command that records it. */
 export function commandForReply(
   situation: Situation,
   planned: PlannedCall,
@@ -56,7 +56,7 @@ export function commandForReply(
     const summary = clip(written, maxSummaryTokens * 4).toWellFormed() || outline;
     return { type: "compact", seq: turn.seq, compaction: { ...call, throughStep, summary } };
   }
-  // What a filter lets through may be half of a plan. None of it runs or enters the history, but it was billed.
+  // A filtered reply may be only half of a plan. None of it runs or enters the history, but its cost is counted.
   if (isRefused) {
     const warning = { code: "content_filtered", message: "A reply was refused, or stopped by the provider's filter." };
     return { ...commandForFailure(situation, planned, refusalOf(result), durationMs, call.usage), warning };

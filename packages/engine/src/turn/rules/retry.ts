@@ -6,11 +6,11 @@ import type { PlannedCall } from "./plan.ts";
 import type { Situation } from "./situation.ts";
 import { outputReserve, roomIn, spendOf } from "./sizing.ts";
 
-/** With a fallback at hand, a model gets this many attempts, and no wait longer than this. */
+/** While a fallback model remains, the current model gets this many attempts, and waits at most this long. */
 const ATTEMPTS_BEFORE_FALLBACK = 2;
 const LONGEST_WAIT_BEFORE_FALLBACK_MS = 10_000;
 
-/** The one retry layer. A wait becomes a delayed job, so it survives a restart, frees the worker and can be cancelled. */
+/** The only place that retries a model. A wait is a delayed job, which frees the worker and survives a restart. */
 export function commandForFailure(
   situation: Situation,
   planned: PlannedCall,
@@ -71,7 +71,7 @@ function spendOfFailure(situation: Situation, { inputTokens }: PlannedCall, { un
     : spendOf(situation, { inputTokens, outputTokens: 0 }, false);
 }
 
-/** A window in which the refused prompt or its output allowance would not fit, so that it is never sent again unchanged. */
+/** After an overflow, picks a window small enough that the refused request is never sent again unchanged. */
 function smallerWindow(situation: Situation, planned: PlannedCall, { statedWindow }: ModelFailure): number {
   const { inputTokens, request } = planned;
   if (!statedWindow) return inputTokens;

@@ -10,7 +10,7 @@ export interface Situation {
   now: number;
   agent: Agent;
   transcript: Transcript;
-  /** The earlier tasks of its thread, oldest first. */
+  /** The earlier tasks of the task's thread, oldest first. */
   history: Transcript[];
   offer: Offer;
   /** The agent's model and then its fallbacks, and the one in use. */

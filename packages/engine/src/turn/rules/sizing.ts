@@ -13,11 +13,11 @@ export function estimateTokens(value: unknown, moreBytes = 0): number {
   return Math.ceil((Buffer.byteLength(JSON.stringify(value)) + moreBytes) / BYTES_PER_TOKEN);
 }
 
-/** An estimate, raised by as much as the last one fell short of the provider's count. */
+/** Scales an estimate up by as much as the previous step's estimate fell short of the provider's count. */
 export function calibrated({ transcript }: Situation, estimate: number): number {
   const last = transcript.steps.at(-1);
   const ratio = last ? last.usage.inputTokens / last.promptEstimate : 1;
-  // A provider's fixed overhead would inflate the ratio of a small prompt, so it is capped, and the rest is added.
+  // A provider's fixed overhead inflates the ratio for a small prompt, so the ratio is capped and the rest is added.
   const overhead = last ? Math.max(0, last.usage.inputTokens - last.promptEstimate * 2) : 0;
   return Math.ceil(estimate * Math.min(Math.max(ratio, 1), 2) + overhead);
 }
@@ -58,7 +58,7 @@ export function spendOf({ tariff }: Situation, tokens: Tokens, isCounted: boolea
   return { ...tokens, costUsd: roundMoney(tariff.cost(tokens)), estimated: !isCounted || !tariff.isKnown };
 }
 
-/** A count that is missing, zero or nonsense is replaced by an estimate, and marked. */
+/** What a reply cost. A token count that is missing, zero or absurd is estimated, and marked as estimated. */
 export function spendOfReply(situation: Situation, { usage, content }: ModelReply, estimatedInput: number): Spend {
   const count = (value: number | undefined): number | undefined =>
     value !== undefined && value >= 1 && value < 1e9 ? Math.ceil(value) : undefined;
