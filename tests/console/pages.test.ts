@@ -210,6 +210,21 @@ test("the overview does not stay green while the store is down", async () => {
   await sees(page.getByRole("region", { name: "Services" }), "1 replica");
 });
 
+test("a run of an agent with memory asks whose notes it uses", async () => {
+  rig.project.write({ "agents/keeper.md": "---\nmemory: true\n---\nRemember." });
+  await rig.service("api").reload();
+  const script = rig.model.script(calls(call("rienda_remember", { text: "Prefers email" })), { text: "Noted." });
+  await open("/run?agent=keeper");
+  await page.getByLabel("Input").fill(script.input);
+  expect(await page.getByRole("button", { name: "Run" }).isDisabled()).toBe(true);
+  await page.getByLabel("Memory scope").fill("c-17");
+  await expectAccessible();
+  await press(page, "Run");
+  await sees(page.getByRole("region", { name: "Output" }), "Noted.");
+  expect(await rig.api.list("/v1/memory")).toMatchObject([{ memoryScope: "c-17" }]);
+});
+
+// This comes last, because the theme that it chooses stays with the browser.
 test("the overview does not stay green while the API hangs, and an outage is shown until it ends", async () => {
   await rig.service("api").detach();
   await open("/overview");
@@ -233,18 +248,4 @@ test("the overview does not stay green while the API hangs, and an outage is sho
   await sees(page, "findPurchase");
   await rig.service("api").restart();
   await page.getByText("This may be out of date").first().waitFor({ state: "detached" });
-});
-
-test("a run of an agent with memory asks whose notes it uses", async () => {
-  rig.project.write({ "agents/keeper.md": "---\nmemory: true\n---\nRemember." });
-  await rig.service("api").reload();
-  const script = rig.model.script(calls(call("rienda_remember", { text: "Prefers email" })), { text: "Noted." });
-  await open("/run?agent=keeper");
-  await page.getByLabel("Input").fill(script.input);
-  expect(await page.getByRole("button", { name: "Run" }).isDisabled()).toBe(true);
-  await page.getByLabel("Memory scope").fill("c-17");
-  await expectAccessible();
-  await press(page, "Run");
-  await sees(page.getByRole("region", { name: "Output" }), "Noted.");
-  expect(await rig.api.list("/v1/memory")).toMatchObject([{ memoryScope: "c-17" }]);
 });

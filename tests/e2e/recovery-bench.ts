@@ -6,7 +6,7 @@ export const NEVER_MS = String(3_600_000);
 
 /** A tool that notes its run and its worker, and then waits for `release`. It returns the number of its run. */
 export function heldTool(name: string, settings: string): string {
-  return tool(`timeout: "10m", approval: false, inputSchema: z.object({}), ${settings},
+  return tool(`timeout: "10m", approval: false, inputSchema: z.looseObject({}), ${settings},
     async execute(_args, ctx) {
       const run = record("${name}", { worker: process.ppid }, ctx);
       await released(ctx.taskId + "." + run);

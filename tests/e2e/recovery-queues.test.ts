@@ -58,7 +58,7 @@ describe("with no help from leases or resends", () => {
   });
 
   test("tools that finish together wake the orchestrator once, whatever ids the provider gave their calls", async () => {
-    const taskId = await submit(rig, ...["7", "run:0", "wait", "meta"].map((id) => call("send", {}, id)));
+    const taskId = await submit(rig, ...["7", "run:0", "wait", "meta"].map((id) => call("send", { id }, id)));
     await until("all four to start", () => runsOf(rig, taskId).length === 4);
     release(rig, taskId);
     expect(await outcomeOf(rig, taskId)).toMatchObject({ status: "succeeded", observations: [1, 1, 1, 1], runs: 4 });

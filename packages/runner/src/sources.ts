@@ -81,7 +81,9 @@ function mcpSource(project: string, config: Config, env: Environment, name: stri
   const target: McpTarget = { name, command, args, url, headers, trustHints, address: addressOf(written) };
   const base = nodeCommand(project, env, "mcp", []);
   const defaultEnv = [...new Set([...passed, ...(overrides.env ?? [])])];
-  const credentials = Object.entries({ ...set, ...headers }).filter(([label]) => NAMES_A_SECRET.test(label));
+  // A value that comes from a variable is masked under the name of that variable, which is the one that its user knows.
+  const writtenOut = Object.entries(set ?? {}).filter(([, value]) => !Object.values(used).includes(value));
+  const credentials = [...writtenOut, ...Object.entries(headers ?? {})].filter(([label]) => NAMES_A_SECRET.test(label));
   return {
     name,
     kind: "mcp",
