@@ -19,6 +19,7 @@ import {
   threadOf,
   watchedKeys,
 } from "@rienda/core";
+import { flatMapped } from "@rienda/protocol";
 import type { RecordChange } from "./ports/records.ts";
 import { channels } from "./ports/signals.ts";
 import type { Commit, LineMove } from "./ports/tasks.ts";
@@ -55,17 +56,17 @@ export function commitOf(change: Change, leaseMs: number): Commit {
     sharedKeys: change.changedKeys,
     watch: [...watches.difference(watched)],
     unwatch: [...watched.difference(watches)],
-    shares: transitions.flatMap(sharesOf),
+    shares: flatMapped(transitions, sharesOf),
     lines: [...threadMovesOf(before, after), ...placeMovesOf(change)],
     idempotency: null,
     dueAt: dueAt(after, now, leaseMs),
     ...(!change.hasReviewedAll && { keepsWakeUp: true }),
     ...(finishedAt !== retentionStartOf(before) && { finishedAt }),
-    notifications: transitions.flatMap(notificationsOf),
-    totals: transitions.flatMap(totalsOf),
+    notifications: flatMapped(transitions, notificationsOf),
+    totals: flatMapped(transitions, totalsOf),
     hints: [
-      ...transitions.flatMap(messageHintsOf),
-      ...(transitions.length > 0 ? [...records.flatMap(requestHintsOf), ...hintsOf(before, after)] : []),
+      ...flatMapped(transitions, messageHintsOf),
+      ...(transitions.length > 0 ? [...flatMapped(records, requestHintsOf), ...hintsOf(before, after)] : []),
       // A hint can be missed, so the sweeper's ticks repeat this one for as long as an effect runs.
       ...(after.isAborted && claimants(after).length > 0 ? [{ channel: channels.aborted, message: after.id }] : []),
     ],
@@ -94,7 +95,7 @@ const ENDLESS = 2 ** 30;
 
 function placeMovesOf({ before, after, allowances }: Change): LineMove[] {
   const [had, has] = [before?.quotaLines ?? [], after.quotaLines ?? []];
-  return [...new Set([...had, ...has])].flatMap((line): LineMove[] => {
+  return flatMapped(new Set([...had, ...has]), (line): LineMove[] => {
     const places = allowances.find(({ running }) => running?.line === line)?.running?.places ?? ENDLESS;
     if (had.includes(line) !== has.includes(line))
       return [{ line, places, move: has.includes(line) ? "join" : "leave" }];
@@ -132,14 +133,16 @@ function requestHintsOf({ before, after }: RecordChange): Commit["hints"] {
 function recordChangesOf({ before, after, transitions }: Change): RecordChange[] {
   if (transitions.length === 0) return [];
   const touchedCalls = new Set(
-    transitions.flatMap(({ event: { data } }) => ("toolCallId" in data ? data.toolCallId : [])),
+    transitions.map(({ event: { data } }) => ("toolCallId" in data ? data.toolCallId : undefined)),
   );
-  const calls = [...touchedCalls].flatMap((id) => (before && id && findCall(before, id)) || []);
+  const calls = [...touchedCalls]
+    .map((id) => (before && id ? findCall(before, id) : undefined))
+    .filter((call) => call !== undefined);
   function changed<Item extends { id: string }>(
     touched: (Item | undefined)[],
     open: ({ id: string } | null | undefined)[],
   ): { before: Item | undefined; after: Item }[] {
-    const latest = new Map(touched.flatMap((record) => (record ? [[record.id, record] as const] : [])));
+    const latest = new Map(touched.filter((record) => record !== undefined).map((record) => [record.id, record]));
     return [...latest.values()].map((record) => {
       const earlier = open.find((candidate) => candidate?.id === record.id);
       return { before: earlier ? { ...record, ...earlier } : undefined, after: record };
@@ -147,7 +150,7 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
   }
   const approvals = changed(
     approvalsIn(transitions),
-    calls.flatMap(({ approval, earlierApprovals = [] }) => [approval, ...earlierApprovals]),
+    flatMapped(calls, ({ approval, earlierApprovals = [] }) => [approval, ...earlierApprovals]),
   );
   const questions = changed(
     transitions.map(({ question }) => question),
@@ -162,7 +165,7 @@ function recordChangesOf({ before, after, transitions }: Change): RecordChange[]
     ...approvals.map((change) => ({ collection: "approvals" as const, ...change })),
     ...questions.map((change) => ({ collection: "questions" as const, ...change })),
     ...effects.map((change) => ({ collection: "effects" as const, ...change })),
-    ...transitions.flatMap(noteChangesOf),
+    ...flatMapped(transitions, noteChangesOf),
   ];
 }
 

@@ -29,5 +29,5 @@ export function containsRefusal(answer: unknown): boolean {
 }
 
 function objectsIn(value: unknown): JsonObject[] {
-  return [value].flat().filter(isJsonObject);
+  return (Array.isArray(value) ? value : [value]).filter(isJsonObject);
 }

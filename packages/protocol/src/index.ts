@@ -14,6 +14,7 @@ export * from "./events.ts";
 export * from "./json.ts";
 export * from "./key.ts";
 export * from "./limits.ts";
+export * from "./lists.ts";
 export * from "./live-text.ts";
 export * from "./lost-history.ts";
 export * from "./model-name.ts";

@@ -1,5 +1,5 @@
 import { type Collection, cursorOf, facetsOf, type Listed } from "@rienda/engine/ports";
-import { digest } from "@rienda/protocol";
+import { digest, flatMapped } from "@rienda/protocol";
 import { keys } from "./keys.ts";
 import type { Write } from "./scripts.ts";
 
@@ -20,7 +20,7 @@ function indexesOf<C extends Collection>(collection: C, record: Listed[C] | unde
   const facets = Object.entries(facetsOf(collection, record));
   return [
     indexKey(collection),
-    ...facets.flatMap(([name, value]) => (value === null ? [] : indexKey(collection, [name, value]))),
+    ...flatMapped(facets, ([name, value]) => (value === null ? [] : [indexKey(collection, [name, value])])),
   ];
 }
 

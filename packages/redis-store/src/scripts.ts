@@ -173,9 +173,18 @@ export function writeIf(redis: Scripted, conditional: Conditional): Promise<Coun
   const { writer = "", server = "", count = 0 } = conditional.stamp ?? {};
   const args: (string | number)[] = [id, seq, head, writer, server, count, guards.length];
   for (const [guarded, text] of guards) args.push(guarded, text ?? "");
-  args.push(ceilings.length, ...ceilings.flatMap((ceiling) => [ceiling.key, ceiling.since, ceiling.units]));
+  args.push(ceilings.length);
+  for (const ceiling of ceilings) args.push(ceiling.key, ceiling.since, ceiling.units);
   for (const write of writes) args.push(write.length, ...write);
+  sendTogether(redis);
   return redis.riendaWriteIf(key, args);
+}
+
+/** The commands of this turn of the event loop leave in one write, so that Redis flushes its disk once for all of them. */
+export function sendTogether({ stream, status }: Redis): void {
+  if (status !== "ready" || stream.writableCorked) return;
+  stream.cork();
+  setImmediate(() => stream.uncork());
 }
 
 /** Plain commands that concern no task's state, all or none. */

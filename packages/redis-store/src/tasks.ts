@@ -8,12 +8,13 @@ import { writeCountOf } from "./history.ts";
 import { idOfCursor, indexKey } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { withdrawalWrites } from "./outbox.ts";
-import { type Conditional, plainWake, type Scripted, writeAll, writeIf } from "./scripts.ts";
+import { type Conditional, plainWake, type Scripted, sendTogether, writeAll, writeIf } from "./scripts.ts";
 import { deletionWrites, writesOf } from "./writes.ts";
 
 export function journalReader(redis: Redis): TaskPort["journal"] {
   return async (taskId, afterSeq, count) => {
     if (count === 0) return { events: [], bytes: 0 };
+    sendTogether(redis);
     const stored = await redis.lrange(keys.journal(taskId), afterSeq, count ? afterSeq + count - 1 : -1);
     const bytes = stored.reduce((sum, text) => sum + text.length, 0);
     return { events: stored.map((text) => JSON.parse(text) as TaskEvent), bytes };

@@ -1,5 +1,6 @@
 import type { Share } from "@rienda/core";
 import { type Commit, DAYS_KEPT, type Deletion, OF_TASK, type RecordChange } from "@rienda/engine/ports";
+import { flatMapped } from "@rienda/protocol";
 import { reindex } from "./indexes.ts";
 import { keys } from "./keys.ts";
 import { notificationWrites } from "./outbox.ts";
@@ -14,10 +15,10 @@ export function writesOf(commit: Commit): Write[] {
   const { taskId, totals, finishedAt } = commit;
   return [
     ...journalWrites(commit),
-    ...commit.records.flatMap((change) => recordWrites(taskId, change, commit.state.isOutline)),
+    ...flatMapped(commit.records, (change) => recordWrites(taskId, change, commit.state.isOutline)),
     ...commit.shares.map(shareWrite),
-    ...commit.notifications.flatMap(notificationWrites),
-    ...totals.flatMap(({ date, figure, amount }) =>
+    ...flatMapped(commit.notifications, notificationWrites),
+    ...flatMapped(totals, ({ date, figure, amount }) =>
       amount ? [["ADD", keys.day(date), figure, amount, TOTALS_KEPT_MS]] : [],
     ),
     ...idempotencyWrites(commit),
@@ -73,7 +74,7 @@ function idempotencyWrites({ taskId, idempotency }: Commit): Write[] {
 function sharedKeyWrites({ taskId, sharedKeys, watch, unwatch }: Commit): Write[] {
   return [
     ...unwatch.map((key) => ["SREM", keys.watchers(key), taskId]),
-    ...[...sharedKeys].flatMap(([key, value]) => {
+    ...flatMapped(sharedKeys, ([key, value]) => {
       const expiry = value?.expiresAt ? ["PXAT", value.expiresAt] : [];
       return [
         value ? ["SET", keys.shared(key), JSON.stringify(value), ...expiry] : ["DEL", keys.shared(key)],
@@ -85,7 +86,7 @@ function sharedKeyWrites({ taskId, sharedKeys, watch, unwatch }: Commit): Write[
 }
 
 function lineWrites({ taskId, lines }: Commit): Write[] {
-  return lines.flatMap(({ line, places, move }): Write[] => {
+  return flatMapped(lines, ({ line, places, move }): Write[] => {
     const key = keys.line(line);
     if (move === "leave")
       return [

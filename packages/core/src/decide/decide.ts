@@ -1,4 +1,4 @@
-import type { TaskEvent } from "@rienda/protocol";
+import { flatMapped, type TaskEvent } from "@rienda/protocol";
 import type { Command, Refusal } from "../task/commands.ts";
 import { type Transition, transitions } from "../task/records.ts";
 import { Shared, type SharedValue } from "../task/shared.ts";
@@ -71,15 +71,15 @@ export function decide(before: TaskState | undefined, orders: readonly Order[], 
   });
   const after = states.at(-1) ?? before;
   if (!after) throw new Error("A task that does not exist can only be created.");
-  const ceilings = [...shared.tallies].flatMap(([bucket, { windowMs, ceiling }]) =>
-    ceiling === null ? [] : { bucket, since: world.now - windowMs, units: ceiling },
+  const ceilings = flatMapped(shared.tallies, ([bucket, { windowMs, ceiling }]) =>
+    ceiling === null ? [] : [{ bucket, since: world.now - windowMs, units: ceiling }],
   );
   return {
     before,
     after,
     transitions: transitions(
       before,
-      decided.flatMap(({ events }) => events),
+      flatMapped(decided, ({ events }) => events),
       states,
     ),
     replies: decided.map(({ command, events, refusal }) => ({ events, refusal, work: workFor(after, command) })),

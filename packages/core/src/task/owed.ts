@@ -89,7 +89,7 @@ export const watchedKeys = memoised((state: TaskState): Set<string> => {
 /** The workers that hold a claim of this task. */
 export function claimants(state: TaskState | undefined): string[] {
   const running = state?.effects.filter(({ deadline, awaiting }) => deadline !== null && !awaiting) ?? [];
-  return running.flatMap(({ terms }) => terms.worker ?? []);
+  return running.map(({ terms }) => terms.worker).filter((worker) => worker !== undefined);
 }
 
 const LONGEST_RESEND_MS = 60_000;

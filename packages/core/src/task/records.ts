@@ -1,4 +1,4 @@
-import type { Observed, TaskEvent, Undoing } from "@rienda/protocol";
+import { flatMapped, type Observed, type TaskEvent, type Undoing } from "@rienda/protocol";
 import { type OfTask, partOfTask } from "../call/subject.ts";
 import type { Approval } from "./approval.ts";
 import { questionOf } from "./call.ts";
@@ -94,6 +94,6 @@ export function replay(journal: readonly TaskEvent[]): Transition[] {
 
 /** The approvals that these transitions touched, each as the last of them left it. */
 export function approvalsIn(changes: readonly Transition[]): ApprovalRecord[] {
-  const records = changes.flatMap(({ approval, concluded }) => approval ?? concluded ?? []);
+  const records = flatMapped(changes, ({ approval, concluded = [] }) => (approval ? [approval] : concluded));
   return [...new Map(records.map((record) => [record.id, record])).values()];
 }
