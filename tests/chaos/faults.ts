@@ -35,7 +35,7 @@ const AIM_MS = 60_000;
 /** What only a commit sends, and how it writes an event's type. */
 const ON_THE_WIRE = {
   redis: { anyCommit: "\r\nRPUSH\r\n", quote: '"' },
-  postgres: { anyCommit: "rienda.commit(", quote: '\\"' },
+  postgres: { anyCommit: '"newHead":', quote: '\\"' },
 };
 
 /** Every round holds each kind once, so that even a short run meets them all. */

@@ -79,7 +79,8 @@ export class Decider {
     const ms = this.#waitedMs;
     this.#waitedMs = 0;
     if (ms > 0) this.emit("task.waited", { ms });
-    const event = { seq: (this.#state?.seq ?? 0) + 1, type, at: iso(this.now), data, hash: "" } as TaskEvent;
+    const at = this.events[0]?.at ?? iso(this.now);
+    const event = { seq: (this.#state?.seq ?? 0) + 1, type, at, data, hash: "" } as TaskEvent;
     event.hash = chainHash(this.#state?.head ?? "", event);
     const before = this.#state;
     this.#state = evolve(before, event);
