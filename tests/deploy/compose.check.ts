@@ -77,7 +77,9 @@ test("the postgres profile gives every service a URL that opens the database whi
   const { environment, healthcheck, ports, volumes } = services.postgres;
   expect([ports, volumes[0].type, urlsIn(services).length]).toEqual([undefined, "volume", 1]);
   await using stack = new AsyncDisposableStack();
-  const postgres = stack.use(await TestPostgres.start({}, (data) => data.init(environment.POSTGRES_PASSWORD)));
+  const postgres = stack.use(
+    await TestPostgres.start({ fsync: "on" }, (data) => data.init(environment.POSTGRES_PASSWORD)),
+  );
   const PGPORT = String(postgres.port);
   const access = { PGPORT, PGHOST: "127.0.0.1", PGUSER: environment.POSTGRES_USER, PGPASSWORD: "pw1" };
   await postgres.data.run("createdb", [environment.POSTGRES_DB], access);
@@ -208,7 +210,7 @@ test("its commands run, a trace reads back from Jaeger, and every dashboard and 
       target: { targets: [`127.0.0.1:${metricsPort}`], labels: { __meta_dns_name: name } },
     };
     await untilHealthy(name, healthcheck, env);
-    expect(child.output).not.toContain("UNSAFE");
+    expect(child.output).not.toContain("RIENDA_ASSUME_DURABLE");
   }
   const prometheus = await startPrometheus(Object.values(running).map(({ target }) => target));
   const api = new ApiClient(`http://127.0.0.1:${running.api.port}`, VARIABLES.RIENDA_ADMIN_KEY);

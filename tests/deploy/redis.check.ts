@@ -43,7 +43,7 @@ async function server(
 async function worksOn(env: object, meanwhile?: (rig: Rig) => Promise<void>, sign?: LossSign) {
   const rig = await parkAndFinish(resources, env, meanwhile, sign);
   expect(await rig.redis.client.dbsize()).toBe(0);
-  expect(rig.logs).not.toMatch(/UNSAFE|p@ss|p%40ss/);
+  expect(rig.logs).not.toMatch(/RIENDA_ASSUME_DURABLE|p@ss|p%40ss/);
   return rig;
 }
 
