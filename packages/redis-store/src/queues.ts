@@ -15,7 +15,7 @@ import type { Redis } from "ioredis";
 import { untilConnected } from "./connection.ts";
 import { FairOrder } from "./fair-order.ts";
 import { QUEUE_PREFIX } from "./keys.ts";
-import { type Scripted, withScripts } from "./scripts.ts";
+import { type Scripted, sendTogether, withScripts } from "./scripts.ts";
 import { WakeUps } from "./wake-ups.ts";
 import { EagerWorker } from "./worker.ts";
 
@@ -43,6 +43,7 @@ export class Queues implements QueuePort {
   }
 
   async send(jobs: SentJob[], now: number): Promise<void> {
+    if (jobs.length > 0) sendTogether(this.#redis);
     await Promise.all(
       jobs.map(async ({ queue, owner, notBefore, ...job }) => {
         const jobId = jobIdOf(job);

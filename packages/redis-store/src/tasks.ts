@@ -37,6 +37,7 @@ export function taskPort(redis: Scripted): TaskPort {
   }
 
   const readText = batched(async (taskIds: readonly string[]) => {
+    sendTogether(redis);
     const [now, configVersion, texts] = await redis.riendaRead(CONFIG_VERSION_KEY, taskIds.map(keys.task));
     return texts.map((text) => (text instanceof Error ? text : { text, now, configVersion }));
   });

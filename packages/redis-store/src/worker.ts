@@ -4,7 +4,7 @@ import { LATER, laterMs } from "@rienda/engine/ports";
 import { createRedisBackend, Worker, type WorkerOptions } from "bullmq";
 import { batched } from "./batched.ts";
 import type { LockedJob } from "./queue-scripts.ts";
-import type { Scripted } from "./scripts.ts";
+import { type Scripted, sendTogether } from "./scripts.ts";
 import type { WakeUps } from "./wake-ups.ts";
 
 const FEWEST_AT_ONCE = 4;
@@ -133,6 +133,7 @@ export class EagerWorker extends Worker<Job> {
 
   /** If this fails, the job's lock runs out and it is redelivered, to find that it is no longer owed. */
   readonly #remove = batched(async (jobs: readonly [id: string, token: string][]) => {
+    sendTogether(this.#redis);
     await this.#redis.riendaRemoveJobs(this.toKey("active"), this.toKey(""), jobs.flat()).catch(this.#setBack);
     return jobs.map(() => undefined);
   });
