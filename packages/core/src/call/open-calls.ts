@@ -34,7 +34,11 @@ function gistOf(call: Call): Gist {
 const GISTS = new WeakMap<Call[], Gist[]>();
 
 export function gistsOf(calls: Call[]): Gist[] {
-  return GISTS.get(calls) ?? GISTS.set(calls, calls.map(gistOf)).get(calls) ?? [];
+  const known = GISTS.get(calls);
+  if (known) return known;
+  const gists = calls.map(gistOf);
+  GISTS.set(calls, gists);
+  return gists;
 }
 
 /** Nearly every search is for the same call as the previous search, so that position is tried first. */

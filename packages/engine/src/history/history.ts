@@ -5,6 +5,7 @@ import type { DocumentChange } from "../ports/documents.ts";
 import type { Survey, WriteCount } from "../ports/history.ts";
 import { pauseChanges, unpauseChanges } from "../store/controls.ts";
 import { decode } from "../store/format.ts";
+import { storeTime } from "../store/store-time.ts";
 import { describeLoss, lossDocument, pauseFor, readLosses } from "./losses.ts";
 import { COUNTS_MATTER_MS, findSigns, latestOf, type Noted } from "./signs.ts";
 
@@ -52,10 +53,10 @@ export class History {
         "End it without that.",
       );
     }
-    const { tasks, documents } = this.#options.adapter;
-    const { now } = await tasks.read("");
+    const { adapter } = this.#options;
+    const now = await storeTime(adapter);
     const record = loss && !loss.ended ? [lossDocument({ ...loss, ended: { by, at: iso(now), nothingLost } })] : [];
-    await documents.write([...record, ...unpauseChanges(id)]);
+    await adapter.documents.write([...record, ...unpauseChanges(id)]);
   }
 
   /**

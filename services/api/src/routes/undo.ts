@@ -12,6 +12,7 @@ import {
   undoOf,
   unlessExpired,
 } from "@rienda/core";
+import { storeTime } from "@rienda/engine";
 import { type CatalogTool, digest, distinctPeople, type Undoing } from "@rienda/protocol";
 import { keyFreeingSchema, taskSchema, undoRequestSchema } from "@rienda/protocol/api";
 import { z } from "zod";
@@ -88,9 +89,9 @@ async function requireHeldKey({ api }: Asking, effect: EffectRecord): Promise<vo
   const obstacle = obstacleToTakingBack(effect);
   if (obstacle) throw problem("key_not_held", ...obstacle);
   const name = key === null || originalToolOf(tool) !== tool ? undefined : ledgerKey(tool, key);
-  const { tasks } = api.store.adapter;
+  const { adapter } = api.store;
   const holder =
-    name && unlessExpired((await tasks.look({ keys: [name] })).sharedKeys.get(name), (await tasks.read("")).now);
+    name && unlessExpired((await adapter.tasks.look({ keys: [name] })).sharedKeys.get(name), await storeTime(adapter));
   if (!holder || holder.effectId !== id)
     throw problem(
       "key_not_held",
