@@ -88,6 +88,24 @@ test("a schedule skips its times while a task is unfinished, says so, and goes o
   await until("the next task", async () => (await tasksOf(harness)).length === 2);
 });
 
+test("a schedule skips for an unfinished task, however many have finished since", async () => {
+  await using harness = await start('  tick: { agent: clerk, cron: "0 0 1 1 *", input: Go. }');
+  const { triggers } = clientOf(harness.api);
+  harness.model.otherwise = ({ calls: made }) => (made.length > 0 ? { text: "done" } : calls(call("mail")));
+  const { id } = await triggers.run("tick");
+  const approval = await harness.api.pendingApproval(id);
+  harness.model.otherwise = () => ({ text: "done" });
+  await Promise.all(Array.from({ length: 25 }, async () => harness.api.finished((await triggers.run("tick")).id)));
+
+  harness.project.write({ "rienda.yaml": 'triggers: { tick: { agent: clerk, cron: "* * * * * *", input: Go. } }' });
+  await harness.service("api").reload();
+  const isSkipped = async () => (await harness.api.events(id)).some(({ type }) => type === "trigger.skipped");
+  await until("a skipped time, or a task", async () => (await isSkipped()) || (await tasksOf(harness)).length > 26);
+  expect(await tasksOf(harness)).toHaveLength(26);
+  await harness.api.decide(approval.id, "approve");
+  await until("the next task", async () => (await tasksOf(harness)).length > 26);
+});
+
 test("a new schedule runs no time from before it, and after downtime the newest missed time runs once", async () => {
   await using harness = await start('  yearly: { agent: clerk, cron: "0 0 1 1 *" }');
   const mark = () => harness.adapter.documents.get("trigger", digest(["yearly"]));

@@ -3,7 +3,7 @@ import { History } from "@rienda/engine/history/history";
 import { Writer } from "@rienda/engine/history/writer";
 import type { Adapter, Commit, Listed } from "@rienda/engine/ports";
 import { listStoredSpellings } from "@rienda/engine/store/spellings";
-import { listStoredConflicts } from "@rienda/engine/store/upgrade";
+import { listStoredConflicts, listUnfinishedOfTriggers } from "@rienda/engine/store/upgrade";
 import { expect } from "vitest";
 import {
   asking,
@@ -289,6 +289,20 @@ export function commits(test: ContractTest): void {
     await listStoredConflicts(one, new Writer(one, new History({ adapter: one, leaseMs: 1000, log: QUIET })));
     const open = await one.records.scan("effects", { where: [["conflict", "open"]], order: "oldest", count: 10 });
     expect([open.records, (await one.tasks.read(effect.taskId)).state]).toEqual([[stored], state]);
+  });
+
+  test("a trigger's unfinished task that an earlier format stored is listed, until it ends", async ({ one }) => {
+    const created = creation();
+    const state = { ...created.state, owner: "trigger:nightly" };
+    // As in that format, the stored state has the trigger's name and the index of unfinished tasks does not.
+    await land(one, { ...created, state });
+    const where = [["unfinishedOfTrigger", state.owner]] as [string, string][];
+    const listed = async () => (await one.records.scan("tasks", { where, order: "oldest", count: 10 })).records;
+
+    await listUnfinishedOfTriggers(one, new Writer(one, new History({ adapter: one, leaseMs: 1000, log: QUIET })));
+    expect(await listed()).toEqual([state]);
+    await land(one, cancellation({ ...created, state }));
+    expect(await listed()).toEqual([]);
   });
 
   test("a commit that has not looked at every wait keeps a wake-up, and no other due time", async ({ one }) => {

@@ -1,4 +1,4 @@
-import { conflictOf, memorySpace, threadOf } from "@rienda/core";
+import { conflictOf, isFinal, memorySpace, threadOf } from "@rienda/core";
 import { type Collection, ID_PREFIX, type Listed, type Scan } from "../ports/records.ts";
 import { periodsOf } from "./decided.ts";
 
@@ -12,6 +12,7 @@ const FACETS: { [C in Collection]: (record: Listed[C]) => Facets } = {
     rootId: task.stem?.rootId ?? null,
     status: task.status,
     owner: task.owner,
+    unfinishedOfTrigger: task.owner.startsWith("trigger:") && !isFinal(task) ? task.owner : null,
     agent: task.agent?.name ?? null,
   }),
   approvals: (approval) => ({ status: approval.status, tool: approval.tool, ...periodsOf(approval) }),

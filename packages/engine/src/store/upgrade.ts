@@ -1,12 +1,13 @@
-import { conflictOf, FORMAT, NO_POLICY, partOfTask } from "@rienda/core";
+import { conflictOf, FORMAT, NO_POLICY, partOfTask, type TaskState, taskIdOf } from "@rienda/core";
 import { emptyCommit } from "../commit.ts";
 import type { Writer } from "../history/writer.ts";
 import { joinLedgerLog } from "../ledger-log/joining.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { DocumentChange } from "../ports/documents.ts";
-import type { Listed, RecordChange, TaskRecords } from "../ports/records.ts";
+import type { Listed, RecordChange, Scan, TaskRecords } from "../ports/records.ts";
 import { type Decidable, decidedAtOf } from "./decided.ts";
 import { currentEffects, lacksEvidence, withStem } from "./format.ts";
+import { facetsOf } from "./listing.ts";
 import { listStoredSpellings } from "./spellings.ts";
 import { treeList } from "./tree-lists.ts";
 
@@ -27,6 +28,7 @@ export async function upgradeStore(adapter: Adapter, writer: Writer, format: num
   if (format > 0) await listStoredDecisions(adapter, writer);
   if (format > 0) await joinLedgerLog(adapter);
   if (format === 2) await listStoredTrees(adapter);
+  if (format === 2) await listUnfinishedOfTriggers(adapter, writer);
   const files = format > 0 ? await settingsFilesInUse(adapter) : [];
   const text = JSON.stringify({ format: FORMAT });
   await adapter.documents.write([
@@ -70,6 +72,14 @@ async function listStoredDecisions(adapter: Adapter, writer: Writer): Promise<vo
   }
 }
 
+/** Format 2 did not index a trigger's unfinished tasks, which is how its schedule knows to skip a time. */
+export async function listUnfinishedOfTriggers(adapter: Adapter, writer: Writer): Promise<void> {
+  const isWanted = (task: TaskState): boolean => facetsOf("tasks", task).unfinishedOfTrigger !== null;
+  const listed: Rewrite = async (_records, task) => [{ collection: "tasks", before: undefined, after: task }];
+  for (const status of ["queued", "running", "waiting"])
+    await storeAllAgain(adapter, writer, tasksWith(adapter, "tasks", isWanted, [["status", status]]), listed);
+}
+
 async function storeAllAgain(
   adapter: Adapter,
   writer: Writer,
@@ -83,21 +93,22 @@ async function storeAllAgain(
 }
 
 /** A task whose records are far apart in their index can come more than once. */
-async function* tasksWith<C extends keyof TaskRecords>(
+async function* tasksWith<C extends keyof TaskRecords | "tasks">(
   { records }: Adapter,
   collection: C,
   isWanted: (record: Listed[C]) => boolean,
+  where: Scan["where"] = [],
 ): AsyncGenerator<string> {
   let after: string | undefined;
   do {
-    const page = await records.scan(collection, { where: [], order: "oldest", after, count: RECORDS_AT_ONCE });
-    yield* new Set(page.records.filter(isWanted).map(({ taskId }) => taskId));
+    const page = await records.scan(collection, { where, order: "oldest", after, count: RECORDS_AT_ONCE });
+    yield* new Set(page.records.filter(isWanted).flatMap(({ id }) => taskIdOf(id) ?? []));
     after = page.next ?? undefined;
   } while (after);
 }
 
 /** From all the records of one task, to those that are to be stored again. */
-type Rewrite = (records: TaskRecords) => Promise<RecordChange[]>;
+type Rewrite = (records: TaskRecords, task: TaskState) => Promise<RecordChange[]>;
 
 /** Stores records in a commit of their task that has no events. Those whose task is gone are left as they are. */
 async function storeAgain(adapter: Adapter, writer: Writer, taskId: string, rewrite: Rewrite): Promise<void> {
@@ -105,7 +116,7 @@ async function storeAgain(adapter: Adapter, writer: Writer, taskId: string, rewr
     const { era } = writer;
     const { state, now } = await adapter.tasks.read(taskId);
     if (!state) return;
-    const records = await rewrite(await adapter.records.ofTask(taskId));
+    const records = await rewrite(await adapter.records.ofTask(taskId), state);
     if (records.length === 0) return;
     const empty = emptyCommit(taskId);
     const conditions = { ...empty.conditions, seq: state.seq, head: state.head };

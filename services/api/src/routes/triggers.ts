@@ -10,11 +10,11 @@ import type { Route } from "../http/route.ts";
 import { route, waitQuery } from "../http/route.ts";
 import { applicantOf, intakeHeaders } from "../intake.ts";
 import { answerWithTask } from "../task-views.ts";
-import { fire, scheduledInput, tasksOf } from "../triggers/firing.ts";
+import { fire, lastTaskOf, scheduledInput } from "../triggers/firing.ts";
 
 async function triggerView(api: Api, trigger: Trigger): Promise<TriggerView> {
   const { name, agent, cron = null, schedule, webhook, when = null } = trigger;
-  const [last] = await tasksOf(api, trigger, 1);
+  const last = await lastTaskOf(api, trigger);
   return {
     ...{ name, agent, cron, when, signature: webhook?.signature ?? null },
     timeZone: schedule ? (trigger.timeZone ?? "UTC") : null,

@@ -14,15 +14,19 @@ export function ownerOf({ name }: Trigger): string {
   return `trigger:${name}`;
 }
 
-/** Its latest tasks, newest first. Their sub-agents have the same owner, and are left out. */
-export async function tasksOf({ store }: Api, trigger: Trigger, limit: number): Promise<TaskState[]> {
-  return (
-    await store.records.list("tasks", {
-      where: { owner: ownerOf(trigger) },
-      visible: ({ parentId }) => !parentId,
-      limit,
-    })
-  ).data;
+export function lastTaskOf(api: Api, trigger: Trigger): Promise<TaskState | undefined> {
+  return newestTask(api, { owner: ownerOf(trigger) });
+}
+
+export function unfinishedTaskOf(api: Api, trigger: Trigger): Promise<TaskState | undefined> {
+  return newestTask(api, { unfinishedOfTrigger: ownerOf(trigger) });
+}
+
+/** Sub-agents have the same owner as the trigger's own tasks, and are left out. */
+async function newestTask({ store }: Api, where: Record<string, string>): Promise<TaskState | undefined> {
+  for await (const [task] of store.records.pages("tasks", { where, visible: ({ parentId }) => !parentId, limit: 1 }))
+    return task;
+  return undefined;
 }
 
 interface Firing extends Partial<Pick<Applicant, "traceparent" | "runBy" | "dueAt" | "eventType">> {

@@ -1,16 +1,13 @@
-import { isFinal } from "@rienda/core";
 import { type Duty, storeTime, TaskDeleted } from "@rienda/engine";
 import type { Schedule, Trigger } from "@rienda/project";
 import { digest, iso, messageOf } from "@rienda/protocol";
 import type { Api } from "../context.ts";
-import { fire, scheduledInput, tasksOf } from "./firing.ts";
+import { fire, scheduledInput, unfinishedTaskOf } from "./firing.ts";
 
 const TICK_MS = 200;
 const RETRY_MS = 5000;
 /** A long wait is cut into these, since this machine may have slept, or the store's clock may have been set. */
 const LONGEST_QUIET_MS = 5000;
-/** An older one is unfinished only if someone has resumed it. */
-const TASKS_CHECKED = 20;
 
 /** Fires the project's schedules. Every replica does, and each time still starts one task. */
 export function scheduler(api: Api): Duty {
@@ -57,8 +54,8 @@ async function catchUp(api: Api, trigger: Trigger, schedule: Schedule): Promise<
   const time = schedule.newest(through, now);
   if (time === undefined) return now;
 
-  const earlier = overlap === "skip" ? await tasksOf(api, trigger, TASKS_CHECKED) : [];
-  const unfinished = await schedules.agreeOn(name, time, earlier.find((task) => !isFinal(task))?.id ?? null);
+  const earlier = overlap === "skip" ? await unfinishedTaskOf(api, trigger) : undefined;
+  const unfinished = await schedules.agreeOn(name, time, earlier?.id ?? null);
   if (unfinished) await tasks.execute(unfinished, { type: "skip", trigger: name, time: iso(time) });
   else await fire(api, trigger, time, scheduledInput(trigger, time), { dueAt: time }).catch(TaskDeleted.taskIdIn);
   await schedules.markDone(name, times, time);
