@@ -4,7 +4,7 @@ name: rienda
 x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?Set REDIS_PASSWORD to letters and digits}@redis:6379
   # Your own server, else that of the profile "postgres", else none: Redis is then the store.
-  RIENDA_DATABASE_URL: ${RIENDA_DATABASE_URL:-${RIENDA_POSTGRES_PASSWORD:+postgres://rienda:${RIENDA_POSTGRES_PASSWORD}@postgres:5432/rienda}}
+  RIENDA_DATABASE_URL: ${RIENDA_DATABASE_URL:-${RIENDA_POSTGRES_PASSWORD:+postgres://rienda:${RIENDA_POSTGRES_PASSWORD}@postgres:5432/rienda?sslmode=disable}}
   RIENDA_PUBLIC_URL: ${RIENDA_PUBLIC_URL:-http://127.0.0.1:7420}
   HOST: 0.0.0.0
   PORT: "7420"

@@ -24,6 +24,8 @@ writeFileSync(join(secure.data.path, "pg_hba.conf"), "hostssl all all all scram-
 await secure.restart();
 
 const at = (host: string, query: string) => `${secure.url.replace("127.0.0.1", host)}?${query}`;
+/** Linux leads this address to loopback, but Rienda takes it for another machine's. */
+const afar = (url: string) => url.replace("127.0.0.1", "0.0.0.0");
 
 /** What `rienda store migrate` makes of a URL: "connects", or its error. */
 async function outcomeOf(url: string, env = {}): Promise<string> {
@@ -35,6 +37,10 @@ const TRUST = "sslmode=verify-full&sslrootcert=/path/ca.pem";
 test.each([
   ["no sslmode", at("localhost", ""), { NODE_EXTRA_CA_CERTS: CA }, "connects"],
   ["no sslmode and an unknown CA", at("localhost", ""), {}, TRUST],
+  ["no sslmode, another machine and no TLS", afar(plain.url), {}, "write sslmode=disable"],
+  ["disable and another machine", `${afar(plain.url)}?sslmode=disable`, {}, "connects"],
+  ["PGSSLMODE=disable and another machine", afar(plain.url), { PGSSLMODE: "disable" }, "connects"],
+  ["no sslmode, this machine and no TLS", plain.url, {}, "connects"],
   ["require and an unknown CA", at("localhost", "sslmode=require"), {}, TRUST],
   ["prefer and an unknown CA", at("localhost", "sslmode=prefer"), {}, TRUST],
   ["prefer and no TLS", `${plain.url}?sslmode=prefer`, {}, "write sslmode=disable"],

@@ -1,4 +1,5 @@
 import type { DeliveryAttempt } from "@rienda/core";
+import { isLoopback } from "@rienda/protocol";
 
 export interface Mail {
   /** The same for every attempt, so that a mailbox can recognise a repeat. */
@@ -7,8 +8,6 @@ export interface Mail {
   subject: string;
   text: string;
 }
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
 
 /** Sends one plain-text mail. No error quotes the URL or the server's words, since either can hold a password. */
 export async function sendMail(
@@ -21,7 +20,7 @@ export async function sendMail(
   const { protocol, hostname, port, username, password } = new URL(url);
   const host = hostname.replace(/^\[|\]$/g, "");
   const secure = protocol === "smtps:";
-  const isLocal = LOOPBACK.test(host);
+  const isLocal = isLoopback(host);
   const transport = createTransport({
     host,
     port: Number(port) || (secure ? 465 : 587),

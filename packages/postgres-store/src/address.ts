@@ -1,14 +1,15 @@
-// Reads a URL as psql does, except that TLS is always verified in full: the certificate's issuer, and its name.
+// Reads a URL as psql does, with two exceptions. TLS is always verified in full: the certificate's issuer, and its name.
+// And only `sslmode=disable` lets plain text leave the machine.
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity, getCACertificates } from "node:tls";
-import { messageOf, RiendaError } from "@rienda/protocol";
+import { isLoopback, messageOf, RiendaError } from "@rienda/protocol";
 import pg from "pg";
 
 export interface Address {
   /** The URL without the parameters that are read here. */
   connectionString: string;
-  /** With no word on TLS in the URL, it is used only if the server insists. */
+  /** With no word on TLS in the URL, a server on this machine gets it only if it insists. */
   usesTls: boolean | "if required";
   /** Reads the certificates again, since they may have been renewed. */
   tls(): ConnectionOptions;
@@ -71,7 +72,8 @@ export function addressOf(url: string): Address {
   // With `hostaddr`, the URL's host is only the name to look for in the certificate.
   const ip = parameters.get("hostaddr");
   if (ip && !isIP(ip)) throw invalid("has a hostaddr that is not one IP address", "Write it like hostaddr=10.0.0.5.");
-  const mode = modeIn(parameters);
+  const isLocal = ip ? isLoopback(ip) : isLoopback(name) || name.startsWith("/");
+  const mode = modeIn(parameters) ?? (isLocal ? undefined : "verify-full");
   let files = mode === "disable" ? {} : filesIn(parameters);
   const passphrase = parameters.get("sslpassword");
   return {

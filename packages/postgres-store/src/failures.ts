@@ -23,7 +23,10 @@ const TLS_REMEDIES: [RegExp, string][] = [
     /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/,
     "Rienda verifies the certificate in every sslmode. Save your provider's CA certificate, and write sslmode=verify-full&sslrootcert=/path/ca.pem.",
   ],
-  [/does not support SSL/, "Turn TLS on at the server, or write sslmode=disable to do without it."],
+  [
+    /does not support SSL/,
+    "Turn TLS on at the server, or write sslmode=disable in RIENDA_DATABASE_URL to do without it on a private network.",
+  ],
 ];
 
 export function wantsTls(error: unknown): boolean {

@@ -1,11 +1,9 @@
-import { type Finding, type Json, ROLES, type Role } from "@rienda/protocol";
+import { type Finding, isLoopback, type Json, ROLES, type Role } from "@rienda/protocol";
 import { personSchema } from "@rienda/protocol/api";
 import { z } from "zod";
 import type { Environment } from "./environment.ts";
 import { namesSchema, urlSchema } from "./fields.ts";
 import { substitute } from "./variables.ts";
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const text = z.string().trim().min(1);
 
@@ -60,7 +58,7 @@ function faultOfIssuer(issuer: string): [message: string, remedy: string] | unde
   const url = URL.parse(issuer);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.search || url.hash)
     return ["The issuer is not a plain https URL.", "Write it as the `iss` of its tokens."];
-  if (url.protocol === "http:" && !LOOPBACK.test(url.hostname))
+  if (url.protocol === "http:" && !isLoopback(url.hostname))
     return ["The issuer is reached over http, which is only for loopback.", "Use its https URL."];
   if (url.pathname.includes("/.well-known/"))
     return ["The issuer is the URL of a discovery document.", "Leave out /.well-known/ and what follows it."];

@@ -19,6 +19,7 @@ export * from "./key.ts";
 export * from "./limits.ts";
 export * from "./lists.ts";
 export * from "./live-text.ts";
+export * from "./loopback.ts";
 export * from "./lost-history.ts";
 export * from "./model-name.ts";
 export * from "./names.ts";
