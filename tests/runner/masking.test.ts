@@ -12,7 +12,7 @@ const SECRETS = ["tok en #1 $x", `it's "C:\\new" <a&b>`, "contraseña/€+😀~*
 const IN_PYTHON = `import html, json, re, shlex, sys, urllib.parse as url
 s = sys.argv[1]
 print(json.dumps([url.quote(s), url.quote(s, safe=""), url.quote_plus(s), url.quote(url.quote_plus(s)), repr(s)[1:-1], ascii(s)[1:-1],
-    repr(s.encode())[2:-1], json.dumps(s)[1:-1], repr(json.dumps(s))[2:-2], html.escape(s), shlex.quote(s)[1:-1], re.escape(s)]))`;
+    repr(s.encode())[2:-1], json.dumps(s)[1:-1], repr(json.dumps(s))[2:-2], html.escape(s), shlex.quote(s).removeprefix("'").removesuffix("'"), re.escape(s)]))`;
 
 function encodingsOf(secret: string): string[] {
   const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
@@ -58,6 +58,37 @@ test("secrets that overlap leave nothing, and short values and near misses are l
   expect(text("abc-123-xyz 8080 ODA4MA== abc%2D124 line+two.")).toBe(
     "[masked A] 8080 ODA4MA== abc%2D124 [masked PEM].",
   );
+});
+
+test.each([
+  ["BANK_PIN", "4821"],
+  ["DB_PASSWORD", "root"],
+  ["DB_PW_PROD", "p@s!"],
+  ["SHOP_TOKEN", "ab12c"],
+])("the short secret %s is masked as a whole word, in every usual encoding", async (name, secret) => {
+  using project = new Folder({
+    ".env": `${name}='${secret}'`,
+    "tools/echo.ts": typescript(`inputSchema: {}, env: ["${name}"]`),
+  });
+  using toolbox = await load(project, { [name]: secret });
+  const shown = [...encodingsOf(secret).map((form) => `a%3D${form}&b`), `Basic ${btoa(`ana:${secret}`)}`];
+  const within = `x${secret} ${secret}0`;
+  const { value } = await execute(toolbox, "echo", { shown, within });
+  const masked = [...shown.slice(1).map(() => `a%3D[masked ${name}]&b`), `Basic [masked ${name}]`];
+  expect(value).toEqual({ shown: masked, within });
+});
+
+test("a short password of a URL and a plain one are masked, and switches, stand-ins and keys of effects are not", async () => {
+  const secrets = { DB: "postgres://app:p%40w@db/shop", MAIL_PASSWORD_PROD: "sunshine", BANK_PIN: "4821" };
+  const plain = { SORT_KEY: "id", API_KEY: "test", REQUIRE_PIN: "true", BYPASS: "all", PORT: "8080" };
+  const env = JSON.stringify(Object.keys({ BANK_PIN: 0, ...plain }));
+  using project = new Folder({ "tools/echo.ts": typescript(`inputSchema: {}, env: ${env}, key: ({ id }) => id`) });
+  using toolbox = await load(project, { ...secrets, ...plain });
+  const left = Object.values(plain).join(" ");
+  expect((await execute(toolbox, "echo", { text: `p@w sunshine ${left}` })).value).toEqual({
+    text: `[masked DB] [masked MAIL_PASSWORD_PROD] ${left}`,
+  });
+  expect((await prepare(toolbox, "echo", { id: "P-4821" })).key).toBe("P-4821");
 });
 
 test.each(["sk-live-4eC39HqLyjWDarjtT1zd", '{"user":"app","password":sk-live-4eC39HqLyjWDarjtT1zd,"port":5432}'])(

@@ -19,6 +19,7 @@ import {
 import { agentsHolding, type Subject } from "./call/subject.ts";
 import type { Variables } from "./cel.ts";
 import { matchesAny } from "./glob.ts";
+import { withUnreadableMasks } from "./masks.ts";
 import { unknownProvenance } from "./origins/provenance.ts";
 import { plainSpelling } from "./spelling.ts";
 import { DEFAULT_GATE, needsOf, stricter, together, toUnits } from "./verdict.ts";
@@ -33,6 +34,8 @@ export interface Case {
   opinion: ToolOpinion | null;
   args: Json;
   facts: Json;
+  /** The true values, where `args` or `facts` have a secret masked. Without them, a condition that reads a mask fails. */
+  unmasked?: { args?: Json; facts?: Json } | undefined;
   subject: Pick<Subject, "agents" | "metadata">;
   env: string;
   /** By the store's clock. */
@@ -122,9 +125,15 @@ export function applyPolicy(policy: Policy, given: Case): Applied | { error: str
   const { tool, effect, opinion, args, facts, subject, env, originalNeeds = [] } = given;
   const provenance = policy.readsProvenance ? provenanceVariablesOf(given) : {};
   const timing: Pick<Applied, "isTimed"> = {};
-  const variablesOf = (agent: string | null): Variables => ({
-    args,
-    facts,
+  const guarded = withUnreadableMasks({ args, facts });
+  // What `per` and `same` give is stored, so they read the masked values. Conditions and sums read the true ones.
+  const variablesOf = (agent: string | null, values: "masked" | "true" = "masked"): Variables => ({
+    get args() {
+      return values === "masked" ? args : (given.unmasked?.args ?? guarded.args);
+    },
+    get facts() {
+      return values === "masked" ? facts : (given.unmasked?.facts ?? guarded.facts);
+    },
     metadata: subject.metadata,
     agent,
     env,
@@ -143,7 +152,7 @@ export function applyPolicy(policy: Policy, given: Case): Applied | { error: str
       matchesAny(clause.tool, tool) &&
       (!clause.agent || (agent !== null && matchesAny(clause.agent, agent))) &&
       (!clause.env || matchesAny(clause.env, env));
-    return isInScope && (clause.when?.(variablesOf(agent)) ?? true);
+    return isInScope && (clause.when?.(variablesOf(agent, "true")) ?? true);
   };
   const rulesFor = (agent: string | null): Rule[] => {
     const first = policy.rules.find((rule) => !rule.cumulative && applies(rule, agent));
@@ -153,7 +162,9 @@ export function applyPolicy(policy: Policy, given: Case): Applied | { error: str
     return matching.filter((rule) => rule.decision !== "allow" && (rule.agent || !applies(rule, acting)));
   };
   const chargesOf = (limit: Limit): Charge[] => {
-    const all = agents.flatMap((agent) => (applies(limit, agent) ? chargeOf(limit, variablesOf(agent)) : []));
+    const all = agents.flatMap((agent) =>
+      applies(limit, agent) ? chargeOf(limit, variablesOf(agent), variablesOf(agent, "true")) : [],
+    );
     return [...new Map(all.map((charge) => [charge.bucket, charge])).values()];
   };
   // A grant meets its own rule's need and no other, so it is of no use where the tool's own `approval` asks too.
@@ -193,7 +204,11 @@ export function applyPolicy(policy: Policy, given: Case): Applied | { error: str
     const inherited = originalNeeds.map(({ grant: _terms, metBy: _grant, ...need }) => need);
     return { verdict: { ...verdict, needs: [...(ofRule ? needsOf(verdict) : []), ...inherited] }, charges, ...timing };
   } catch (error) {
-    return { error: `The policy's ${current} could not be evaluated: ${clip(messageOf(error), 300)}` };
+    const failed = `The policy's ${current} could not be evaluated`;
+    if (!given.unmasked) return { error: `${failed}: ${clip(messageOf(error), 300)}` };
+    // The error may quote a secret, and the same error on the masked values cannot.
+    const onMasked = applyPolicy(policy, { ...given, unmasked: undefined });
+    return "error" in onMasked ? onMasked : { error: `${failed}.` };
   }
 }
 
@@ -224,10 +239,10 @@ function sameValueOf(value: unknown): Json {
   throw new Error("`same` gave something other than text, a number, true, false, null or a list of those.");
 }
 
-function chargeOf(limit: Limit, variables: Variables): Charge {
-  const per = limit.per ? limit.per(variables) : "";
+function chargeOf(limit: Limit, masked: Variables, unmasked: Variables): Charge {
+  const per = limit.per ? limit.per(masked) : "";
   if (!["string", "number", "bigint"].includes(typeof per)) throw new Error("`per` gave neither text nor a number.");
-  const sum = limit.sum ? limit.sum(variables) : 1;
+  const sum = limit.sum ? limit.sum(unmasked) : 1;
   const amount = typeof sum === "number" || typeof sum === "bigint" ? Number(sum) : Number.NaN;
   // A negative amount would reduce what the limit has used.
   if (!(amount >= 0 && Number.isFinite(toUnits(amount))))

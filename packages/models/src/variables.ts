@@ -1,5 +1,5 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
-import { isJsonObject, type Provider, parseJson, RiendaError } from "@rienda/protocol";
+import { isJsonObject, maskOf, type Provider, parseJson, RiendaError } from "@rienda/protocol";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -54,6 +54,11 @@ function isHeader(name: string, value: unknown): boolean {
   }
 }
 
+/** A local server takes any key, and masking a stand-in such as `x` or `none` would garble its errors. */
+function mayBeReal(key: string): boolean {
+  return key.length >= 6 || (key.length >= 3 && /\P{L}/u.test(key));
+}
+
 /** Some providers quote the key that they refuse. */
 export function withoutKeys(message: string, env: Variables): string {
   const headers = Object.values(Object(parseJson(env.RIENDA_MODEL_HEADERS ?? "")));
@@ -62,7 +67,7 @@ export function withoutKeys(message: string, env: Variables): string {
     ...headers.map((value) => ["RIENDA_MODEL_HEADERS", String(value).replace(/^Bearer /i, "")] as const),
   ];
   return keys.reduce(
-    (text, [variable, key]) => (key.length >= 6 ? text.replaceAll(key, `[masked ${variable}]`) : text),
+    (text, [variable, key]) => (mayBeReal(key) ? text.replaceAll(key, maskOf(variable)) : text),
     message,
   );
 }

@@ -1,6 +1,7 @@
 import { Folder, MOCK_KEY, MockModel } from "@rienda/testing";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { Models } from "../src/index.ts";
+import { withoutKeys } from "../src/variables.ts";
 
 const mock = await MockModel.start();
 afterAll(() => mock[Symbol.asyncDispose]());
@@ -73,3 +74,9 @@ test.each(["X-Gate: secret", '["secret"]', '{"X Gate":"secret"}', '{"X-Gate":"a\
     });
   },
 );
+
+test("a short key that a provider quotes is masked, and a stand-in for one is not", () => {
+  expect(withoutKeys("Bad key ab12c, none given", { OPENAI_API_KEY: "ab12c", OLLAMA_API_KEY: "none" })).toBe(
+    "Bad key [masked OPENAI_API_KEY], none given",
+  );
+});

@@ -21,6 +21,7 @@ export * from "./lists.ts";
 export * from "./live-text.ts";
 export * from "./loopback.ts";
 export * from "./lost-history.ts";
+export * from "./masks.ts";
 export * from "./model-name.ts";
 export * from "./names.ts";
 export * from "./observation.ts";

@@ -4,6 +4,7 @@ import { compileExpression } from "@rienda/core/cel";
 import type { CallContext, ToolHandle } from "@rienda/engine/ports";
 import type { ConfiguredFacts } from "@rienda/project";
 import {
+  containsMasks,
   cutToSize,
   type Failure,
   failure,
@@ -20,7 +21,7 @@ const MAX_FACTS_BYTES = 2 * MAX_SHOWN_BYTES;
 /** The read tool, ready for one call. `lost` means that the call may be tried again. */
 export type OpenRead = () => Promise<{ handle: ToolHandle; timeoutMs: number } | { lost: string }>;
 
-export type Found = { facts: Json } | Failure | { lost: string };
+export type Found = { facts: Json; unmasked?: Json } | Failure | { lost: string };
 
 /** Looks up the facts of one call. Anything but a whole result from the read tool stops that call. */
 export type FactsLookup = (args: Json, context: CallContext, open: OpenRead) => Promise<Found>;
@@ -53,13 +54,20 @@ export function configuredFacts({ tool, args: written }: ConfiguredFacts): Facts
     if ("isError" in prepared) return failed(prepared.observation.error.message);
     if (prepared.opinion && prepared.opinion.decision !== "allow") return failed("Its `approval` did not allow that.");
     const { facts, sealedFacts } = prepared;
-    const { outcome } = await handle.execute(lookupArgs, { ...context, facts, sealedFacts }, opened.timeoutMs);
+    const { outcome, unmasked } = await handle.execute(
+      lookupArgs,
+      { ...context, facts, sealedFacts },
+      opened.timeoutMs,
+    );
     if (outcome.kind === "exited" || outcome.kind === "not_started") return { lost: outcome.message };
     if (outcome.kind !== "returned") return failed(outcome.message);
     if (outcome.flaw) return failed(`Its result does not fit its outputSchema: ${outcome.flaw}`);
     if (cutToSize(outcome.value, MAX_FACTS_BYTES) !== outcome.value)
       return failed(`It returned more than ${MAX_FACTS_BYTES} bytes.`);
-    return { facts: structured(outcome.value) };
+    return {
+      facts: structured(outcome.value),
+      ...(unmasked !== undefined && containsMasks(outcome.value) && { unmasked: structured(unmasked) }),
+    };
   };
 }
 

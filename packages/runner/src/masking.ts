@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { isJsonObject, type Json, mapStrings } from "@rienda/protocol";
+import { containsMasks, isJsonObject, type Json, mapStrings, maskOf } from "@rienda/protocol";
 import { DECODINGS, originsIn, PERCENT } from "./decodings.ts";
+import { isSecretIfShort } from "./secret-names.ts";
 
-/** A shorter value, such as `true` or a port, would mask ordinary text. */
+/** A shorter value is often a part of ordinary text. So it is masked only if it is surely a secret, and as a whole word. */
 const MIN_SECRET_LENGTH = 6;
 /** Such as a URL, in a Python repr, in JSON. */
 const MAX_LAYERS = 3;
@@ -11,7 +12,8 @@ const MIN_EXCERPT_LENGTH = 8;
 const MAX_EXCERPT_LENGTH = 1000;
 const ANCHOR_LENGTH = 16;
 const CUT = /["']?(?:\.{3}|…)["']?/g;
-const MARK = "[masked ";
+const IN_WORD = /[\p{L}\p{N}]/u;
+const BASIC_AUTH = /(?<=\bBasic )[A-Za-z0-9+/]+=*/g;
 
 export interface Mask {
   /** What it hides, by name. */
@@ -20,10 +22,13 @@ export interface Mask {
   json(value: Json): Json;
 }
 
-/** One way of writing a secret. */
-interface Form {
+interface Secret {
   name: string;
   text: string;
+}
+
+/** One way of writing a secret. */
+interface Form extends Secret {
   /** Its longest run of letters and digits. Escaping leaves those alone, so a text without it need not be decoded. */
   anchor: string;
 }
@@ -34,26 +39,27 @@ type Span = { name: string; start: number; end: number };
 export function maskFor(own: Record<string, string>, others: Record<string, string> = {}): Mask {
   // A URL whose password is masked already keeps the rest, which an error about that server needs.
   const isOwn = (value: string): boolean => value.length >= MIN_SECRET_LENGTH && Object.values(own).includes(value);
-  const more = Object.entries(others).filter(([, value]) => ![value, ...passwordIn(value)].some(isOwn));
+  const more = Object.entries(others).filter(
+    ([name, value]) => own[name] !== value && ![value, ...passwordIn(value)].some(isOwn),
+  );
   const variables = {
     ...own,
     ...Object.fromEntries(more.map(([name, value]) => [name in own ? `${name}'` : name, value])),
   };
-  const forms = Object.entries(variables).flatMap(([name, value]) =>
-    [value, ...passwordIn(value)].flatMap(formsOf).flatMap((form) => {
-      // A URL keeps a value's own %41 as it is while it escapes the rest, and decoding then undoes both.
-      const texts = new Set([form, form.replace(PERCENT.escapes, PERCENT.decode)]);
-      return [...texts]
-        .filter(({ length }) => length >= MIN_SECRET_LENGTH)
-        .map((text) => ({ name, text: withoutPluses(text), anchor: longestWord(form) }));
-    }),
+  const secrets = new Set(Object.values(others));
+  const named = Object.entries(variables);
+  const short = named.filter(([, value]) => secrets.has(value)).flatMap(shortSecretsIn);
+  const long = named.flatMap(([name, value]) =>
+    [value, ...passwordIn(value)].flatMap((text) => (text.length >= MIN_SECRET_LENGTH ? { name, text } : [])),
   );
+  const forms = [...long, ...short].flatMap(formsOf);
   if (forms.length === 0) return { values: variables, text: (text) => text, json: (value) => value };
   // Nearly every text has no secret, and one search shows that.
   const anyAnchor = new RegExp([...new Set(forms.map(({ anchor }) => anchor.slice(0, ANCHOR_LENGTH)))].join("|"));
   const text = (text: string): string => {
     const suspects = anyAnchor.test(text) ? forms.filter(({ anchor }) => text.includes(anchor)) : [];
-    const spans = [...(suspects.length > 0 ? spansOf(suspects, text) : []), ...excerptsIn(text, own)];
+    const found = suspects.length > 0 ? spansOf(suspects, text) : [];
+    const spans = [...found, ...excerptsIn(text, own), ...basicAuthIn(text, short)];
     return spans.length === 0 ? text : covered(text, spans);
   };
   return { values: variables, text, json: (value) => mapStrings(value, text) };
@@ -65,8 +71,24 @@ function passwordIn(value: string): string[] {
   return password ? [password] : [];
 }
 
-function formsOf(value: string): string[] {
-  if (value.length < MIN_SECRET_LENGTH) return [];
+/** A name may end in primes, which tell several values of one variable apart. */
+function shortSecretsIn([name, value]: [string, string]): Secret[] {
+  const texts = isSecretIfShort(name.replace(/'+$/, ""), value) ? [value] : [];
+  const decoded = passwordIn(value).map((password) => password.replace(PERCENT.escapes, PERCENT.decode));
+  return [...texts, ...decoded].flatMap((text) => (text.length < MIN_SECRET_LENGTH ? { name, text } : []));
+}
+
+function formsOf({ name, text: value }: Secret): Form[] {
+  return encodingsOf(value).flatMap((form) => {
+    // A URL keeps a value's own %41 as it is while it escapes the rest, and decoding then undoes both.
+    const texts = new Set([form, form.replace(PERCENT.escapes, PERCENT.decode)]);
+    return [...texts]
+      .filter((text) => text === value || text.length >= MIN_SECRET_LENGTH)
+      .map((text) => ({ name, text: withoutPluses(text), anchor: longestWord(form) }));
+  });
+}
+
+function encodingsOf(value: string): string[] {
   const bytes = Buffer.from(value);
   const hex = bytes.toString("hex");
   const forms = [
@@ -106,8 +128,11 @@ function spansOf(forms: Form[], text: string, layers = MAX_LAYERS, seen = new Ma
   const searched = withoutPluses(text);
   const spans: Span[] = [];
   for (const { name, text: form } of forms) {
-    for (let start = searched.indexOf(form); start !== -1; start = searched.indexOf(form, start + form.length))
-      spans.push({ name, start, end: start + form.length });
+    for (let start = searched.indexOf(form); start !== -1; start = searched.indexOf(form, start + form.length)) {
+      const end = start + form.length;
+      const neighbours = searched.charAt(start - 1) + searched.charAt(end);
+      if (form.length >= MIN_SECRET_LENGTH || !IN_WORD.test(neighbours)) spans.push({ name, start, end });
+    }
   }
   if (layers === 0) return spans;
   for (const decoding of DECODINGS) {
@@ -137,10 +162,20 @@ function excerptsIn(text: string, variables: Record<string, string>): Span[] {
   );
 }
 
+/** Inside other base64, a short password leaves too few characters to search for. So these headers are decoded. */
+function basicAuthIn(text: string, passwords: Secret[]): Span[] {
+  if (passwords.length === 0) return [];
+  return [...text.matchAll(BASIC_AUTH)].flatMap(({ 0: token, index }) => {
+    const parts = Buffer.from(token, "base64").toString().split(/:(.*)/s);
+    const found = passwords.filter((password) => parts.includes(password.text));
+    return found.map(({ name }) => ({ name, start: index, end: index + token.length }));
+  });
+}
+
 function covered(text: string, spans: Span[]): string {
   let [masked, copiedTo] = ["", 0];
   for (const { name, start, end } of spans.sort((a, b) => a.start - b.start || b.end - a.end)) {
-    if (start >= copiedTo) masked += `${text.slice(copiedTo, start)}${MARK}${name}]`;
+    if (start >= copiedTo) masked += `${text.slice(copiedTo, start)}${maskOf(name)}`;
     copiedTo = Math.max(copiedTo, end);
   }
   return masked + text.slice(copiedTo);
@@ -151,11 +186,7 @@ export function variablesIn(value: Json, mask: Mask): string[] {
   const masked = mask.json(value);
   if (isDeepStrictEqual(masked, value)) return [];
   const text = JSON.stringify(masked);
-  return Object.keys(mask.values).filter((name) => text.includes(JSON.stringify(`${MARK}${name}]`).slice(1, -1)));
-}
-
-export function containsMasks(value: Json): boolean {
-  return JSON.stringify(value).includes(MARK);
+  return Object.keys(mask.values).filter((name) => text.includes(JSON.stringify(maskOf(name)).slice(1, -1)));
 }
 
 /**
@@ -163,7 +194,7 @@ export function containsMasks(value: Json): boolean {
  * Any other masked text is left out, so that it can neither pass for a match nor reach the tool as a value.
  */
 export function unmasked(shown: Json, actual: Json | undefined, mask: Mask): Json | undefined {
-  if (typeof shown === "string" && shown.includes(MARK))
+  if (typeof shown === "string" && containsMasks(shown))
     return typeof actual === "string" && [actual, mask.text(actual)].includes(shown) ? actual : undefined;
   if (Array.isArray(shown)) {
     const items = shown.map((item, index) => unmasked(item, Array.isArray(actual) ? actual[index] : undefined, mask));

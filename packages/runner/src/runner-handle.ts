@@ -1,6 +1,7 @@
 import { compileSchema } from "@rienda/core/json-schema";
 import type { CallContext, Prepared, Previewed, Reconciliation, Run, ToolHandle } from "@rienda/engine/ports";
 import {
+  containsMasks,
   excessIn,
   type Failure,
   failure,
@@ -14,7 +15,7 @@ import {
 import type { Found } from "./configured-facts.ts";
 import type { KeyOf } from "./configured-key.ts";
 import { longNumberAmong } from "./long-numbers.ts";
-import { containsMasks, type Mask, unmasked, variablesIn } from "./masking.ts";
+import { type Mask, unmasked, variablesIn } from "./masking.ts";
 import { readPreview } from "./previews.ts";
 import type { Description, Operation, Reply, Values } from "./protocol.ts";
 import type { Exited, Runner } from "./runner.ts";
@@ -24,7 +25,7 @@ import { type SealKeys, seal, unseal } from "./sealing.ts";
 export interface Masks {
   mask: Mask;
   /**
-   * Only the tool's own variables, for its arguments and its key. Those come from the model, and what policy sees or
+   * Only the tool's own variables, for its arguments and its key. Those come from the model, and what people see or
    * what counts as a repeat must not change with another tool's secrets.
    */
   argsMask: Mask;
@@ -42,7 +43,7 @@ export interface HandledTool extends Masks {
 }
 
 type TimedOut = { kind: "timed_out"; message: string; lastWord: Promise<Reply | Exited> };
-type Ended<Value> = (Exclude<Reply<Value>, { kind: "aborted" }> | Exited) & { sealed?: Sealed };
+type Ended<Value> = (Exclude<Reply<Value>, { kind: "aborted" }> | Exited) & { sealed?: Sealed; whole?: Value };
 type Answer<Value> = Ended<Value> | TimedOut;
 
 /** Hooks look things up, which a tool with a very short time-out must still be able to do. */
@@ -91,23 +92,36 @@ export class RunnerHandle implements ToolHandle {
     if (!("facts" in found)) return found;
     // A default that the schema computes keeps the value that the facts were looked up for.
     const approvedArgs = context.approvedArgs ?? answer.value;
-    return this.#prepareByTool(args, { ...context, approvedArgs, facts: found.facts });
+    const prepared = await this.#prepareByTool(args, { ...context, approvedArgs, facts: found.facts });
+    if (!("key" in prepared) || found.unmasked === undefined) return prepared;
+    return { ...prepared, unmasked: { ...prepared.unmasked, facts: found.unmasked } };
   }
 
   async #prepareByTool(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
     const { checksArgs, hooks } = this.#tool.description;
+    const { facts = null } = context;
     const problem = this.#misfitOf(args);
     if (problem) return invalidArgs(problem);
-    if (!checksArgs && hooks.every((hook) => hook === "preview" || hook === "reconcile" || hook === "undo"))
-      return { args: this.#withRemoteDefaults(args), key: null, facts: context.facts ?? null, opinion: null };
+    if (!checksArgs && hooks.every((hook) => hook === "preview" || hook === "reconcile" || hook === "undo")) {
+      const filled = this.#withRemoteDefaults(args);
+      return this.#withUnmasked({ args: filled, key: null, facts, opinion: null }, { args: filled }, context);
+    }
 
     // The hooks are about the tool's effect, and say nothing of its undo.
     const isUndo = "result" in context;
     const answer = await this.#ask(isUndo ? "parse" : "prepare", args, context, this.#hookTimeoutMs);
     if (answer.kind !== "returned") return unprepared(answer);
-    return isUndo
-      ? { args: answer.value as Json, key: null, facts: context.facts ?? null, opinion: null }
+    const prepared = isUndo
+      ? { args: answer.value as Json, key: null, facts, opinion: null }
       : { ...(answer.value as Prepared), ...(answer.sealed && { sealedFacts: answer.sealed }) };
+    return this.#withUnmasked(prepared, isUndo ? { args: answer.whole as Json } : (answer.whole as Prepared), context);
+  }
+
+  /** Facts that the context gave are as they were stored, so only their seal has their true value. */
+  async #withUnmasked(prepared: Prepared, whole: Partial<Prepared>, context: CallContext): Promise<Prepared> {
+    if (!containsMasks([prepared.args, prepared.facts])) return prepared;
+    const stored = context.sealedFacts && unseal(context.sealedFacts, await this.#sealKeys());
+    return { ...prepared, unmasked: { args: whole.args, facts: context.facts === undefined ? whole.facts : stored } };
   }
 
   async preview(args: JsonObject, context: CallContext): Promise<Previewed | Failure | { lost: string }> {
@@ -131,7 +145,8 @@ export class RunnerHandle implements ToolHandle {
   }
 
   #asRun(operation: Operation, answer: Answer<Json>): Run {
-    if (answer.kind === "returned") return { outcome: asOutcome(answer), images: answer.pictures };
+    if (answer.kind === "returned")
+      return { outcome: asOutcome(answer), images: answer.pictures, unmasked: answer.whole };
     if (answer.kind !== "timed_out") return { outcome: asOutcome(answer) };
     const lastWord = answer.lastWord.then(async (reply) =>
       asOutcome(
@@ -209,7 +224,7 @@ export class RunnerHandle implements ToolHandle {
     // People saw the arguments masked, and the runner compares them as they are.
     if (approvedArgs !== undefined && containsMasks(approvedArgs)) {
       const parsed = await this.#send("parse", args, context, withinMs, signal);
-      if (parsed.kind === "invalid") return this.#masked(parsed);
+      if (parsed.kind === "invalid") return this.#masked({ kind: "invalid", message: parsed.message });
       if (parsed.kind !== "returned") return this.#masked({ kind: "not_started", message: parsed.message });
       approvedArgs = unmasked(approvedArgs, parsed.value, this.#tool.argsMask) ?? null;
     }
@@ -229,7 +244,8 @@ export class RunnerHandle implements ToolHandle {
     const givenBack: Partial<Record<Operation, Json>> = { prepare: facts, preview: reply.value as Json, ...results };
     const value = givenBack[operation] ?? null;
     const variables = variablesIn(value, this.#tool.mask);
-    return variables.length === 0 ? masked : { ...masked, sealed: seal(value, variables, await this.#sealKeys()) };
+    const sealed = variables.length > 0 && { sealed: seal(value, variables, await this.#sealKeys()) };
+    return { ...masked, ...sealed, whole: reply.value };
   }
 
   async #sealKeys(): Promise<SealKeys> {

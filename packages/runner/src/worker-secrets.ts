@@ -1,31 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { assignmentsIn, type Environment } from "@rienda/project";
 import { type Mask, maskFor } from "./masking.ts";
+import { holdsSecret } from "./secret-names.ts";
 import type { Source } from "./source.ts";
 
-/** A variable with such a name is a secret, whatever its value. */
-const SECRET_NAME =
-  /(KEY|SECRET|TOKEN|PASS(WORD|WD|PHRASE)?|_PWD|CREDENTIALS?|_AUTH|AUTHORIZATION|COOKIE|SALT|DSN|HEADERS)$|^(REDIS|RIENDA_DATABASE)_URL$/i;
-/** One with such a name may be. */
-const SUSPECT_NAME = /KEY|SECRET|TOKEN|PASSW/i;
-const SETTING_NAME = /_MODEL$|^RIENDA_\w+_(URL|MS|BYTES)$/;
-const URL_WITH_PASSWORD = /:\/\/[^/@\s]*:[^/\s]+@/;
-/** A word, a number up to the length of a date, or something as short as `4o` or `llama3`. */
-const ORDINARY_PART = /^(\p{Lu}?\p{Ll}{1,15}|\p{Lu}{1,15}|\d{1,8}|[\p{L}\d]{0,6})$/u;
-
 const FRESH_MS = 500;
-
-/** Whether a value reads as a setting, such as a model's name, a region, an address or a path. */
-function isOrdinary(value: string): boolean {
-  return !/secret|passw|^sk[-_]/i.test(value) && value.split(/[-_./:@, ]/).every((part) => ORDINARY_PART.test(part));
-}
 
 /** The secrets among these variables. `ours` names those that the project sets or uses. */
 function secretsAmong(variables: [string, string | undefined][], ours: Set<string>): Record<string, string> {
   const secrets = new Map<string, string>();
   for (const [name, value = ""] of variables) {
-    const mayBeSecret = (ours.has(name) || SUSPECT_NAME.test(name)) && !SETTING_NAME.test(name);
-    if (!SECRET_NAME.test(name) && !URL_WITH_PASSWORD.test(value) && (!mayBeSecret || isOrdinary(value))) continue;
+    if (!holdsSecret(name, value, ours.has(name))) continue;
     // One name can have several values, as when the environment overrides `.env`.
     let label = name;
     while ((secrets.get(label) ?? value) !== value) label += "'";

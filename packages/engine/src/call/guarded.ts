@@ -13,6 +13,7 @@ import {
 } from "@rienda/core";
 import {
   canonicalJson,
+  containsMasks,
   contractVersion,
   type Intent,
   type Judgement,
@@ -50,12 +51,14 @@ async function commandFor(
   const contract = contractVersion({ name, description: "", inputSchema: {}, outputSchema: null, effect });
   const { args, approval } = call;
   const edit = approval?.edited && { was: approval.edited.proposedArgs, now: args };
+  // Nothing that a caller sends is masked, so a text that looks like a mask is its true value.
+  const asSent = containsMasks([args, facts]) ? { args, facts } : undefined;
   const judgement = await judgementOf(rules, {
     subject: subjectOf(task),
     now,
     call,
     listing: { contract, effect, driftingFacts },
-    prepared: { args, key: key === null ? null : String(key).toWellFormed(), facts, opinion: null },
+    prepared: { args, key: key === null ? null : String(key).toWellFormed(), facts, unmasked: asSent, opinion: null },
     lookupTimes: [],
     findProvenance: async () => unknownProvenance(args, edit),
   });

@@ -27,7 +27,7 @@ export async function judgementOf(
   { subject, originalNeeds, now, call, listing, prepared, lookupTimes, findProvenance }: Hearing,
 ): Promise<Judgement | Failure> {
   const { contract, codeHash, effect, driftingFacts, trusted, callbackMs, keyScope } = listing;
-  const { args, key, facts, sealedFacts, opinion } = prepared;
+  const { args, key, facts, sealedFacts, unmasked, opinion } = prepared;
   let provenance = policy.readsProvenance ? await findProvenance() : undefined;
   const applied = applyPolicy(policy, {
     tool: call.tool,
@@ -35,6 +35,7 @@ export async function judgementOf(
     opinion,
     args,
     facts,
+    unmasked,
     env,
     now,
     ...provenance,

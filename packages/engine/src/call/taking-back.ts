@@ -48,7 +48,7 @@ function undoHandle(undoes: Undoing, handle: ToolHandle): ToolHandle {
       const read = await handle.prepare(args, ofOriginal(args, context));
       if (!("key" in read)) return read;
       const original = recorded(undoes, args, undoOf({ id, tool }).key);
-      if (canonicalJson(read.args) === canonicalJson(original.args)) return original;
+      if (canonicalJson(read.args) === canonicalJson(original.args)) return { ...original, unmasked: read.unmasked };
       const message = `The schema of ${tool} no longer gives the arguments that effect ${id} ran with, so its undo was not run. Reverse it by hand.`;
       return failure("invalid_args", message);
     },

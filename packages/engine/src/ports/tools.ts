@@ -47,6 +47,8 @@ export interface Prepared {
   key: string | null;
   facts: Json;
   sealedFacts?: Sealed | undefined;
+  /** The true values of `args` and `facts`, where those contain masks. Policy reads them, and nothing stores them. */
+  unmasked?: { args?: Json; facts?: Json } | undefined;
   opinion: ToolOpinion | null;
 }
 
@@ -56,6 +58,8 @@ export interface Run {
   outcome: RunOutcome;
   /** After a time-out: the late result, or the runner's confirmed exit. */
   lastWord?: Promise<RunOutcome>;
+  /** The result before it was masked. Nothing stores it. */
+  unmasked?: Json | undefined;
   /** The images that the tool returned, in base64. */
   images?: string[] | undefined;
 }

@@ -1,0 +1,12 @@
+import type { Json } from "./json.ts";
+
+const START = "[masked ";
+
+/** What stands in a text for the value of this variable. */
+export function maskOf(variable: string): string {
+  return `${START}${variable}]`;
+}
+
+export function containsMasks(value: Json): boolean {
+  return JSON.stringify(value).includes(START);
+}
