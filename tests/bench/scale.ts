@@ -127,6 +127,20 @@ async function parked(start: Starter): Promise<void> {
   console.log(`  idle, all four services and Redis: ${((cpuMs() - idleFrom) / 300).toFixed(1)}% of a core`);
 }
 
+async function recount(start: Starter): Promise<void> {
+  const TASKS = 20_000;
+  const { rig, as } = await start(UNLIMITED, ["all"]);
+  await drive(as("reader"), 64, (started) => started >= TASKS);
+  for (const [what, tool] of [
+    ["a read that every task calls three times", "double"],
+    ["a glob that matches no read", "other*"],
+  ]) {
+    rig.project.write({ "policy.yaml": `limits: [{ tool: "${tool}", max: 1000000, window: 1d }]` });
+    const ms = await medianMs(1, () => rig.service("all").reload());
+    console.log(`With ${TASKS} tasks stored, a new limit on ${what} is in force after ${(ms / 1000).toFixed(1)} s`);
+  }
+}
+
 function memoryOf({ processes }: Contender): string {
   return Object.entries(usesOf(processes))
     .map(([name, { megabytes }]) => `${name} ${megabytes.toFixed(0)}`)
@@ -173,6 +187,7 @@ const PARTS: Record<string, (start: Starter) => Promise<void>> = {
   "killed-worker": killedWorker,
   "slow-calls": slowCalls,
   origins,
+  recount,
   soak,
   "memory-one": memoryOfOne,
 };

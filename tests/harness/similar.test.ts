@@ -1,7 +1,7 @@
 import { digest } from "@rienda/protocol";
 import { call, calls, Harness } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { useHarness } from "../e2e/workbench.ts";
+import { callTool, useHarness } from "../e2e/workbench.ts";
 import { creation, eventless, land, relyingOn, share } from "../stores/contract/bench.ts";
 import { Bank, clientOf } from "./bank.ts";
 
@@ -123,6 +123,30 @@ test("a limit keeps its use through changes of its window, and counts spellings 
   await limits("name: mails, max: 1, window: 6h, when: args.n >= 0");
   expect(await mayMail("cy")).toBe(false);
   await limits();
+});
+
+test("a new or changed limit counts the reads in its window, a guarded function's too", async () => {
+  const apply = async (...limits: string[]) => {
+    const rules = 'rules: [{ tool: look, when: args.n == 99, decision: deny }, { tool: "*", decision: allow }]';
+    harness.project.write({
+      "policy.yaml": `${rules}\nlimits: [${limits.map((one) => `{ ${one}, decision: deny }`)}]`,
+    });
+    await harness.service("tool-worker").reload();
+  };
+  const mayLook = async (n: number, to = "ana") => (await callTool(harness, "look", { to, n })).status === "succeeded";
+  const claim = async (n: number) => {
+    const body = { tool: "peek", effect: "read", args: {}, token: "t".repeat(20) };
+    return (await harness.api.send("POST", "/v1/claims", body, { "idempotency-key": `peek ${n}` })).body.status;
+  };
+  await apply();
+  await run(calls(call("look", { to: "Ana", n: 3 }), call("look", { to: "bo", n: 50 })));
+  expect([await mayLook(4), await mayLook(99), await claim(1)]).toEqual([true, false, "run"]);
+
+  await apply("tool: look, per: args.to, sum: args.n, max: 10, window: 1h", 'tool: "pe*", max: 2, window: 1h');
+  expect([await mayLook(4), await mayLook(2), await claim(2), await claim(3)]).toEqual([false, true, "run", "refused"]);
+  await apply("tool: look, when: args.n > 2, max: 4, window: 1h");
+  expect([await mayLook(5), await mayLook(5)]).toEqual([true, false]);
+  await apply();
 });
 
 test("what format 2 counted under a limit still counts, however its value was spelled", async () => {

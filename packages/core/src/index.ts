@@ -25,6 +25,7 @@ export { EffectSources } from "./origins/effect-sources.ts";
 export { provenanceOf, unknownProvenance } from "./origins/provenance.ts";
 export { type Archive, SourceReader } from "./origins/source-reader.ts";
 export { Sources } from "./origins/sources.ts";
+export * from "./past-calls.ts";
 export * from "./policy.ts";
 export * from "./same-thing.ts";
 export * from "./spelling.ts";

@@ -1,22 +1,23 @@
 import {
   type Allowance,
-  applyPolicy,
-  type EffectRecord,
-  effectiveArgsOf,
   FORMAT,
   isGlob,
   type Limit,
   MAX_UNITS,
+  matchesAny,
   mintTaskId,
+  missedCharges,
+  type PastCall,
   type Policy,
-  proofOf,
+  pastCallOf,
+  pastReadsIn,
   type Share,
   subjectOf,
-  subjectOfRecord,
+  type TaskState,
   toUnits,
 } from "@rienda/core";
 import { allowancesUnder, compileQuotas } from "@rienda/core/quotas";
-import type { Charge, Quota } from "@rienda/protocol";
+import type { Quota } from "@rienda/protocol";
 import { emptyCommit } from "../commit.ts";
 import { decode } from "./format.ts";
 import type { Store } from "./store.ts";
@@ -27,57 +28,80 @@ import { storeTime } from "./store-time.ts";
 
 /** On PostgreSQL a commit takes one lock for each bucket, and a server has only a few thousand. */
 const RECORDS_AT_ONCE = 100;
-/** An effect is dated a moment before it is stored, so a count starts this long before the previous count did. */
+const JOURNALS_AT_ONCE = 50;
+/** A call is dated a moment before it is stored, so a count starts this long before the previous count did. */
 const OVERLAP_MS = 60_000;
 
 /** Services overwrite this in any order, so it holds only what stays true however late it is written. */
 interface Progress {
-  /** For each limit's identity, the time up to which the ledger was counted. */
+  /** For each limit's identity, the time up to which calls were counted. */
   counted: Record<string, number>;
   /** While this agreement on a policy lasts, every worker applies those limits, and they miss nothing. */
   completeUnder?: string | undefined;
 }
 
+/** A limit may have missed the calls from this time on. */
+interface Gap {
+  limit: Limit;
+  since: number;
+}
+
 /**
- * Counts the ledger's effects towards the limits that have missed them. A worker does this before it applies a policy.
+ * Counts past effects and reads towards the limits that have missed them. A worker does this before it applies a policy.
  * Other workers may go on under the old policy, so it is done once more when all have the new one (`agreementId`).
  */
 export async function recountLimits(store: Store, policy: Policy, env: string, agreementId?: string): Promise<void> {
   if (policy.limits.length === 0) return;
-  const { adapter, controls, records } = store;
+  const { adapter, controls } = store;
   const [stored, now] = await Promise.all([adapter.documents.get("counted-limits", ""), storeTime(adapter)]);
   const before: Progress = stored ? decode<Progress>(stored, "The counted limits") : { counted: {} };
   const agreement = await controls.agreement();
   const isComplete = agreement !== undefined && agreement.id === before.completeUnder;
   if (isComplete && agreement.version === policy.version) return;
 
-  const counted: Progress["counted"] = {};
-  for (const limit of policy.limits) {
+  const gaps = policy.limits.flatMap((limit): Gap[] => {
     const through = before.counted[limit.identity];
-    counted[limit.identity] = now;
-    if (isComplete && through !== undefined) continue;
-    const since = Math.max(now - limit.windowMs, (through ?? 0) - OVERLAP_MS, 0);
-    const sharesOf = (effect: EffectRecord): Share[] =>
-      missedCharges({ ...policy, rules: [] }, limit, effect, env).map(({ bucket, windowMs, amount }) =>
-        reservation({ bucket, windowMs, toolCallId: effect.toolCallId, at: effect.createdAt }, toUnits(amount)),
+    if (isComplete && through !== undefined) return [];
+    return [{ limit, since: Math.max(now - limit.windowMs, (through ?? 0) - OVERLAP_MS, 0) }];
+  });
+  const count = (calls: PastCall[], { limit, since }: Gap): Promise<void> => {
+    const sharesOf = (call: PastCall): Share[] =>
+      missedCharges(policy, limit, call, env).map(({ bucket, windowMs, amount }) =>
+        reservation({ bucket, windowMs, toolCallId: call.toolCallId, at: call.now }, toUnits(amount)),
       );
-    for (const tool of limit.tool.some(isGlob) ? [undefined] : limit.tool)
-      for await (const page of records.pages("effects", { where: { tool }, since, limit: RECORDS_AT_ONCE }))
-        await reserve(store, page.flatMap(sharesOf));
-  }
+    return reserve(store, calls.filter((call) => call.now >= since).flatMap(sharesOf));
+  };
+  for (const gap of gaps) for await (const calls of effectsIn(store, gap)) await count(calls, gap);
+  for await (const calls of readsIn(store, gaps)) for (const gap of gaps) await count(calls, gap);
+  const counted = Object.fromEntries(policy.limits.map(({ identity }) => [identity, now]));
   const text = JSON.stringify({ format: FORMAT, counted, completeUnder: agreementId });
   await adapter.documents.write([{ kind: "counted-limits", id: "", text }]);
 }
 
-/** What the effect would have used of the limit, unless it did use that. If `when` fails on the effect, it counts. */
-function missedCharges(policy: Policy, limit: Limit, effect: EffectRecord, env: string): Charge[] {
-  if (effect.status === "failed" && !proofOf(effect)) return [];
-  const { tool, facts, createdAt: now, charges: paid = [] } = effect;
-  const subject = subjectOfRecord(effect);
-  const given = { tool, effect: effect.class, opinion: null, args: effectiveArgsOf(effect), facts, subject, env, now };
-  const applied = applyPolicy({ ...policy, limits: [limit] }, given);
-  if ("error" in applied) return limit.when ? missedCharges(policy, { ...limit, when: undefined }, effect, env) : [];
-  return applied.charges.filter((due) => !paid.some(({ bucket }) => [due.bucket, due.formerBucket].includes(bucket)));
+async function* effectsIn({ records }: Store, { limit, since }: Gap): AsyncGenerator<PastCall[]> {
+  for (const tool of limit.tool.some(isGlob) ? [undefined] : limit.tool)
+    for await (const page of records.pages("effects", { where: { tool }, since, limit: RECORDS_AT_ONCE }))
+      yield page.flatMap((effect) => pastCallOf(effect) ?? []);
+}
+
+/** No index finds reads, so this goes through all tasks. It does so only for limits that may be on a read. */
+async function* readsIn({ catalog, records, tasks }: Store, gaps: Gap[]): AsyncGenerator<PastCall[]> {
+  if (gaps.length === 0) return;
+  const { tools } = await catalog.tools();
+  const reads = [...tools.values()].filter(({ effect }) => effect === "read");
+  const earliest = (isWanted: (pattern: string) => boolean): number =>
+    Math.min(...gaps.filter(({ limit }) => limit.tool.some(isWanted)).map(({ since }) => since));
+  const ofTools = earliest((pattern) => reads.some(({ name }) => matchesAny([pattern], name)));
+  // A guarded function is in no catalog, so any name or glob that is not a tool's may stand for one.
+  const ofGuarded = earliest((pattern) => !tools.has(pattern));
+  if (Math.min(ofTools, ofGuarded) === Number.POSITIVE_INFINITY) return;
+  const visible = ({ guarded, changedAt }: TaskState): boolean => changedAt >= (guarded ? ofGuarded : ofTools);
+  for await (const page of records.pages("tasks", { where: {}, visible, limit: JOURNALS_AT_ONCE })) {
+    const found = page.map(async (task) => pastReadsIn((await tasks.journal(task.id)).events, subjectOf(task)));
+    const calls = (await Promise.all(found)).flat();
+    for (let start = 0; start < calls.length; start += RECORDS_AT_ONCE)
+      yield calls.slice(start, start + RECORDS_AT_ONCE);
+  }
 }
 
 /** Counts the stored tasks towards the cost quotas that are not yet in force. A task's whole cost is dated at its last event. */
