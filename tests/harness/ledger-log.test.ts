@@ -188,6 +188,18 @@ test("a forged leaf cannot change what a checkpoint covers unseen", async () => 
   expect(await forge(reduced(paid), fateOf(reduced(paid)))).toEqual(shown("erased"));
   expect(await forge({ ...paid, status: "failed", conflicts })).toEqual(shown("disputed"));
   expect(await forge(paid)).toEqual([]);
+
+  const deleted = (copy) => [copy.tasks, copy.records.tasks].map((map) => map.delete(taskId));
+  const afterDeletion = (record, kept = paid) =>
+    forge(record, [...fateOf(kept), entryOf(record, record.status, null)], deleted);
+  const disputed = { ...paid, status: "failed", conflicts };
+  expect(await afterDeletion(disputed)).toEqual([...shown("disputed"), ...shown("task_erased")]);
+  for (const record of [
+    { ...paid, contract: "other" },
+    { ...disputed, args: { to: "eve" }, tries: 2 },
+  ])
+    expect(await afterDeletion(record)).toEqual(rewritten);
+  expect(await afterDeletion(disputed, reduced(paid))).toEqual(rewritten);
 });
 
 test("a variable or a tool does not change unless its act has been stored", async () => {

@@ -57,6 +57,10 @@ export function callbackId(toolCallId: string, token: string): string {
   return `${withPrefix("cb", toolCallId)}_${Number.parseInt(digest(token).slice(0, 8), 16)}`;
 }
 
+export function effectIdOfCallback(id: string): string {
+  return effectId(id.replace(/_\d+$/, ""));
+}
+
 /** What the outside service is given. The trace's random id keeps it from being guessed, or from colliding with another installation's. */
 export function idempotencyKeyOf({ trace }: { trace: { spanId: string } }, toolCallId: string): string {
   return digest([trace.spanId, toolCallId]);
@@ -80,6 +84,11 @@ export function messageId(taskId: string, seq: number): string {
 export function childId(toolCallId: string, head: string): string {
   const own = BigInt(`0x${digest([toolCallId, head]).slice(0, 16)}`) % 36n ** 10n;
   return `${withPrefix("task", toolCallId).slice(0, 15)}${own.toString(36).padStart(10, "0")}`;
+}
+
+/** The id is derived, so callbacks that race make one task, and a resolution can find it. */
+export function adopterId(effect: string): string {
+  return childId(effect, "adopter");
 }
 
 export function noteId(toolCallId: string): string {

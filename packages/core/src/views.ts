@@ -67,6 +67,7 @@ export function taskView(state: TaskState, input: Json, now: number): TaskView {
     ...surroundingsOf(state),
     ...(!state.undoes?.byHand && undoRequestOf(state)),
     ...taskUndoingOf(state),
+    ...(state.adopts && { lateCallbackOf: state.adopts.effectId }),
     ...(state.undoTaskId && { undoTaskId: state.undoTaskId }),
     plan: state.plan,
     output: answer ? answer.output : null,

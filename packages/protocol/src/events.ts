@@ -97,6 +97,8 @@ export interface TaskSpec {
   guarded?: true;
   undoes?: Undoing;
   undoesTask?: TaskUndoing;
+  /** The effect of a deleted task whose conflict it holds, with what that effect's record says of its own task. */
+  adopts?: { effectId: string; taskId: string; owner: string; agent: string | null; stem?: Stem };
   onFailedEffect?: "undo";
   /** Its agent trusts its input and messages. A sub-agent's input and a webhook's event are never trusted as such. */
   trustInput?: true;

@@ -39,14 +39,16 @@ type Teller<Type extends EventType> = (data: EventData[Type], call: CallContext)
 
 /** `null` marks the journal's bookkeeping, which says nothing. A new event does not compile until it has its row. */
 const WORDS: { [Type in EventType]: Teller<Type> | null } = {
-  "task.created": ({ owner, steeredBy, undoes, undoesTask }) =>
-    undoesTask
-      ? say(
-          "start",
-          `Asked for by ${owner}, to take back ${counted(undoesTask.effects.length, "effect")} of ${undoesTask.taskId}`,
-          undoesTask.note,
-        )
-      : say("start", `Submitted by ${owner}${steeredBy && !undoes ? `, run by hand by ${steeredBy.join(", ")}` : ""}`),
+  "task.created": ({ owner, steeredBy, undoes, undoesTask, adopts }) => {
+    if (adopts) return say("start", `Made to record a late callback of ${adopts.effectId}`);
+    if (!undoesTask)
+      return say(
+        "start",
+        `Submitted by ${owner}${steeredBy && !undoes ? `, run by hand by ${steeredBy.join(", ")}` : ""}`,
+      );
+    const effects = counted(undoesTask.effects.length, "effect");
+    return say("start", `Asked for by ${owner}, to take back ${effects} of ${undoesTask.taskId}`, undoesTask.note);
+  },
   "task.dequeued": null,
   "task.queued": ({ quota }) => say("aside", `Asked for a place in the quota ${quota}`),
   "task.admitted": null,

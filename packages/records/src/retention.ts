@@ -1,4 +1,4 @@
-import { type EffectRecord, fateEntries, subjectOf } from "@rienda/core";
+import { adopterId, type EffectRecord, fateEntries, isUnsettled, subjectOf } from "@rienda/core";
 import { currentEffects } from "@rienda/engine/store/format";
 import { cursorOf } from "@rienda/engine/store/listing";
 import type { Store } from "@rienda/engine/store/store";
@@ -89,7 +89,7 @@ async function leavesRecordsBelow(store: Store, { rootId, stored, goneIds }: Tre
   return goneIds.some((id) => id !== rootId);
 }
 
-/** Erases effects from before a time, oldest first. One whose task is still stored is a part of that task, and stays. */
+/** Erases effects from before a time, oldest first. One stays while its task is stored, or while another task holds its conflict. */
 function ledgerTrimmer(store: Store): (until: number) => Promise<void> {
   const { adapter, clock } = store;
   const { records } = adapter;
@@ -97,10 +97,13 @@ function ledgerTrimmer(store: Store): (until: number) => Promise<void> {
   let pass: { after?: string; passedOver: number; startedAt: number } = { passedOver: 0, startedAt: clock.elapsed() };
 
   async function orphansAmong(effects: EffectRecord[]): Promise<EffectRecord[]> {
-    const orphans = [...Map.groupBy(effects, ({ taskId }) => taskId)].map(async ([taskId, ofTask]) =>
-      (await records.get("tasks", taskId)) ? [] : ofTask,
-    );
-    return (await Promise.all(orphans)).flat();
+    const holdersOf = (effect: EffectRecord): string[] => [
+      effect.taskId,
+      ...(isUnsettled(effect) ? [adopterId(effect.id)] : []),
+    ];
+    const ids = [...new Set(effects.flatMap(holdersOf))];
+    const stored = new Set((await Promise.all(ids.map((id) => records.get("tasks", id)))).map((task) => task?.id));
+    return effects.filter((effect) => !holdersOf(effect).some((id) => stored.has(id)));
   }
 
   return async (until) => {

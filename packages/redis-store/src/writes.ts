@@ -1,4 +1,4 @@
-import type { Share } from "@rienda/core";
+import { type Share, taskIdOf } from "@rienda/core";
 import { type Commit, DAYS_KEPT, type Deletion, OF_TASK, type RecordChange } from "@rienda/engine/ports";
 import { flatMapped } from "@rienda/protocol";
 import { reindex } from "./indexes.ts";
@@ -16,7 +16,7 @@ export function writesOf(commit: Commit): Write[] {
   const { taskId, totals, finishedAt } = commit;
   return [
     ...journalWrites(commit),
-    ...flatMapped(commit.records, (change) => recordWrites(taskId, change, commit.state.isOutline)),
+    ...flatMapped(commit.records, (change) => recordWrites(change, commit.state.isOutline)),
     ...commit.shares.map(shareWrite),
     ...flatMapped(commit.notifications, notificationWrites),
     ...logEntryWrites(commit.logEntries),
@@ -49,7 +49,7 @@ function journalWrites({ id, taskId, events, rewritten = [], state }: Commit): W
   return [...writes, ["HSET", keys.task(taskId), ...fields]];
 }
 
-function recordWrites(taskId: string, { collection, before, after, text }: RecordChange, isOutline = false): Write[] {
+function recordWrites({ collection, before, after, text }: RecordChange, isOutline = false): Write[] {
   const moves = reindex(collection, before, after);
   if (collection === "tasks") return moves;
   if (collection === "notes") {
@@ -58,7 +58,7 @@ function recordWrites(taskId: string, { collection, before, after, text }: Recor
   }
   // A whole state holds all of a pending approval, and memory is too dear to keep it twice.
   if (!after || (collection === "approvals" && after.status === "pending" && !isOutline)) return moves;
-  return [["HSET", keys.task(taskId), after.id, text ?? JSON.stringify(after)], ...moves];
+  return [["HSET", keys.task(taskIdOf(after.id) ?? ""), after.id, text ?? JSON.stringify(after)], ...moves];
 }
 
 function shareWrite({ move, bucket, toolCallId, units, at, windowMs, keepMs = windowMs }: Share): Write {
@@ -107,7 +107,7 @@ export function deletionWrites({ taskId, state, records, keep, holders, logEntri
     scheduled(keys.due, taskId, null),
     ...reindex("tasks", state, undefined),
     ...OF_TASK.flatMap((collection) => records[collection].flatMap((record) => reindex(collection, record, undefined))),
-    ...keep.flatMap((after) => recordWrites(taskId, { collection: "effects", before: undefined, after })),
+    ...keep.flatMap((after) => recordWrites({ collection: "effects", before: undefined, after })),
     ...logEntryWrites(logEntries),
     ...holders.map(({ key, was, now }) => ["SET_IF", keys.shared(key), JSON.stringify(was), JSON.stringify(now)]),
   ];

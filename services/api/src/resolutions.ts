@@ -1,4 +1,4 @@
-import { conflictOf, type EffectRecord } from "@rienda/core";
+import { adopterId, conflictOf, type EffectRecord } from "@rienda/core";
 import { messageOf, RiendaError } from "@rienda/protocol";
 import type { ResolutionRequest, ResolutionResult, ResolutionsRequest } from "@rienda/protocol/api";
 import { findEffect, type NamedEffect } from "./effect-views.ts";
@@ -14,7 +14,9 @@ export async function resolveEffect(named: NamedEffect, request: ResolutionReque
   // A service that reports a refusal would only refuse again.
   const { outcome, result = null, note, doubtId = null, retry = effect.status !== "running" } = request;
   const finding = { outcome, result, retry, by: caller.name, note: note || null };
-  const executed = await api.store.tasks.execute(effect.taskId, { type: "resolve", effectId: id, doubtId, ...finding });
+  const command = { type: "resolve" as const, effectId: id, doubtId, ...finding };
+  const { tasks } = api.store;
+  const executed = (await tasks.execute(effect.taskId, command)) ?? (await tasks.execute(adopterId(id), command));
   if (executed?.refusal?.code === "invalid_request") throw refused(executed.refusal);
 
   const current = await findEffect(named);

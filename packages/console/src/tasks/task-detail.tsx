@@ -63,6 +63,7 @@ function Particulars({ task, hasChildren }: { task: TaskView; hasChildren: boole
             ["Steered by", task.steeredBy.join(", ") || null],
             ["Started by", task.parentId && <TaskLink key="parent" id={task.parentId} />],
             ["Takes back", task.undoes && <EffectLink key="undoes" id={task.undoes.effectId} />],
+            ["Contradicts", task.lateCallbackOf && <EffectLink key="late" id={task.lateCallbackOf} />],
             ["Created", <Time key="created" at={createdAt} />],
             ["Finished", finishedAt && <Time key="finished" at={finishedAt} />],
             ["Thread", threadId && <Foreign key="thread">{threadId}</Foreign>],

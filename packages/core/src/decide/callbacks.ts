@@ -36,24 +36,31 @@ function assumedOf(effect: Effect, callbackId: string): Outcome | undefined {
   return isOpen(effect) ? undefined : effect.status === "done" ? "happened" : "did_not_happen";
 }
 
-/** Returns the effect if a second use of its callback contradicts the ledger, as when a bank returns a payment. */
-function contradicted(
-  { state }: Decider,
-  { callbackId, settled }: CommandOf<"callBack">,
-  proof: Outcome,
-): Effect | undefined {
+function proofIn({ outcome }: CommandOf<"callBack">): Outcome {
+  return outcome.kind === "refused" ? "did_not_happen" : "happened";
+}
+
+/** Whether the callback opens a new conflict, as when a bank returns a payment. */
+export function contradictsLedger(effect: Effect, command: CommandOf<"callBack">): boolean {
+  const proof = proofIn(command);
+  if (unsettledConflicts(effect).some(({ outcome }) => outcome === proof)) return false;
+  return (assumedOf(effect, command.callbackId) ?? proof) !== proof;
+}
+
+/** The effect, if this is a second use of its callback and contradicts the ledger. */
+function contradicted({ state }: Decider, command: CommandOf<"callBack">): Effect | undefined {
+  const { settled } = command;
   if (!settled) return undefined;
   const effect = findEffect(state, settled.effect.id) ?? (state.seq === settled.readAt ? settled.effect : undefined);
-  if (!effect || unsettledConflicts(effect).some(({ outcome }) => outcome === proof)) return undefined;
-  return (assumedOf(effect, callbackId) ?? proof) === proof ? undefined : effect;
+  return effect && contradictsLedger(effect, command) ? effect : undefined;
 }
 
 /** Trusts whoever has the callback's URL. The first use ends the call; a later one can only open a conflict. */
 export function callBack(decider: Decider, command: CommandOf<"callBack">): Refusal | undefined {
   const { callbackId, body, outcome } = command;
-  const proof = outcome.kind === "refused" ? "did_not_happen" : "happened";
+  const proof = proofIn(command);
   const effect =
-    decider.state.effects.find(({ unheard }) => unheard?.includes(callbackId)) ?? contradicted(decider, command, proof);
+    decider.state.effects.find(({ unheard }) => unheard?.includes(callbackId)) ?? contradicted(decider, command);
   const read = decider.state.calls.find(
     (call) => call.callback?.id === callbackId && call.judgement?.effect === "read",
   );

@@ -36,6 +36,9 @@ export function create(decider: Decider, { spec, intent }: CommandOf<"create">):
   if (decider.exists) return;
   decider.emit("task.created", { format: FORMAT, ...spec });
   if (intent) request(decider, intent);
+  if (!spec.adopts) return;
+  const output = `A callback contradicted effect ${spec.adopts.effectId}, whose own task has been deleted.`;
+  decider.emit("task.succeeded", { output, evidence: [], limitations: [] });
 }
 
 /**

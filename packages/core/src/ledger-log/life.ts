@@ -33,7 +33,10 @@ export function stepOf(before: Life | undefined, leaf: Leaf): Step {
   if ((leaf.sha256 === undefined) !== (removal === "expired")) return { life, problem: "rewritten" };
   if (!before) return { life };
 
-  const isLiveChange = !before.isTaskGone && EFFECT_STATUSES.some((status) => status === leaf.change);
+  // Once its task is gone, an effect changes only through the conflict that a late callback opens.
+  const isDisputed =
+    !before.isErased && before.sha256 !== undefined && (life.disputes ?? 0) > 0 && life.claim === before.claim;
+  const isLiveChange = (!before.isTaskGone || isDisputed) && EFFECT_STATUSES.some((status) => status === leaf.change);
   if (leaf.id.startsWith("act_") || !(removal || isLiveChange)) return { life, problem: "rewritten" };
   const revision = removal ?? revisionOf(before, life);
   return isAllowed(before, life, revision) ? { life, revision } : { life, problem: "rewritten" };
@@ -45,7 +48,7 @@ function lifeAfter(before: Life, leaf: Leaf, isRemoval: boolean): Life {
   const status = EFFECT_STATUSES.find((one) => one === change) ?? leaf.status;
   const standing = { status, tries, claim, outcome: leaf.outcome, disputes: leaf.disputes };
   const wasDone = before.wasDone || status === "done";
-  return { ...standing, sha256, wasDone, isErased: isRemoval, isTaskGone: isRemoval };
+  return { ...standing, sha256, wasDone, isErased: isRemoval, isTaskGone: isRemoval || before.isTaskGone === true };
 }
 
 function revisionOf(before: Life, life: Life): Revision | undefined {

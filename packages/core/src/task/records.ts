@@ -39,6 +39,10 @@ export interface Transition {
 }
 
 function storedWith(state: TaskState, { toolCallId }: { toolCallId: string }): Stored {
+  if (state.adopts) {
+    const { effectId: _adopted, ...ofItsTask } = state.adopts;
+    return { format: state.format, ...ofItsTask, metadata: state.metadata };
+  }
   return { format: state.format, ...partOfTask(asSeenFor(state, toolCallId)), ...(state.guarded && { guarded: true }) };
 }
 

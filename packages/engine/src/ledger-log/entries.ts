@@ -27,7 +27,7 @@ export function logEntriesOf({ after: task, transitions }: Plan, records: Record
   const at = transitions.at(-1)?.event.at ?? "";
   for (const change of records)
     if (change.collection === "effects" && change.after)
-      entries.push(effectEntry(change.after, change.after.status, at, task, change));
+      entries.push(effectEntry(change.after, change.after.status, at, task.adopts ? undefined : task, change));
   return entries;
 }
 

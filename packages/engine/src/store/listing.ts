@@ -1,4 +1,4 @@
-import { conflictOf, isFinal, memorySpace, threadOf } from "@rienda/core";
+import { conflictOf, FORMAT, isFinal, memorySpace, threadOf } from "@rienda/core";
 import { type Collection, ID_PREFIX, type Listed, type Scan } from "../ports/records.ts";
 import { periodsOf } from "./decided.ts";
 
@@ -53,7 +53,7 @@ export function indexedEffect(id: string, text: string): Listed["effects"] {
   const effect = JSON.parse(text) as Listed["effects"];
   if (effect.id !== id) throw new Error(`The record of ${id} has another id.`);
   // Formats 1 and 2 did not index conflicts, and the upgrade leaves an effect alone if its task is gone.
-  return effect.votes === undefined ? { ...effect, conflicts: [] } : effect;
+  return effect.format < FORMAT && effect.votes === undefined ? { ...effect, conflicts: [] } : effect;
 }
 
 /** The cursors between which a scan's records lie, neither one included. */

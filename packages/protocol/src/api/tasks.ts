@@ -50,6 +50,12 @@ export const taskSchema = z
         "The task that it takes back: its `effects` in the order of their undos, and the ids of those `undone`.",
       ),
     notUndoable: namedEffects.optional().describe("With `undoesTask`: the done effects whose tool has no undo."),
+    lateCallbackOf: z
+      .string()
+      .optional()
+      .describe(
+        "An effect whose own task was deleted. Rienda made this task to record a callback that contradicts it.",
+      ),
     undoTaskId: z.string().optional().describe("The task that its agent's `onFailedEffect` started."),
     plan: z.array(z.object({ title: z.string(), status: z.enum(["pending", "in_progress", "done"]) })).nullable(),
     output: json,

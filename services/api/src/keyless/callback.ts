@@ -1,14 +1,26 @@
 import type { CallbackOutcome, CommandOf, TaskState } from "@rienda/core";
-import { effectId, effectOfRecord, isCallbackEvent, subjectOfToken, taskIdOf } from "@rienda/core";
+import {
+  adopterOf,
+  contradictsLedger,
+  effectIdOfCallback,
+  effectOfRecord,
+  isCallbackEvent,
+  subjectOfToken,
+  taskIdOf,
+} from "@rienda/core";
 import { compileSchema } from "@rienda/core/json-schema";
+import type { Snapshot } from "@rienda/engine";
 import type { Json } from "@rienda/protocol";
 import { digest, storable } from "@rienda/protocol";
 import { callbackSchema } from "@rienda/protocol/api";
+import { newTrace } from "@rienda/telemetry";
 import type { Api } from "../context.ts";
 import { readJsonBody, validated } from "../http/body.ts";
 import { notFound, problem, refused, storeUnavailable } from "../http/problems.ts";
 import type { HttpContext } from "../http/route.ts";
 import { jsonResponse } from "../http/route.ts";
+
+type CallBack = CommandOf<"callBack">;
 
 /** Takes the result of a call from whoever has its `callbackUrl`. The answer tells them nothing of the task. */
 export async function handleCallback(api: Api, http: HttpContext): Promise<Response> {
@@ -23,22 +35,53 @@ export async function handleCallback(api: Api, http: HttpContext): Promise<Respo
     "body",
   );
 
-  const snapshot = await store.tasks.read(taskId);
-  if (!snapshot) throw notFound("callback", callbackId);
-  const outcome: CallbackOutcome =
-    error === null
-      ? await returned(api, snapshot.state, callbackId, result)
-      : { kind: "refused", message: error.toWellFormed() };
   const body = digest(error === null ? { result } : { error });
-  const command = { type: "callBack" as const, callbackId, body, outcome };
-  const { refusal } = (await store.tasks.execute(taskId, command, snapshot)) ?? {};
-  if (refusal && !(await hearAgain(api, taskId, command))) throw refused(refusal);
+  // Retention can delete the task at any point of this, and the callback then starts again without it.
+  for (let isTaken = false; !isTaken; ) {
+    const own = await store.tasks.read(taskId);
+    const outcome: CallbackOutcome =
+      error === null
+        ? await returned(api, own?.state, callbackId, result)
+        : { kind: "refused", message: error.toWellFormed() };
+    const command = { type: "callBack" as const, callbackId, body, outcome };
+    const snapshot = own ?? (await adopterFor(api, command, http.req.header("traceparent")));
+    isTaken = !snapshot || (await hear(api, snapshot, command));
+  }
   return jsonResponse({ id: callbackId });
 }
 
+/** The task that stands in for a deleted one. Gives `undefined` if the callback agrees with the ledger, and needs none. */
+async function adopterFor({ store, log }: Api, command: CallBack, traceparent?: string): Promise<Snapshot | undefined> {
+  const effectId = effectIdOfCallback(command.callbackId);
+  const effect = await store.records.get("effects", effectId);
+  if (!effect || effect.erased) {
+    log.warn(
+      { effectId, outcome: command.outcome.kind },
+      "A callback came for a call that is no longer in the ledger.",
+    );
+    throw notFound("callback", command.callbackId);
+  }
+  return contradictsLedger(effect, command) ? store.tasks.create(adopterOf(effect, newTrace(traceparent))) : undefined;
+}
+
+/** Gives `false` if the task has been deleted meanwhile. Throws if the callback is refused. */
+async function hear(api: Api, snapshot: Snapshot, command: CallBack): Promise<boolean> {
+  const { tasks } = api.store;
+  const executed = await tasks.execute(snapshot.state.id, command, snapshot);
+  if (!executed?.refusal) return executed !== undefined;
+  if (await hearAgain(api, snapshot.state, command)) return true;
+  if (await tasks.read(snapshot.state.id)) throw refused(executed.refusal);
+  return false;
+}
+
 /** The tool's outputSchema is about this value, since all that its `execute` returns is progress. */
-async function returned({ store }: Api, state: TaskState, callbackId: string, result: Json): Promise<CallbackOutcome> {
-  const contract = state.calls.find(({ callback }) => callback?.id === callbackId)?.judgement?.contract;
+async function returned(
+  { store }: Api,
+  state: TaskState | undefined,
+  callbackId: string,
+  result: Json,
+): Promise<CallbackOutcome> {
+  const contract = state?.calls.find(({ callback }) => callback?.id === callbackId)?.judgement?.contract;
   const schema = contract && (await store.catalog.contract(contract))?.outputSchema;
   return { kind: "returned", value: storable(result), flaw: schema ? compileSchema(schema)(result) : undefined };
 }
@@ -47,14 +90,14 @@ async function returned({ store }: Api, state: TaskState, callbackId: string, re
  * Takes a callback whose call has ended, and says whether it was welcome. It is if it repeats an earlier one, if it is the
  * first and confirms what `reconcile` or an operator has said, or if it contradicts the ledger and so opens a conflict.
  */
-async function hearAgain({ store }: Api, taskId: string, command: CommandOf<"callBack">): Promise<boolean> {
+async function hearAgain({ store }: Api, { id: taskId, adopts }: TaskState, command: CallBack): Promise<boolean> {
   for (;;) {
     const { events } = await store.tasks.journal(taskId);
     const own = events.filter(isCallbackEvent).filter(({ data }) => data.callbackId === command.callbackId);
     const bodies = own.flatMap((event) => (event.type === "callback.received" ? event.data.body : []));
     if (bodies.includes(command.body)) return true;
-    const record = own[0] && (await store.records.get("effects", effectId(own[0].data.toolCallId)));
-    if (!record) return false;
+    const record = (own[0] || adopts) && (await store.records.get("effects", effectIdOfCallback(command.callbackId)));
+    if (!record || record.erased) return false;
     const settled = { effect: effectOfRecord(record), readAt: events.at(-1)?.seq ?? 0 };
     const executed = await store.tasks.execute(taskId, { ...command, settled });
     if (!executed?.refusal) return executed !== undefined;
