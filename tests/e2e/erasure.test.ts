@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from "node:util";
+import { chainHash, type EventView } from "@rienda/protocol";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { call, calls, type Rig, serve, until } from "@rienda/testing";
 import { afterAll, expect, test } from "vitest";
@@ -116,6 +118,19 @@ const remember = (text: string) => rig.model.script(calls(call("rienda_remember"
 const recall = calls(call("rienda_recall", {}));
 const receiptOf = (id: string) => rig.api.get(`/v1/tasks/${id}/audit`);
 
+/** The erased events whose hash, in the journal or in the log, would confirm a right guess of what they said. */
+async function guessable({ events: before, chain }: { events: EventView[]; chain: string[] }, taskId: string) {
+  const { events: after } = await receiptOf(taskId);
+  const stored = await everythingStored();
+  const erased = before.filter((event, at) => !isDeepStrictEqual(event, after[at]));
+  expect(erased).not.toEqual([]);
+  return erased.filter(({ seq, type, at, data: { salt, ...guess } }) => {
+    const salts = [undefined, after[seq - 1].data.salt];
+    const hashes = salts.map((known) => chainHash(chain[seq - 2], { seq, type, at, data: { ...guess, salt: known } }));
+    return [salt, ...hashes].some((text) => text && stored.toLowerCase().includes(text.toLowerCase()));
+  });
+}
+
 test("a recalled note goes from the other task's journal, even if it was forgotten, and the proofs hold", async () => {
   const first = await help(remember("Eva-Soria is moving"), "desk");
   const second = await help(remember("Leo-Prat is staying"), "desk");
@@ -127,7 +142,11 @@ test("a recalled note goes from the other task's journal, even if it was forgott
 
   expect(await erase({ taskId: first.id, dryRun: true })).toEqual({ erased: [first.id], open: [] });
   expect(await receiptOf(reader.id)).toEqual(before);
-  for (const { id } of [first, second]) expect(await erase({ taskId: id })).toEqual({ erased: [id], open: [] });
+  for (const { id } of [first, second]) {
+    const held = await receiptOf(reader.id);
+    expect(await erase({ taskId: id })).toEqual({ erased: [id], open: [] });
+    expect(await guessable(held, reader.id)).toEqual([]);
+  }
   expect(await everythingStored()).not.toMatch(/eva-soria|leo-prat/i);
 
   const after = await receiptOf(reader.id);
@@ -165,8 +184,11 @@ test("a duplicate's result goes from its task, its parent and their deliveries",
   await until("the deliveries", async () => (await delivered(direct.id)) && delivered(boss.id));
   expect(JSON.stringify([direct.output, boss.evidence])).toMatch(/Iris-Bru.*Iris-Bru/);
 
+  const holders = [direct.id, boss.id, (await rig.api.list(`/v1/tasks?parentId=${boss.id}`))[0].id];
+  const receipts = await Promise.all(holders.map(receiptOf));
   expect(await erase({ taskId: first.id })).toEqual({ erased: [first.id], open: [] });
   expect(await everythingStored()).not.toMatch(/iris-bru/i);
+  for (const [at, id] of holders.entries()) expect(await guessable(receipts[at], id)).toEqual([]);
   expect((await rig.api.get(`/v1/tasks/${direct.id}`)).output).toEqual({ duplicate: true, result: null });
   expect([await delivered(direct.id), verifyReceipt(await receiptOf(boss.id)).valid]).toEqual([true, true]);
 });

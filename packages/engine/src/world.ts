@@ -2,6 +2,7 @@ import {
   type Allowance,
   claimants,
   decide,
+  mintToken,
   type Order,
   type SharedValue,
   subjectOf,
@@ -40,7 +41,7 @@ export async function decideOn(sources: Sources, basis: Basis, orders: Order[]):
   const [keys, used] = [new Map(basis.keys), new Map<string, number>()];
   for (;;) {
     const now = timeOf(basis);
-    const plan = decide(state, orders, { now, keys, used, controls, ...news });
+    const plan = decide(state, orders, { now, randomness: mintToken(), keys, used, controls, ...news });
     if (!plan.unread) return { ...plan, allowances: controls.allowances, configVersion, now };
     const limits = plan.unread.spans.map(({ bucket, windowMs }) => ({ bucket, since: now - windowMs }));
     const found = await sources.tasks.look<SharedValue>({ keys: plan.unread.keys, limits });

@@ -130,6 +130,8 @@ export type RetryCause = "loss" | "error" | "resolution";
 
 export type QuotaLine = { quota: string; line: string };
 
+/** An event that may hold a copy of another task's text has a random salt, which an erasure of that copy replaces. */
+type Salted = { salt?: string };
 type OfCall = { toolCallId: string };
 type OfApproval = OfCall & { approvalId: string };
 type OfCallback = OfCall & { callbackId: string };
@@ -147,7 +149,7 @@ export interface EventData {
   "task.waited": { ms: number };
   "task.started": Record<string, never>;
   "task.warning": Notice;
-  "task.succeeded": Answer;
+  "task.succeeded": Answer & Salted;
   "task.failed": { error: Notice };
   "task.cancelled": { by: string };
   /** Its running effects are told to stop. */
@@ -169,7 +171,7 @@ export interface EventData {
     /** The ids of the files that the next try goes without, since the provider refused the request. */
     leaveOut?: string[];
   };
-  "context.compacted": ModelCall & { throughStep: number; summary: string };
+  "context.compacted": ModelCall & Salted & { throughStep: number; summary: string };
   /** A model call whose task was cancelled or failed under it. Only its cost is kept. */
   "model.interrupted": ModelCall;
   "budget.warning": { dimension: Dimension; used: number; limit: number };
@@ -244,7 +246,7 @@ export interface EventData {
   /** With no `cause`, as in format 1, it counts as a loss. */
   "call.retried": OfCall & { reason: string; delayMs: number; cause?: RetryCause };
   "call.deferred": OfCall;
-  "call.observed": OfCall & Observed & { tool: string; durationMs?: number };
+  "call.observed": OfCall & Observed & Salted & { tool: string; durationMs?: number };
 
   "approval.requested": OfApproval & Gate & Changes & { tool: string; reason: string; needs: Need[] };
   "approval.edited": OfApproval & { by: string; via: string; note: string | null; args: JsonObject };

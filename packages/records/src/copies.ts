@@ -1,5 +1,6 @@
 import {
   ANY_SOURCE,
+  answerIn,
   type EffectRecord,
   ledgerKey,
   mintTaskId,
@@ -105,7 +106,8 @@ export class Copies {
       if (!snapshot) continue;
       const { events: was } = await tasks.journal(id, 0, snapshot.state.seq);
       const now = withoutCopies(was, originals);
-      const answer = now.find((event) => event.type === "task.succeeded")?.data ?? null;
+      const ending = now.find((event) => event.type === "task.succeeded");
+      const answer = ending ? answerIn(ending) : null;
       if (answer) outputs.set(id, answer.output);
       rewrites.unshift({ snapshot, was, now, answer });
     }

@@ -37,7 +37,7 @@ export const HOUR_MS = 3_600_000;
 export const ROUNDS = 20;
 
 function commitFor(before: TaskState | undefined, command: Command, now: number): Commit {
-  const plan = decide(before, [{ command }], { now, keys: new Map() });
+  const plan = decide(before, [{ command }], { now, randomness: "", keys: new Map() });
   // These commits are built without reading the store, so a test adds the conditions and the wake-ups that it is about.
   const {
     conditions,

@@ -1,6 +1,7 @@
 import type { RunOutcome } from "@rienda/protocol";
 import {
   chainHash,
+  digest,
   type EventData,
   type EventType,
   iso,
@@ -10,6 +11,7 @@ import {
 } from "@rienda/protocol";
 import { type Controls, NO_CONTROLS } from "../controls.ts";
 import type { CallIn, CallPhase } from "../task/call.ts";
+import { mayHoldCopy } from "../task/copies.ts";
 import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
 import { ledgerKey, scopeOf, updateDispute, updateHolder } from "../task/ledger.ts";
@@ -23,6 +25,8 @@ import { unlistSuspects } from "../task/suspects.ts";
 /** Everything outside a task that a decision may rely on. */
 export interface World extends Known {
   now: number;
+  /** A random text, from which the salts of events are made. It is never stored. */
+  randomness: string;
   /** The ended tasks of the thread. Given only once this task is first in the thread's line. */
   earlier?: string[] | undefined;
   /** Whoever steered those tasks. */
@@ -46,6 +50,7 @@ export class Decider {
   readonly admittedTo: string | undefined;
   /** Whether the task's time budget was stopped before this command, or at any point during it. */
   wasIdle: boolean;
+  readonly #randomness: string;
   #state: TaskState | undefined;
   /** Queue time that is not journalled yet. It is not worth a commit alone, so it goes with the first event. */
   #waitedMs: number;
@@ -57,6 +62,7 @@ export class Decider {
     this.admittedTo = world.admittedTo;
     this.wasIdle = !state || state.activeSince === null;
     this.#waitedMs = waitedMs;
+    this.#randomness = world.randomness;
     this.#state = state;
     this.now = now;
     this.shared = shared;
@@ -82,6 +88,8 @@ export class Decider {
     if (ms > 0) this.emit("task.waited", { ms });
     const at = this.events[0]?.at ?? iso(this.now);
     const event = { seq: (this.#state?.seq ?? 0) + 1, type, at, data, hash: "" } as TaskEvent;
+    if (this.#state && mayHoldCopy(this.#state, event))
+      Object.assign(event, { data: { ...data, salt: digest([this.#randomness, event.seq]) } });
     event.hash = chainHash(this.#state?.head ?? "", event);
     const before = this.#state;
     this.#state = evolve(before, event);

@@ -1,4 +1,13 @@
-import { asText, clip, digest, type EventOf, isDuplicate, type Json, type TaskEvent } from "@rienda/protocol";
+import {
+  type Answer,
+  asText,
+  clip,
+  digest,
+  type EventOf,
+  isDuplicate,
+  type Json,
+  type TaskEvent,
+} from "@rienda/protocol";
 import { ledgerKey } from "./ledger.ts";
 import { findCall, type TaskState } from "./state.ts";
 
@@ -28,6 +37,20 @@ export function copiedFromAfter(state: TaskState, observed: Observing): Pick<Tas
   if (!source && notes.length === 0) return undefined;
   const sources = source ? [source] : notes.map(({ taskId }) => taskId);
   return { copiedFrom: [...new Set([...(state.copiedFrom ?? []), ...sources])] };
+}
+
+/**
+ * Whether an erasure may rewrite this event. Its hash must then stay, so only a salt keeps that hash from confirming a
+ * guess of the erased text.
+ */
+export function mayHoldCopy(state: TaskState, { type, data }: TaskEvent): boolean {
+  if (type === "call.observed") return data.tool === "rienda_run_agent" || copiedFromAfter(state, data) !== undefined;
+  return (type === "context.compacted" || type === "task.succeeded") && Boolean(state.copiedFrom ?? state.usedBelow);
+}
+
+/** The answer as a state keeps it. A salt must be stored nowhere but in its event. */
+export function answerIn({ data: { salt: _salt, ...answer } }: EventOf<"task.succeeded">): Answer {
+  return answer;
 }
 
 /** What is being erased. A key may have had several effects, so a duplicate's result must match too. */
@@ -78,6 +101,11 @@ export function withoutCopies(journal: readonly TaskEvent[], originals: Original
 
   return journal.map((event) => {
     const data = dataOf(event);
-    return data === event.data || digest(data) === digest(event.data) ? event : ({ ...event, data } as TaskEvent);
+    if (data === event.data || digest(data) === digest(event.data)) return event;
+    // The old salt cannot be found from the new one, which guards what a later erasure takes out of the same event.
+    return {
+      ...event,
+      data: { ...data, ...("salt" in data && { salt: digest(["salt", data.salt ?? ""]) }) },
+    } as TaskEvent;
   });
 }

@@ -86,7 +86,7 @@ export function applyToCall(state: TaskState, event: CallEvent): TaskState {
     case "call.deferred":
       return enter(state, event.data.toolCallId, { phase: "deferred" });
     case "call.observed": {
-      const { toolCallId, tool: _tool, durationMs: _duration, ...observed } = event.data;
+      const { toolCallId, tool: _tool, durationMs: _duration, salt: _salt, ...observed } = event.data;
       const call = state.agent && findCall(state, toolCallId);
       const next = {
         ...state,

@@ -3,6 +3,7 @@ import { roundMoney } from "../budget.ts";
 import { withSteerers } from "../call/subject.ts";
 import { inPhase } from "./call.ts";
 import { evolveChildren } from "./children.ts";
+import { answerIn } from "./copies.ts";
 import { derive } from "./derive.ts";
 import { applyToCall, ready } from "./evolve-call.ts";
 import { activeMs, FORMAT, type TaskState } from "./state.ts";
@@ -123,7 +124,7 @@ function apply(state: TaskState, event: Exclude<TaskEvent, { type: "task.created
     case "task.warning":
       return { ...state, warnings: [...state.warnings, event.data] };
     case "task.succeeded":
-      return { ...state, status: "succeeded", finishedAt: at, answer: event.data, directResult: null };
+      return { ...state, status: "succeeded", finishedAt: at, answer: answerIn(event), directResult: null };
     case "task.failed":
       return { ...state, ...interrupted(state), status: "failed", finishedAt: at, error: event.data.error };
     case "task.cancelled":
