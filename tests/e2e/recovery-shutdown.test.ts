@@ -11,7 +11,7 @@ import {
   submit,
   untilToolEnded,
 } from "./recovery-bench.ts";
-import { runsOf, tool, useRig } from "./workbench.ts";
+import { callTool, runsOf, tool, useRig } from "./workbench.ts";
 
 let rig: Rig;
 useRig(
@@ -20,6 +20,8 @@ useRig(
     env: { RIENDA_LEASE_MS: NEVER_MS, RIENDA_SHUTDOWN_MS: NEVER_MS },
     files: {
       ...RECOVERY_PROJECT,
+      "tools/loud.js": tool(`effect: "read", inputSchema: z.object({}), execute: () =>
+        new Promise((resolve) => process.stdout.write(("x".repeat(999) + "\\n").repeat(1000), resolve))`),
       "tools/slow.js": tool(`effect: "irreversible", approval: false, inputSchema: z.object({}),
         execute: (args, ctx) => (record("slow", args, ctx), new Promise((resolve) => setTimeout(resolve, 300, "sent")))`),
     },
@@ -107,6 +109,21 @@ test.each([
     expect(await rig.api.effects(taskId)).toMatchObject([{ status: "running", tries: 1 }]);
   },
 );
+
+test.each(["stops reading", "goes away"])("a worker whose log's reader %s goes on working, and exits", async (fate) => {
+  await rig.service("tool-worker").kill();
+  const worker = await rig.add("tool-worker", { env: { RIENDA_SHUTDOWN_MS: "2000" } });
+  const { process: child } = worker.child;
+  child.stdout?.pause();
+  await callTool(rig, "loud");
+  if (fate === "goes away") child.stdout?.destroy();
+  expect((await callTool(rig, "slow")).output).toBe("sent");
+
+  worker.child.signal("SIGTERM");
+  await expect.poll(() => child.exitCode).toBe(0);
+  child.stdout?.destroy();
+  await rig.remove(worker);
+});
 
 test("a rolling restart under load puts nothing in doubt, and repeats no model call", async () => {
   let isRolling = true;

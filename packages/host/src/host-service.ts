@@ -62,8 +62,8 @@ export interface Host {
   project: string;
   /** They win over the project's `.env`. Its `OTEL_` variables are added here, where OpenTelemetry looks for them. */
   variables: NodeJS.ProcessEnv;
-  /** By default, standard output. */
-  logTo?: LogDestination;
+  /** `drained` resolves once all that was written has been read, or never will be. */
+  logTo: LogDestination & { drained?(): Promise<unknown> };
   /** In place of the store that the settings name. */
   adapter?: Adapter | undefined;
 }
@@ -172,7 +172,7 @@ export async function hostService(definition: ServiceDefinition, host: Host): Pr
     const deadline = delay(deadlineMs);
     const hasDrained = await Promise.race([resources.disposeAsync().then(() => true), delay(drainMs, false)]);
     if (!hasDrained) log.warn("The shutdown deadline passed. Stored state carries the unfinished work on.");
-    await Promise.race([telemetry[Symbol.asyncDispose](), deadline]);
+    await Promise.race([Promise.all([telemetry[Symbol.asyncDispose](), host.logTo.drained?.()]), deadline]);
   }
 
   return { settings, store, isReady, start, requestReload, refusal: refused.promise, stop };

@@ -4,12 +4,8 @@ export type { LogDestination, Logger };
 
 export const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "silent"] as const;
 
-/** JSON lines, by default on stdout. Callers log fields that they chose, never a raw error: a provider's holds the whole prompt. */
-export function createLogger(
-  service: string,
-  level: (typeof LOG_LEVELS)[number],
-  destination?: LogDestination,
-): Logger {
+/** Writes JSON lines. Callers log fields that they chose, never a raw error: a provider's holds the whole prompt. */
+export function createLogger(service: string, level: (typeof LOG_LEVELS)[number], destination: LogDestination): Logger {
   return pino(
     {
       level,
