@@ -57,6 +57,17 @@ test("an approver reads nothing of a call that is for other approvers, while it 
   expect((await harness.api.get(`/v1/tasks/${id}`)).output).toBe("I paid secret-1.");
 });
 
+test("a delegate with groups reads only what those groups may decide, and one with none reads it all", async () => {
+  const ofFinance = await keyFor(harness, "finance bridge", ["delegate"], { groups: ["finance"] });
+  const { id } = await run(calls(pay("bea"), pay("secret-bridged")));
+  expect(await ofFinance.list(`/v1/approvals?taskId=${id}`)).toMatchObject([{ args: { to: "bea" } }]);
+  expect((await allThatIsRead(ofFinance, id)) + JSON.stringify(await ofFinance.list("/v1/inbox"))).not.toContain(
+    "secret",
+  );
+  expect(await allThatIsRead(await keyFor(harness, "bridge", ["delegate"]), id)).toContain("secret-bridged");
+  await harness.api.post(`/v1/tasks/${id}/cancel`);
+});
+
 test("a stream passes on a later step once its calls are judged, and then only the approver's own", async () => {
   bank.facts["secret-2"] = { lawsuit: "secret facts" };
   const { id } = await run(calls(pay("bo")), { text: "Now secret-2.", ...calls(pay("secret-2"), pay("cy")) });

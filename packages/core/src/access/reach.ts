@@ -83,10 +83,15 @@ export function isInScope(viewer: Viewer, { agent, tool }: Audience): boolean {
   return reachesAgent(viewer, agent) && reachesTool(viewer, tool);
 }
 
+/** A delegate with no groups of its own may speak for any. An admin is not confined by its groups. */
+export function speaksForAll(viewer: Viewer): boolean {
+  return hasRole(viewer) || (hasRole(viewer, "delegate") && viewer.groups.length === 0);
+}
+
 export function isAudience(viewer: Viewer, audience: Audience): boolean {
   if (audits(viewer, audience) && reachesTool(viewer, audience.tool)) return true;
   if (!isInScope(viewer, audience)) return false;
-  if (hasRole(viewer, "delegate")) return true;
+  if (speaksForAll(viewer) || (hasRole(viewer, "delegate") && isEligible(viewer.groups, audience.groups))) return true;
   if (!hasRole(viewer, "approver") || isOwnWork(audience, viewer.name)) return false;
   return isEligible(viewer.groups, audience.groups) || audience.participants.includes(viewer.name);
 }

@@ -9,6 +9,7 @@ import {
   type RequestRecord,
   seesRequest,
   seesWholeTask,
+  speaksForAll,
   subjectOfRecord,
   type TaskState,
 } from "@rienda/core";
@@ -30,7 +31,7 @@ export async function seesTask({ store }: Api, caller: Caller, state: TaskState)
 
 /** What the caller may read of a task that they can see. `undefined` means all of it. */
 export async function excerptFor({ store }: Api, caller: Caller, state: TaskState): Promise<Excerpt | undefined> {
-  const seesEveryRequest = hasRole(caller, "delegate") && caller.tools === null;
+  const seesEveryRequest = speaksForAll(caller) && caller.tools === null;
   if (seesEveryRequest || seesWholeTask(caller, state)) return undefined;
   const isAllInState = !state.attachments && state.usage.approvals === pendingApprovals(state).length;
   return new Excerpt(caller).update(state, isAllInState ? undefined : await store.requestIndexes.of(state));
