@@ -1,7 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { ToolError } from "@rienda/sdk";
 import type { Harness } from "@rienda/testing";
 import { beforeEach, expect, test } from "vitest";
+import { z } from "zod";
 import { callTool, keyFor, useHarness } from "../e2e/workbench.ts";
 import { Bank, clientOf } from "./bank.ts";
 
@@ -16,7 +18,22 @@ limits:
 const bank = new Bank();
 let harness: Harness;
 let client: ReturnType<typeof clientOf>;
-useHarness({ tools: bank.tools, files: { "policy.yaml": POLICY } }, (started) => {
+const references: string[] = [];
+const book = {
+  description: "Books.",
+  effect: "irreversible",
+  approval: false,
+  inputSchema: z.object({
+    reference: z.string().default(randomUUID),
+    due: z
+      .string()
+      .transform(() => performance.now())
+      .optional(),
+  }),
+  execute: ({ reference }) => references.push(reference),
+  undo: ({ reference }) => references.push(reference),
+};
+useHarness({ tools: { ...bank.tools, book }, files: { "policy.yaml": POLICY } }, (started) => {
   [harness, client] = [started, clientOf(started.api)];
 });
 beforeEach(() => {
@@ -27,6 +44,14 @@ async function paid(args: object, tool = "pay") {
   return (await harness.api.effects((await callTool(harness, tool, args, { customer: "c-1" })).id))[0];
 }
 const undo = async (id: string, request = {}) => harness.api.settled((await client.effects.undo(id, request)).id);
+
+test("a call that policy allows runs with the computed default that the ledger has, and so does its undo", async () => {
+  const { id, effectiveArgs } = await paid({}, "book");
+  await harness.api.decide((await undo(id)).waitingOn[0].id, "approve");
+  await expect.poll(() => references).toHaveLength(2);
+  expect(references).toEqual([effectiveArgs.reference, effectiveArgs.reference]);
+  expect(await paid({ due: "soon" }, "book")).toMatchObject({ status: "done" });
+});
 
 test("an undo runs once on the effect's own arguments, facts and result, and both entries name each other", async () => {
   bank.facts.ana = { balance: 100 };

@@ -134,6 +134,8 @@ describe("effective arguments", () => {
       kind: "not_started",
       message: expect.stringContaining("gives to another value"),
     });
+    const allowed = { ...context, approvedBy: "policy" };
+    expect((await execute(other, "signature", { to: "bob" }, allowed)).value).toEqual(value);
   });
 });
 

@@ -134,7 +134,7 @@ export class RunnerHandle implements ToolHandle {
   }
 
   async execute(args: JsonObject, context: CallContext, withinMs: number, signal?: AbortSignal): Promise<Run> {
-    // The defaults that people saw are sent, so that a server cannot apply others.
+    // The defaults that were approved are sent, so that a server cannot apply others.
     const sent = context.approvedArgs === undefined ? args : this.#withRemoteDefaults(args);
     const run = this.#asRun("execute", await this.#ask("execute", sent, context, withinMs, signal));
     return { ...run, outcome: this.#checked(run.outcome) };

@@ -41,10 +41,10 @@ export function contextOf(state: TaskState, toolCallId: string): CallContext {
 
 type Authorised = Pick<Effect, "toolCallId" | "args" | "effectiveArgs" | "facts" | "sealedFacts" | "approvedBy">;
 
-/** The runner parses the arguments again. If people approved them, it checks the result against `approvedArgs`. */
+/** The runner parses the arguments again, and takes each computed default from `approvedArgs`. */
 export function contextOfRun(state: TaskState, run: Authorised): CallContext {
   const { toolCallId, facts, sealedFacts, approvedBy } = run;
-  const bound = approvedBy !== "policy" && { approvedArgs: effectiveArgsOf(run) };
+  const bound = (approvedBy !== "policy" || run.effectiveArgs !== undefined) && { approvedArgs: effectiveArgsOf(run) };
   return { ...contextOf(state, toolCallId), facts, sealedFacts, approvedBy, ...bound };
 }
 

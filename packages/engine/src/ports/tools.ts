@@ -37,7 +37,7 @@ export interface CallContext extends Seals {
   sealedPreview?: Sealed | undefined;
   /** What the effect returned. Only an undo has it. */
   result?: Json;
-  /** The effective arguments that people were shown. The tool's own code never sees this. */
+  /** The effective arguments that people or the policy approved. The tool's own code never sees this. */
   approvedArgs?: Json | undefined;
 }
 

@@ -35,7 +35,9 @@ def perform(tool: Tool, operation: str, args: Args, context: Context, deadline_m
         approved = context.pop("approvedArgs")
         args = {**args, **pins_for(tool.execute.defaults, args, approved)}
         effective = parse(tool, args, context)
-        if operation in ("preview", "execute", "undo") and effective != approved:
+        # Only what people were shown has to stay exactly the same.
+        is_bound = context.get("approvedBy") != "policy" if operation == "execute" else operation in ("preview", "undo")
+        if is_bound and effective != approved:
             return {"kind": "invalid", "message": not_as_approved(effective, approved)}
     # Past its deadline a claim is in doubt, and someone may be deciding that it never ran.
     if time.time() * 1000 >= deadline_ms:

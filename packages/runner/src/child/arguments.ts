@@ -1,5 +1,5 @@
 // Each operation parses a call's arguments anew, so a computed default, such as a random id, would differ every time.
-// Here the values that people approved are put in its place.
+// Here the values that people or the policy approved are put in its place.
 import { canonicalJson, type Json, type JsonObject } from "@rienda/protocol/json";
 import { roundingIn } from "../long-numbers.ts";
 import { isContainer, type Path, valueAt } from "../paths.ts";

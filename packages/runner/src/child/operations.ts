@@ -36,7 +36,9 @@ export async function perform(tool: LoadedTool, request: Request, abortSignal: A
   const context = { attachments: [], ...shown, abortSignal, messages: [] };
   const args = await readArguments(tool.parse, request.args, approvedArgs).catch(asProblem);
   if ("problem" in args) return { kind: "invalid", message: args.problem };
-  const isBound = ["preview", "execute", "undo"].includes(request.operation);
+  // A transform may read the clock, as to turn "2h" into a time. Only what people were shown has to stay exactly the same.
+  const isBound =
+    request.operation === "execute" ? shown.approvedBy !== "policy" : ["preview", "undo"].includes(request.operation);
   if (isBound && approvedArgs !== undefined && !isSame(args.encoded, approvedArgs))
     return { kind: "invalid", message: notAsApproved(args.encoded, approvedArgs) };
   // Past its deadline a claim is in doubt, and someone may be deciding that it never ran.
