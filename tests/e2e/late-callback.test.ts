@@ -7,10 +7,13 @@ import { BARE_PROJECT, callTool, runsOf, tool, useRig } from "./workbench.ts";
 
 // A bank can return a payment months later, when only the ledger still knows of it.
 
-const sent: unknown[] = [];
-const receiver = await serve(({ body }) => ({ status: 200, body: sent.push(JSON.parse(body)) }));
+const sent: { id: string; type: string; data: { id: string } }[] = [];
+const receiver = await serve(({ body, headers }) => ({
+  status: 200,
+  body: sent.push({ id: headers["webhook-id"], ...JSON.parse(body) }),
+}));
 afterAll(() => receiver[Symbol.asyncDispose]());
-const CONFIG = `webhooks: [{ url: "${receiver.url}", secret: whsec_${"A".repeat(32)}, events: effect.* }]`;
+const CONFIG = `webhooks: [{ url: "${receiver.url}", secret: whsec_${"A".repeat(32)}, events: [effect.*, task.succeeded] }]`;
 const files = {
   ...BARE_PROJECT,
   "agents/lead.md": "---\nagents: [worker]\n---\nLead.",
@@ -24,6 +27,7 @@ useRig({ inProcess: "services and tools", files }, (started) => {
   rig = started;
 });
 
+const conflictsSent = (id: string) => sent.filter(({ type, data }) => type === "effect.conflict" && data.id === id);
 const runsFor = (to: string) => runsOf(rig).filter(({ args }) => args.to === to);
 const callBack = async (to: string, body: object) =>
   (await rig.api.send("POST", runsFor(to)[0].args.path, body)).status;
@@ -60,7 +64,7 @@ test("a payment that is returned after its task was deleted is a conflict, and s
   const conflicts = [{ outcome: "did_not_happen" }];
   expect(disputed).toMatchObject({ ...effect, conflict: expect.anything(), conflicts, isUndoable: false });
   expect(await rig.api.list("/v1/inbox")).toMatchObject([{ id: effect.id, isConflict: true }]);
-  await expect.poll(() => sent).toMatchObject([{ type: "effect.conflict", data: { id: effect.id } }]);
+  await expect.poll(() => conflictsSent(effect.id)).toHaveLength(1);
   const tasks = await client.tasks.all();
   expect(tasks).toMatchObject([
     { owner: "rienda", lateCallbackOf: effect.id, warnings: [{ code: "effect_conflict" }] },
@@ -83,7 +87,16 @@ test("a payment that is returned after its task was deleted is a conflict, and s
   });
 
   await expireTasks();
-  expect([await callBack("ana", { error: "Returned." }), await rig.api.list("/v1/tasks")]).toEqual([200, []]);
+  for (const repeat of [{ result: "paid" }, { error: "Returned." }])
+    expect([await callBack("ana", repeat), await rig.api.list("/v1/tasks")]).toEqual([200, []]);
+  expect(sent.filter(({ data }) => data.id === tasks[0].id)).toEqual([]);
+
+  expect(await callBack("ana", { result: "paid on a second presentation" })).toBe(200);
+  await expect.poll(() => new Set(conflictsSent(effect.id).map(({ id }) => id)).size).toBe(2);
+  await client.effects.resolve(effect.id, {
+    ...finding,
+    doubtId: (await client.effects.get(effect.id)).conflict?.doubtId,
+  });
   expect(await audit(client, { checkpoint })).toMatchObject({ valid: true });
   const again = await callTool(rig, "wire", { to: "ana" });
   expect(runsFor("ana")).toHaveLength(2);

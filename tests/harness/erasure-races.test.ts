@@ -1,15 +1,25 @@
 import { Folds } from "@rienda/engine/store/folds";
 import { call, calls, type Harness } from "@rienda/testing";
 import { expect, test, vi } from "vitest";
-import { useHarness } from "../e2e/workbench.ts";
-import { Bank } from "./bank.ts";
+import { callTool, useHarness } from "../e2e/workbench.ts";
+import { audit } from "./auditor.ts";
+import { Bank, clientOf } from "./bank.ts";
 
 const files = {
   "agents/keeper.md": "---\nmemory: shared\ntools: [pay]\n---\nRemember.",
   "policy.yaml": "rules: [{ tool: [pay, pay.undo], decision: allow }]",
 };
 let harness: Harness;
-useHarness({ files, tools: new Bank().tools }, (started) => {
+const callbackPaths: string[] = [];
+const wire = {
+  description: "Orders a transfer.",
+  effect: "irreversible",
+  approval: false,
+  callback: "2h",
+  inputSchema: {},
+  execute: (_args, { callbackUrl }) => callbackPaths.push(new URL(callbackUrl).pathname),
+};
+useHarness({ files, tools: { ...new Bank().tools, wire } }, (started) => {
   harness = started;
 });
 
@@ -64,4 +74,43 @@ test("a process that has folded a journal reads it again after an erasure of its
   expect(await folded()).toContain("Teruel");
   await erase(writer.id);
   expect(await folded()).not.toContain("Teruel");
+});
+
+/** A payment whose task has been deleted, and a way for the bank to return it. */
+async function paidLongAgo(to: string) {
+  const { id: taskId } = await callTool(harness, "wire", { to });
+  const path = callbackPaths.at(-1) ?? "";
+  await harness.api.post(path, { result: "paid" });
+  const [{ id }] = await harness.api.effects((await harness.api.finished(taskId)).id);
+  await harness.api.post("/v1/erasures", { taskId });
+  return { id, taskId, giveBack: async () => (await harness.api.send("POST", path, { error: "Returned." })).status };
+}
+
+test("a late callback that comes while its effect is being erased is told to come again, and changes nothing", async () => {
+  const { id, taskId, giveBack } = await paidLongAgo("Noa-Vidal");
+  const { tasks } = harness.adapter;
+  const remove = tasks.delete.bind(tasks);
+  let status: number | undefined;
+  using _spy = vi.spyOn(tasks, "delete").mockImplementation(async (deletion) => {
+    if (deletion.taskId === taskId) status ??= await giveBack();
+    return remove(deletion);
+  });
+  expect(await erase(taskId)).toMatchObject({ open: [] });
+  expect([status, await giveBack(), stored().includes("Noa-Vidal")]).toEqual([503, 404, false]);
+  expect(await harness.api.get(`/v1/effects/${id}`)).toMatchObject({ erased: true, conflict: null });
+  expect(await audit(clientOf(harness.api))).toMatchObject({ valid: true });
+});
+
+test("a late callback that comes just after an erasure has read its effect keeps its conflict", async () => {
+  const { id, taskId, giveBack } = await paidLongAgo("Pau-Roca");
+  const { documents } = harness.adapter;
+  const write = documents.write.bind(documents);
+  let status: number | undefined;
+  using _spy = vi.spyOn(documents, "write").mockImplementation(async (changes) => {
+    if (changes.some(({ kind }) => kind === "removal")) status ??= await giveBack();
+    return write(changes);
+  });
+  expect(await erase(taskId)).toMatchObject({ erased: [], open: [expect.any(String)] });
+  expect([status, await harness.api.list("/v1/inbox")]).toMatchObject([200, [{ id, isConflict: true }]]);
+  expect(await audit(clientOf(harness.api))).toMatchObject({ valid: true });
 });

@@ -86,11 +86,6 @@ export function childId(toolCallId: string, head: string): string {
   return `${withPrefix("task", toolCallId).slice(0, 15)}${own.toString(36).padStart(10, "0")}`;
 }
 
-/** The id is derived, so callbacks that race make one task, and a resolution can find it. */
-export function adopterId(effect: string): string {
-  return childId(effect, "adopter");
-}
-
 export function noteId(toolCallId: string): string {
   return withPrefix("mem", toolCallId);
 }

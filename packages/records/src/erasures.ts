@@ -28,6 +28,7 @@ import type { Deliveries } from "./deliveries.ts";
 import { Grants } from "./grants.ts";
 import type { People } from "./people.ts";
 import { type Erased, unlistQuotaValues } from "./quota-values.ts";
+import { announceRemoval } from "./removals.ts";
 import { sparingKey } from "./spent-keys.ts";
 import { finishOf, idsIn, notesOf, readTree, rootIdOf, type Tree } from "./trees.ts";
 
@@ -79,6 +80,8 @@ class Erasure {
   readonly #cleared = new Set<string>();
   /** Those of them that have a stored list of their tasks. */
   readonly #listed = new Set<string>();
+  /** The trees of which a late callback has kept an effect. The next erasure needs their lists. */
+  readonly #leftRoots = new Set<string>();
   readonly #owners = new Set<string>();
   /** When each tree that is to go had finished, by its top task. */
   readonly #doomed = new Map<string, number>();
@@ -285,6 +288,13 @@ class Erasure {
       deletion.holders.length > 0 ||
       (ledger === "erase" && deletion.records.effects.some(({ erased }) => !erased)) ||
       (await this.#store.records.list("deliveries", { where: { taskId }, limit: 1 })).data.length > 0;
+    const adopters =
+      isLeft && !dryRun ? [...(await announceRemoval(this.#store, deletion.records.effects)).values()] : [];
+    for (const id of adopters) this.#open.add(id);
+    if (adopters.length > 0) {
+      this.#leftRoots.add(await rootIdOf(this.#store, taskId));
+      return [];
+    }
     // Even with nothing left, a delivery may be on its way to the store.
     if (!dryRun) await (isLeft ? this.#delete(deletion) : this.#store.deliveries.bar(taskId));
     return isLeft ? [taskId] : [];
@@ -296,7 +306,9 @@ class Erasure {
     await adapter.dropOriginal?.();
     if (this.#order.ledger === "keep") return;
     for (const owner of this.#owners) await people.forgetIfUnused(owner);
-    await adapter.documents.write([...this.#listed].map((id) => ({ kind: "tree", id, text: null })));
+    await adapter.documents.write(
+      [...this.#listed.difference(this.#leftRoots)].map((id) => ({ kind: "tree", id, text: null })),
+    );
   }
 
   async #delete(deletion: Deletion): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { adopterId, type EffectRecord, fateEntries, isUnsettled, subjectOf } from "@rienda/core";
+import { type EffectRecord, fateEntries, subjectOf } from "@rienda/core";
 import { currentEffects } from "@rienda/engine/store/format";
 import { cursorOf } from "@rienda/engine/store/listing";
 import type { Store } from "@rienda/engine/store/store";
@@ -6,6 +6,7 @@ import { storeTime } from "@rienda/engine/store/store-time";
 import { treeList } from "@rienda/engine/store/tree-lists";
 import { BATCH, type Duty, unschedule, workThrough } from "@rienda/engine/sweeper";
 import { dropResults, holdersWithout } from "./copies.ts";
+import { announceRemoval } from "./removals.ts";
 import { freeSpentKeys, sparingKey } from "./spent-keys.ts";
 import { finishOf, idsIn, notesOf, readTree, type Tree } from "./trees.ts";
 
@@ -97,13 +98,12 @@ function ledgerTrimmer(store: Store): (until: number) => Promise<void> {
   let pass: { after?: string; passedOver: number; startedAt: number } = { passedOver: 0, startedAt: clock.elapsed() };
 
   async function orphansAmong(effects: EffectRecord[]): Promise<EffectRecord[]> {
-    const holdersOf = (effect: EffectRecord): string[] => [
-      effect.taskId,
-      ...(isUnsettled(effect) ? [adopterId(effect.id)] : []),
-    ];
-    const ids = [...new Set(effects.flatMap(holdersOf))];
-    const stored = new Set((await Promise.all(ids.map((id) => records.get("tasks", id)))).map((task) => task?.id));
-    return effects.filter((effect) => !holdersOf(effect).some((id) => stored.has(id)));
+    const ofTasks = [...Map.groupBy(effects, ({ taskId }) => taskId)].map(async ([taskId, ofTask]) =>
+      (await records.get("tasks", taskId)) ? [] : ofTask,
+    );
+    const orphans = (await Promise.all(ofTasks)).flat();
+    const adopters = await announceRemoval(store, orphans);
+    return orphans.filter(({ id }) => !adopters.has(id));
   }
 
   return async (until) => {

@@ -184,6 +184,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   "given-up": "many",
   delivered: "many",
   "spent-key": "many",
+  removal: "many",
   erased: "many",
   announcement: "many",
   trigger: "many",

@@ -1,4 +1,4 @@
-import { adopterId, conflictOf, type EffectRecord } from "@rienda/core";
+import { adopterIdOf, conflictOf, type EffectRecord } from "@rienda/core";
 import { messageOf, RiendaError } from "@rienda/protocol";
 import type { ResolutionRequest, ResolutionResult, ResolutionsRequest } from "@rienda/protocol/api";
 import { findEffect, type NamedEffect } from "./effect-views.ts";
@@ -16,7 +16,7 @@ export async function resolveEffect(named: NamedEffect, request: ResolutionReque
   const finding = { outcome, result, retry, by: caller.name, note: note || null };
   const command = { type: "resolve" as const, effectId: id, doubtId, ...finding };
   const { tasks } = api.store;
-  const executed = (await tasks.execute(effect.taskId, command)) ?? (await tasks.execute(adopterId(id), command));
+  const executed = (await tasks.execute(effect.taskId, command)) ?? (await tasks.execute(adopterIdOf(effect), command));
   if (executed?.refusal?.code === "invalid_request") throw refused(executed.refusal);
 
   const current = await findEffect(named);

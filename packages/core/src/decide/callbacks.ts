@@ -6,7 +6,7 @@ import type { Call, OpenCallback } from "../task/call.ts";
 import type { CommandOf, Refusal } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
 import { idsOf, isOpen, unsettledConflicts } from "../task/effect.ts";
-import { pollDelayMs } from "../task/evolve-callback.ts";
+import { heardBodyOf, pollDelayMs } from "../task/evolve-callback.ts";
 import { findEffect } from "../task/state.ts";
 import type { Decider } from "./decider.ts";
 import { recordConflict, settle } from "./effects.ts";
@@ -43,6 +43,7 @@ function proofIn({ outcome }: CommandOf<"callBack">): Outcome {
 /** Whether the callback opens a new conflict, as when a bank returns a payment. */
 export function contradictsLedger(effect: Effect, command: CommandOf<"callBack">): boolean {
   const proof = proofIn(command);
+  if (effect.heardBodies?.includes(heardBodyOf(command))) return false;
   if (unsettledConflicts(effect).some(({ outcome }) => outcome === proof)) return false;
   return (assumedOf(effect, command.callbackId) ?? proof) !== proof;
 }

@@ -15,11 +15,18 @@ export function pollDelayMs(polls: number, { forMs }: OpenCallback): number {
   return Math.ceil(Math.min(FIRST_POLL_MS * 2 ** polls, Math.max(60_000, forMs / 50)));
 }
 
+export function heardBodyOf({ callbackId, body }: { callbackId: string; body: string }): string {
+  return `${callbackId} ${body}`;
+}
+
 /** A call's effect after the event, or `undefined` if the event leaves the effect unchanged. */
 export function evolveCallback(effect: Effect, event: CallbackEvent): Effect | undefined {
   const at = Date.parse(event.at);
   const { callback, awaiting } = effect;
-  if (event.type === "callback.received") return heard(effect, event.data.callbackId);
+  if (event.type === "callback.received") {
+    const heardBodies = [...(effect.heardBodies ?? []), heardBodyOf(event.data)];
+    return { ...heard(effect, event.data.callbackId), heardBodies };
+  }
   if (event.type === "callback.polled" && awaiting) {
     const check = { seq: event.seq, notBefore: at + event.data.nextInMs };
     return { ...effect, awaiting: { ...awaiting, polls: awaiting.polls + 1, check } };
@@ -42,11 +49,12 @@ export function withCallback(
   earlier: Effect | undefined,
   callback: OpenCallback | undefined,
   startedBy: number,
-): Pick<Effect, "callback" | "unheard"> {
+): Pick<Effect, "callback" | "unheard" | "heardBodies"> {
   const unheard = [...new Set([...(earlier?.unheard ?? []), ...(callback ? [callback.id] : [])])];
   return {
     ...(callback && { callback: { ...callback, until: startedBy + callback.forMs } }),
     ...(unheard.length > 0 && { unheard }),
+    ...(earlier?.heardBodies && { heardBodies: earlier.heardBodies }),
   };
 }
 

@@ -1,8 +1,14 @@
 import { BY_RIENDA, type TaskSpec, type TraceContext } from "@rienda/protocol";
 import { DEFAULT_BUDGET } from "../budget.ts";
 import { stemmingFrom, subjectOfRecord } from "../call/subject.ts";
-import { adopterId } from "../ids.ts";
+import { childId } from "../ids.ts";
+import { type Effect, unsettledConflicts } from "./effect.ts";
 import type { EffectRecord } from "./records.ts";
+
+/** The id is derived, so callbacks that race make one task. Once its conflicts are settled, the next gets a new task. */
+export function adopterIdOf(effect: Pick<Effect, "id" | "conflicts">): string {
+  return childId(effect.id, `adopter ${effect.conflicts.length - unsettledConflicts(effect).length}`);
+}
 
 /**
  * An effect outlives its task, but only a task's journal can change it. So when a callback contradicts such an effect, a
@@ -11,7 +17,7 @@ import type { EffectRecord } from "./records.ts";
 export function adopterOf(effect: EffectRecord, trace: TraceContext): TaskSpec {
   const { id: effectId, tool, taskId, owner, agent, stem, steeredBy } = effect;
   return {
-    id: adopterId(effectId),
+    id: adopterIdOf(effect),
     owner: BY_RIENDA,
     agent: null,
     input: { tool, effectId },

@@ -38,6 +38,7 @@ export type DocumentKind =
   | "given-up"
   | "delivered"
   | "spent-key"
+  | "removal"
   | "erased"
   | "tree"
   | "announcement"

@@ -39,6 +39,8 @@ export function notificationsOf({ event, after, approval, question, effect, conc
   const last = concluded?.at(-1);
   if (last?.status === "approved")
     return [{ taskId: after.id, seq, type: CONCLUDED, news: { at, data: { id: last.id } } }];
+  // An adopter has its original's metadata, so a receiver could take its ending for a second success of that work.
+  if (after.adopts && type === "task.succeeded") return [];
   if (!(NOTIFIED_EVENTS as readonly string[]).includes(type)) return [];
   const data =
     (event.type === "quota.warning" || event.type === "trigger.skipped"

@@ -1,5 +1,6 @@
 import type { CallbackOutcome, CommandOf, TaskState } from "@rienda/core";
 import {
+  adopterIdOf,
   adopterOf,
   contradictsLedger,
   effectIdOfCallback,
@@ -13,6 +14,7 @@ import type { Snapshot } from "@rienda/engine";
 import type { Json } from "@rienda/protocol";
 import { digest, storable } from "@rienda/protocol";
 import { callbackSchema } from "@rienda/protocol/api";
+import { isBeingRemoved } from "@rienda/records";
 import { newTrace } from "@rienda/telemetry";
 import type { Api } from "../context.ts";
 import { readJsonBody, validated } from "../http/body.ts";
@@ -61,17 +63,20 @@ async function adopterFor({ store, log }: Api, command: CallBack, traceparent?: 
     );
     throw notFound("callback", command.callbackId);
   }
-  return contradictsLedger(effect, command) ? store.tasks.create(adopterOf(effect, newTrace(traceparent))) : undefined;
+  if (!contradictsLedger(effect, command)) return undefined;
+  const adopter = await store.tasks.create(adopterOf(effect, newTrace(traceparent)));
+  if (await isBeingRemoved(store, effectId))
+    throw problem("store_unavailable", "This call's record is being changed.", "Send the callback again in a minute.");
+  return adopter;
 }
 
-/** Gives `false` if the task has been deleted meanwhile. Throws if the callback is refused. */
+/** Gives `false` if the task has been deleted, or no longer holds the effect. Throws if the callback is refused. */
 async function hear(api: Api, snapshot: Snapshot, command: CallBack): Promise<boolean> {
-  const { tasks } = api.store;
-  const executed = await tasks.execute(snapshot.state.id, command, snapshot);
+  const executed = await api.store.tasks.execute(snapshot.state.id, command, snapshot);
   if (!executed?.refusal) return executed !== undefined;
-  if (await hearAgain(api, snapshot.state, command)) return true;
-  if (await tasks.read(snapshot.state.id)) throw refused(executed.refusal);
-  return false;
+  const reception = await hearAgain(api, snapshot.state, command);
+  if (reception === "refused") throw refused(executed.refusal);
+  return reception === "welcome";
 }
 
 /** The tool's outputSchema is about this value, since all that its `execute` returns is progress. */
@@ -87,22 +92,29 @@ async function returned(
 }
 
 /**
- * Takes a callback whose call has ended, and says whether it was welcome. It is if it repeats an earlier one, if it is the
- * first and confirms what `reconcile` or an operator has said, or if it contradicts the ledger and so opens a conflict.
+ * Takes a callback whose call has ended. It is welcome if it repeats an earlier one, if it is the first and confirms what
+ * `reconcile` or an operator has said, or if it contradicts the ledger and so opens a conflict.
  */
-async function hearAgain({ store }: Api, { id: taskId, adopts }: TaskState, command: CallBack): Promise<boolean> {
+async function hearAgain(
+  { store }: Api,
+  { id: taskId, adopts }: TaskState,
+  command: CallBack,
+): Promise<"welcome" | "refused" | "moved"> {
   for (;;) {
     const { events } = await store.tasks.journal(taskId);
+    if (events.length === 0) return "moved";
     const own = events.filter(isCallbackEvent).filter(({ data }) => data.callbackId === command.callbackId);
     const bodies = own.flatMap((event) => (event.type === "callback.received" ? event.data.body : []));
-    if (bodies.includes(command.body)) return true;
+    if (bodies.includes(command.body)) return "welcome";
     const record = (own[0] || adopts) && (await store.records.get("effects", effectIdOfCallback(command.callbackId)));
-    if (!record || record.erased) return false;
+    if (adopts && (!record || record.erased || adopterIdOf(record) !== taskId)) return "moved";
+    if (!record) return "refused";
     const settled = { effect: effectOfRecord(record), readAt: events.at(-1)?.seq ?? 0 };
     const executed = await store.tasks.execute(taskId, { ...command, settled });
-    if (!executed?.refusal) return executed !== undefined;
+    if (!executed?.refusal) return executed ? "welcome" : "moved";
     // If the task has moved on since the record was read, the record may be out of date.
-    if (executed.state.seq === settled.readAt)
-      return bodies.length === 0 && record.status === (command.outcome.kind === "returned" ? "done" : "failed");
+    if (executed.state.seq !== settled.readAt) continue;
+    const confirms = bodies.length === 0 && record.status === (command.outcome.kind === "returned" ? "done" : "failed");
+    return confirms ? "welcome" : "refused";
   }
 }

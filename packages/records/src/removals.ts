@@ -1,0 +1,28 @@
+import { adopterIdOf, type EffectRecord } from "@rienda/core";
+import type { Store } from "@rienda/engine";
+
+// A deleted task's effect can be changed by a late callback, and removed by retention or an erasure, and no commit's
+// condition covers both. So a remover first leaves a mark and then looks for an adopter, while a callback first creates
+// its adopter and then looks for the mark. Whatever their timing, at least one sees the other and gives way.
+
+/** Far longer than a removal takes. */
+const MARKED_FOR_MS = 60_000;
+
+async function adoptersOf({ records }: Store, effects: EffectRecord[]): Promise<Map<string, string>> {
+  const found = await Promise.all(effects.map((effect) => records.get("tasks", adopterIdOf(effect))));
+  return new Map(found.flatMap((task) => (task?.adopts ? [[task.adopts.effectId, task.id]] : [])));
+}
+
+/** Call it before removing effects of deleted tasks. Gives the adopters of those that must stay, by the effect's id. */
+export async function announceRemoval(store: Store, effects: EffectRecord[]): Promise<Map<string, string>> {
+  const exposed = effects.filter(({ callback }) => callback);
+  const held = await adoptersOf(store, exposed);
+  const free = exposed.filter(({ id }) => !held.has(id));
+  if (free.length === 0) return held;
+  await store.adapter.documents.write(free.map(({ id }) => ({ kind: "removal", id, text: "", forMs: MARKED_FOR_MS })));
+  return new Map([...held, ...(await adoptersOf(store, free))]);
+}
+
+export async function isBeingRemoved({ adapter }: Store, effectId: string): Promise<boolean> {
+  return (await adapter.documents.get("removal", effectId)) !== undefined;
+}
