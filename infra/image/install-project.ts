@@ -1,13 +1,28 @@
 // Copies a project into the image without its secrets, and installs its npm and pip dependencies.
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { forImage, ProjectError } from "./dependencies.ts";
 
 const SECRET =
   /^(\.env(\..*|rc)?|.*\.env|secrets|\.(npmrc|yarnrc(\.yml)?|pypirc|netrc|pgpass|git-credentials|ssh|aws))$/;
 const LOCAL = /^(\.rienda|\.git|\.venv|node_modules|__pycache__)$/;
+
+const BACKUP = /\.(p12|pfx|dump|rdb|aof)$/;
+/** With its first characters, since source code often names the header alone. */
+const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])*([A-Za-z0-9+/]{40}|Proc-Type)/;
+const LARGEST_KEY_FILE = 64 * 1024;
 
 const [source = "", project = "", rienda = ""] = process.argv.slice(2);
 /** The installers' caches and logs go here, and not into the image. */
@@ -25,6 +40,17 @@ function readJson<Value>(file: string): Value | undefined {
   } catch (error) {
     throw new ProjectError(`The project's ${file} cannot be read: ${error}`);
   }
+}
+
+/** Whoever can pull the image can read all of it, so a key or a backup stays out whatever it is called. */
+function isWanted(path: string): boolean {
+  if ([SECRET, LOCAL].some((names) => names.test(basename(path)))) return false;
+  const file = lstatSync(path);
+  const mayBeKey = file.isFile() && file.size < LARGEST_KEY_FILE;
+  const isPrivate = BACKUP.test(path) || (mayBeKey && PRIVATE_KEY.test(readFileSync(path, "latin1")));
+  if (isPrivate)
+    console.error(`rienda: ${relative(source, path)} holds a key or a backup, and is left out. Mount it instead.`);
+  return !isPrivate;
 }
 
 function installPackages(): void {
@@ -47,7 +73,6 @@ function installRequirements(): void {
 }
 
 try {
-  const isWanted = (path: string): boolean => ![SECRET, LOCAL].some((names) => names.test(basename(path)));
   cpSync(source, project, { recursive: true, verbatimSymlinks: true, filter: isWanted });
   process.chdir(project);
   installPackages();

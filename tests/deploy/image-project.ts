@@ -1,9 +1,11 @@
+import { generateKeyPairSync } from "node:crypto";
 import { join } from "node:path";
 import { Folder, RIENDA } from "@rienda/testing";
 import { output } from "./programs.ts";
 
 /** It is in every file of the project that must stay out of the image. */
 export const SECRET = "never-in-the-image";
+const KEY = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
 
 const FILES = {
   "requirements.txt": "inflection==0.5.1\n",
@@ -47,6 +49,9 @@ export default defineTool({
   ".npmrc": `//registry.example/:_authToken=${SECRET}\nomit-lockfile-registry-resolved=true\n`,
   "secrets/tools.env": `SHOP_KEY=${SECRET}\n`,
   "tools/_shop/.env": `SHOP_KEY=${SECRET}\n`,
+  "bank/client.pem": `${SECRET}\n${KEY}`,
+  "service-account.json": JSON.stringify({ id: SECRET, private_key: KEY }),
+  "rienda.dump": SECRET,
   ".rienda/admin-key": SECRET,
 };
 
