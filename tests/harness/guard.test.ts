@@ -1,6 +1,6 @@
-import { createClient, guard, Refused, ToolError, Waiting } from "@rienda/sdk";
+import { createClient, guard, guardTools, Refused, ToolError, Waiting } from "@rienda/sdk";
 import { type Harness, until } from "@rienda/testing";
-import { beforeAll, describe, expect, test, vi } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { keyFor, useHarness } from "../e2e/workbench.ts";
 import { clientOf } from "./bank.ts";
@@ -13,8 +13,10 @@ let key: string;
 useHarness({ files: { "policy.yaml": POLICY } }, (started) => {
   [harness, admin] = [started, clientOf(started.api)];
 });
-beforeAll(async () => {
-  ({ key } = await keyFor(harness, "app", ["caller"]));
+// Each test has its own owner, so that no call looks like a repeat of an earlier test's effect in doubt.
+let owners = 0;
+beforeEach(async () => {
+  ({ key } = await keyFor(harness, `app-${owners++}`, ["caller"]));
 });
 
 /** A guarded function, with what it ran on and the requests that it made. `network` stands between it and Rienda. */
@@ -53,6 +55,53 @@ test("an allowed call takes two requests, and a repeat of its id gets the record
   await call({ amount: 5 });
   expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(2);
   expect(runs).toHaveLength(2);
+});
+
+test("a call that is tried again while an identical one is in doubt asks a person, until that is resolved", async () => {
+  const { call, runs, effect } = wire({ act: fail(new Error("socket hang up")) });
+  await expect(call({ amount: 41 })).rejects.toThrow("socket hang up");
+  const again = await call({ amount: 41 }, { callId: "again", wait: false }).catch((error) => error);
+  expect([again instanceof Waiting, runs.length]).toEqual([true, 1]);
+  const { id, doubt } = await effect();
+  expect(await harness.api.pendingApproval(again.taskId)).toMatchObject({ similarTo: id });
+
+  expect(await wire().call({ amount: 42 })).toBe("sent");
+  await admin.effects.resolve(id, { outcome: "happened", doubtId: doubt?.id });
+  expect(await wire().call({ amount: 41 })).toBe("sent");
+});
+
+test("a model that repeats a call with no key in one run is asked about, and in another run is not", async () => {
+  const client = createClient({ url: harness.api.url, key });
+  const gateOf = (runId: string) => {
+    const { tools, toolApproval } = guardTools(
+      { wire: { execute: () => "sent" } },
+      { runId, client, wait: false, guard: { wire: {} } },
+    );
+    return async (toolCallId: string, messages = []) => {
+      const execution = { toolCallId, messages };
+      return (
+        (await toolApproval.wire({ amount: 43 }, execution))?.type ?? tools.wire.execute({ amount: 43 }, execution)
+      );
+    };
+  };
+  const [one, other] = [gateOf("one"), gateOf("other")];
+  expect([await one("a"), await one("a"), await one("b"), await other("b")]).toEqual([
+    "sent",
+    "sent",
+    "user-approval",
+    "sent",
+  ]);
+  expect(await one("c", [{ role: "user", content: "Once more, please." }])).toBe("sent");
+});
+
+test("an error that quotes a secret of the app is reported without it", async () => {
+  vi.stubEnv("BANK_API_KEY", "sk/live+4eC39Hq");
+  const { call, effect } = wire({
+    act: fail(new Error(`GET /?key=${encodeURIComponent("sk/live+4eC39Hq")} sk/live+4eC39Hq`)),
+  });
+  await expect(call({ amount: 44 })).rejects.toThrow("4eC39Hq");
+  vi.unstubAllEnvs();
+  expect((await effect()).doubt?.reason).toContain("key=[masked BANK_API_KEY] [masked BANK_API_KEY]");
 });
 
 test("the function does not run while Rienda cannot be reached", async () => {

@@ -1,6 +1,8 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { call, calls, type Harness } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { useHarness } from "../e2e/workbench.ts";
+import { callTool, useHarness } from "../e2e/workbench.ts";
 import { Bank, CLERK } from "./bank.ts";
 
 const bank = new Bank();
@@ -49,4 +51,27 @@ test("a tool that rienda.yaml moves into a scope repeats neither the scope's eff
   expect(await observed("d", "card")).toMatchObject({ error: { code: "denied" } });
   expect(await observed("e", "card")).toMatchObject({ duplicate: true });
   expect([bank.kindsFor("d"), bank.kindsFor("e")]).toEqual([["pay"], ["pay"]]);
+});
+
+test("a tool that is renamed asks before it uses a key that its former name holds", async () => {
+  const source = (
+    field: string,
+  ) => `export default { description: "Settles.", effect: "irreversible", execute: () => "settled",
+    inputSchema: { type: "object", required: ["${field}"] }, key: (args) => args.${field} };`;
+  const reload = () => harness.service("tool-worker").reload();
+  harness.project.write({ "tools/settle.mjs": source("invoice") });
+  await reload();
+  const [first] = await harness.api.effects((await callTool(harness, "settle", { invoice: "I-1" })).id);
+  harness.project.write({ "tools/settleInvoice.mjs": source("invoice"), "tools/ship.mjs": source("order") });
+  rmSync(join(harness.project.path, "tools/settle.mjs"));
+  for (const _deploy of [1, 2]) await reload();
+
+  const again = await callTool(harness, "settleInvoice", { invoice: "I-1" });
+  expect(again.status).toBe("waiting");
+  expect(await harness.api.pendingApproval(again.id)).toMatchObject({ similarTo: first.id });
+  const others = [
+    await callTool(harness, "settleInvoice", { invoice: "I-2" }),
+    await callTool(harness, "ship", { order: "I-1" }),
+  ];
+  expect(others).toMatchObject([{ output: "settled" }, { output: "settled" }]);
 });

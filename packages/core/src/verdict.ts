@@ -51,7 +51,7 @@ export function withSimilar(verdict: Verdict, similar: string[], isKeyed: boolea
   if (similar.length === 0 || verdict.decision === "deny") return verdict;
   const effects = similar.length === 1 ? similar[0] : `${similar.at(-1)} and ${similar.length - 1} more`;
   const reason = isKeyed
-    ? `It may repeat ${effects}: the keys differ only in case, spaces or Unicode form.`
+    ? `It may repeat ${effects}: the keys differ only in case, spaces or Unicode form, or in the name of their tool.`
     : `It may repeat ${effects}: the same call, with the same arguments, was already made.`;
   const { policyVersion } = verdict;
   if (verdict.decision === "allow") return { decision: "ask", reason, rule: "similar", policyVersion, similar };

@@ -95,6 +95,9 @@ export interface TaskSpec {
   stream?: true;
   /** Its one call is of a function that the owner runs in its own process. */
   guarded?: true;
+  /** For a guarded call: the hash of its caller's run, and whether an identical effect in doubt makes it ask. */
+  runId?: string;
+  asksAfterDoubt?: true;
   undoes?: Undoing;
   undoesTask?: TaskUndoing;
   /** The effect of a deleted task whose conflict it holds, with what that effect's record says of its own task. */

@@ -118,6 +118,14 @@ def test_the_model_is_told_of_a_duplicate(shop: Shop, desk: Desk) -> None:
     assert ("not run again" in told, told.endswith("Result: Paid 5."), len(shop.runs)) == (True, True, 1)
 
 
+def test_each_call_names_its_run_so_that_a_repeat_in_that_run_asks(shop: Shop, desk: Desk) -> None:
+    agent = shop.agent()
+    for _ in range(2):
+        agent.start(order="A", amount="5")
+    created = [next(iter(desk.admin.tasks.events(effect["taskId"]))) for effect in desk.effects()]
+    assert len({event["data"]["runId"] for event in created}) == 2
+
+
 def test_changed_facts_ask_people_again(shop: Shop, desk: Desk) -> None:
     agent = shop.parked()
     desk.approve()

@@ -179,6 +179,24 @@ def test_only_a_tool_error_says_that_nothing_happened(desk: Desk, till: Till, er
     assert (raised.value, desk.statuses()) == (error, [status])
 
 
+def test_a_retry_of_a_call_in_doubt_asks_a_person_and_its_error_is_reported_without_secrets(
+    desk: Desk, till: Till, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def fail() -> None:
+        raise OSError("GET /?key=sk%2Flive-4eC39 as app:s3cret-pw")
+
+    monkeypatch.setenv("BANK_API_KEY", "sk/live-4eC39")
+    monkeypatch.setenv("BOOKS", "postgres://app:s3cret-pw@db/books")
+    till.act = fail
+    with pytest.raises(OSError, match="4eC39"):
+        till.guarded()("A", SMALL)
+    with pytest.raises(Waiting):
+        till.guarded(wait=False, call_id=lambda: "again")("A", SMALL)
+    [effect] = desk.effects()
+    assert (desk.pending()["similarTo"], len(till.runs)) == (effect["id"], 1)
+    assert "key=[masked BANK_API_KEY] as app:[masked BOOKS]" in str(effect["doubt"])
+
+
 def test_cancelling_withdraws_a_waiting_call_and_puts_a_running_one_in_doubt(desk: Desk) -> None:
     async def cancel_when(tool: str, is_ready: Callable[[list[object]], object]) -> None:
         signs: list[object] = []

@@ -14,6 +14,7 @@ import type { CallIn, CallPhase } from "../task/call.ts";
 import { mayHoldCopy } from "../task/copies.ts";
 import { evolve } from "../task/evolve.ts";
 import { effectAfter } from "../task/evolve-effect.ts";
+import { listGuardedEffect } from "../task/guarded-repeats.ts";
 import { ledgerKey, scopeOf, updateDispute, updateHolder } from "../task/ledger.ts";
 import { reserve } from "../task/limits.ts";
 import { shareMarks } from "../task/repeats.ts";
@@ -118,6 +119,7 @@ export class Decider {
     const keyed = event.type === "key.freed" ? event.data : effect;
     if (keyed && keyed.key !== null) listSpelling(shared, { tool: scopeOf(keyed), key: keyed.key });
     shareMarks(shared, before, state, effect);
+    if (effect) listGuardedEffect(shared, state, effect, findEffect(before, effect.id));
   }
 
   /** The call, if the job with this `seq` is still owed to it. Jobs can arrive twice or late, and those get nothing. */

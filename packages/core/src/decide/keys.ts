@@ -4,6 +4,7 @@ import { readAs } from "../task/approval.ts";
 import type { Blocker, Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
+import { guardedEffectsRepeatedBy } from "../task/guarded-repeats.ts";
 import { disputeKey, type KeyHolder, ledgerKey } from "../task/ledger.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
 import type { Key } from "../task/shared.ts";
@@ -56,10 +57,16 @@ export function similarEffects(
   const { key, keyScope, effect } = judgement;
   const isShared = (scope: string): boolean => !keyFamily?.parted.some(([, its]) => its === scope);
   const scopes = new Set([keyScope ?? tool, ...(keyFamily?.scopes.filter(isShared) ?? [])]);
-  const found = [
-    ...(key === null ? [] : [...scopes].flatMap((scope) => holdersOfOtherSpellings(shared, { tool: scope, key }))),
-    ...(needsMark(effect, key) ? effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }) : []),
+  const formerNames = keyFamily?.formerNames ?? [];
+  const byKey = (key: string): string[] => [
+    ...[...scopes, ...formerNames].flatMap((scope) => holdersOfOtherSpellings(shared, { tool: scope, key })),
+    ...formerNames.flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
   ];
+  const byArguments = (): string[] => [
+    ...effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }),
+    ...guardedEffectsRepeatedBy(state, shared, call),
+  ];
+  const found = key !== null ? byKey(key) : needsMark(effect, key) ? byArguments() : [];
   const isSeen = (id: string): number => Number(approval?.similar?.includes(id) ?? false);
   return found.filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
 }

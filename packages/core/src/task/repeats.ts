@@ -43,15 +43,17 @@ export function marksOf(state: TaskState): Mark[] {
   return (state.marks ?? []).map((mark) => spelledOut(state, mark));
 }
 
-/**
- * Adds or removes the effect's marks. It is marked unless it is known not to have happened, and a person's word is not
- * enough for that while a try may still be running. `prefix` is left out of the effect's id.
- */
+/** A person's word that it did not is not enough while a try may still be running. */
+export function mayHaveHappened(effect: Effect): boolean {
+  return effect.status !== "failed" || proofOf(effect) !== undefined || Boolean(effect.keyHeldUntil);
+}
+
+/** Adds or removes the effect's marks. `prefix` is left out of the effect's id. */
 function marked(marks: Mark[], effect: Effect, prefix = " "): Mark[] {
   const suffix = ` ${effect.id}`.replace(prefix, " ");
-  const mayHaveHappened = effect.status !== "failed" || proofOf(effect) !== undefined || Boolean(effect.keyHeldUntil);
-  if (marks.some((mark) => mark.endsWith(suffix)) === mayHaveHappened) return marks;
-  return mayHaveHappened
+  const isMarked = mayHaveHappened(effect);
+  if (marks.some((mark) => mark.endsWith(suffix)) === isMarked) return marks;
+  return isMarked
     ? [...marks, ...hashesOf(effect).map((hash) => hash + suffix)]
     : marks.filter((mark) => !mark.endsWith(suffix));
 }

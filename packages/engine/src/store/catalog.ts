@@ -7,6 +7,8 @@ import {
   keyFamiliesOf,
   mintToken,
   type ScopeUse,
+  type SeenTool,
+  seenToolOf,
   TOOLS_LOADED,
 } from "@rienda/core";
 import {
@@ -37,8 +39,13 @@ export interface Publication {
   exported?: string[];
 }
 
-/** `publisher` names the pool. A later publication has a larger `at`. `scopeUses` has every `keyScope` ever published. */
-type Published = Omit<Publication, "sources"> & { publisher: string; at: number; scopeUses?: ScopeUse[] };
+/** `publisher` names the pool. A later publication has a larger `at`. `scopeUses` has every `keyScope` ever published, and `seen` every tool with effects. */
+type Published = Omit<Publication, "sources"> & {
+  publisher: string;
+  at: number;
+  scopeUses?: ScopeUse[];
+  seen?: SeenTool[];
+};
 
 /** The policy that a tool worker loaded last. `text` is `null` if the project has no policy file. */
 export interface PublishedPolicy {
@@ -100,6 +107,12 @@ function scopeUsesIn(publications: Pick<Published, "tools" | "scopeUses">[]): Sc
   return [...new Map(uses.map((use) => [use.join(" "), use])).values()];
 }
 
+/** Of each scope, the schema that it had last. */
+function seenIn(publications: Published[]): SeenTool[] {
+  const listed = publications.flatMap(({ tools }) => tools.filter(({ effect }) => effect !== "read").map(seenToolOf));
+  return [...new Map([...publications.flatMap(({ seen = [] }) => seen), ...listed])];
+}
+
 function shortened(contract: string): string {
   return contract.slice(-12);
 }
@@ -148,7 +161,7 @@ export class Catalog {
     const { tasks, documents } = this.#adapter;
     const stored = await this.#publications();
     const at = Math.max(0, ...stored.map((earlier) => earlier.at)) + 1;
-    const fresh = { ...found, publisher, at, scopeUses: scopeUsesIn(stored) };
+    const fresh = { ...found, publisher, at, scopeUses: scopeUsesIn(stored), seen: seenIn(stored) };
     await documents.write([
       ...found.tools.map(
         (tool): DocumentChange => ({
@@ -250,7 +263,7 @@ export class Catalog {
     return {
       published: publications.length > 0,
       tools: byName,
-      keyFamilies: keyFamiliesOf(scopeUsesIn(publications), [...byName.values()]),
+      keyFamilies: keyFamiliesOf(scopeUsesIn(publications), [...byName.values()], seenIn(publications)),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
       exported: new Set(publications.flatMap(({ exported = [] }) => exported)),
       policy,

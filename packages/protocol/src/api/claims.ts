@@ -41,6 +41,12 @@ export const claimRequestSchema = z.strictObject({
     .prefault("30s")
     .describe("With no report by then, the effect is in doubt."),
   metadata: givenMetadata.optional(),
+  runId: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("With no `key`: a call asks if this run has already had an identical effect."),
+  askAfterDoubt: z.boolean().optional().describe("With no `key`: a call asks while an identical effect is in doubt."),
 });
 
 export const claimReportSchema = z

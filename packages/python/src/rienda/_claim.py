@@ -18,6 +18,7 @@ from ._http import RECONNECT_SECONDS, backoff
 from ._modes import Mode
 from ._parameters import Values
 from ._requests import WAIT_SECONDS, Request, change, path
+from ._secrets import without_secrets
 from .types import Json
 
 log = logging.getLogger("rienda")
@@ -68,7 +69,7 @@ def as_id(value: object, option: str) -> str:
 
 
 def _error_text(error: BaseException) -> str:
-    text = as_text(describe(error)).strip()
+    text = without_secrets(as_text(describe(error))).strip()
     return (text if text and is_tool_error(error) else f"{type(error).__name__}: {text}".rstrip(": "))[:LONGEST_ERROR]
 
 
@@ -81,12 +82,15 @@ class Attempt:
         values: Values,
         name: str | None,
         validate: Callable[[dict[str, Any]], object] | None = None,
+        *,
+        run_id: object = None,
     ) -> None:
         self.token = secrets.token_urlsafe(24)
         self._guarded = guarded
         self._is_named = name is not None
         self._name = name or guarded.call_name(secrets.token_hex(16))
         self._validate = validate
+        self._run_id = None if run_id is None else str(run_id) or None
         self._task_id: str | None = None
         self._proposed_values = self._values = values
         self._proposed_args = self._args = guarded.parameters.encode(values)
@@ -169,6 +173,8 @@ class Attempt:
             "timeout": options.get("timeout"),
             "driftingFacts": [drifting] if isinstance(drifting, str) else encode(drifting, "drifting_facts"),
             "metadata": encode(metadata, "metadata"),
+            "runId": self._run_id,
+            "askAfterDoubt": True,
         }
         given = {name: value for name, value in settings.items() if value is not None}
         return {"tool": self._guarded.tool, "args": self._args, "token": self.token, **self._looked_up, **given}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Any, overload
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool, InjectedToolCallId
 from langgraph.prebuilt import ToolRuntime
@@ -88,7 +88,8 @@ class _ToolCall:
             raise TypeError("`wait=False` needs a checkpointer and a `thread_id`, so that the graph can be resumed.")
         values = self.guarded.parameters.bind(args, kwargs)
         try:
-            outcome = await Attempt(self.guarded, values, self.name(), self.validate).carry_out(wait=wait)
+            attempt = Attempt(self.guarded, values, self.name(), self.validate, run_id=self.run_id())
+            outcome = await attempt.carry_out(wait=wait)
         except Waiting as waiting:
             # `interrupt` returns once for each earlier resume. Only Rienda can approve, so their values are ignored.
             while True:
@@ -101,11 +102,19 @@ class _ToolCall:
             return (message, None) if self.has_artifact else message
         return self.told(outcome)
 
-    def name(self) -> str:
-        """Some providers number their calls anew in each reply, so the name also counts the uses of this id."""
+    def messages(self) -> list[object]:
         state = self.runtime.state if self.runtime else []
         messages = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", state)
-        replies = [one for one in messages if isinstance(one, AIMessage)] if isinstance(messages, list) else []
+        return messages if isinstance(messages, list) else []
+
+    def run_id(self) -> object:
+        """A run answers the user's last message. A later one may well ask for the same thing again."""
+        asked = [message.id for message in self.messages() if isinstance(message, HumanMessage)]
+        return f"{self.thread_id}/{asked[-1]}" if asked and asked[-1] else self.thread_id
+
+    def name(self) -> str:
+        """Some providers number their calls anew in each reply, so the name also counts the uses of this id."""
+        replies = [one for one in self.messages() if isinstance(one, AIMessage)]
         uses = sum(call["id"] == self.id for reply in replies for call in reply.tool_calls)
         if self.thread_id is not None:
             return self.guarded.call_name(self.thread_id, self.id, max(uses, 1))

@@ -102,8 +102,9 @@ class _GuardedTool:
 
         async def call(context: ToolContext[Any], /, *args: Any, **kwargs: Any) -> Any:
             values = guarded.parameters.bind((context, *args) if takes_context else args, kwargs)
-            name = guarded.call_name(as_id(self.run_id(context), "run_id"), context.tool_call_id)
-            return await step(name, Attempt(guarded, values, name))
+            run_id = as_id(self.run_id(context), "run_id")
+            name = guarded.call_name(run_id, context.tool_call_id)
+            return await step(name, Attempt(guarded, values, name, run_id=run_id))
 
         return function_tool(
             presenting(call, function, [] if takes_context else [leading_context(function, ToolContext[Any])]),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from pydantic_ai import ApprovalRequired, RunContext, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import ToolCallPart, UserPromptPart
 
 from ._adapting import details_of, failure_in_words, leading_context, note_of, presenting, with_note
 from ._claim import Attempt
@@ -38,7 +38,8 @@ def guard(function: Any = None, /, **options: Unpack[Options]) -> Any:
     async def call(context: RunContext[Any], /, *args: Any, **kwargs: Any) -> Any:
         values = guarded.parameters.bind((context, *args) if takes_context else args, kwargs)
         try:
-            outcome = await Attempt(guarded, values, _name(guarded, context)).carry_out(wait=options.get("wait", True))
+            attempt = Attempt(guarded, values, _name(guarded, context), run_id=_run_id(context))
+            outcome = await attempt.carry_out(wait=options.get("wait", True))
         except Waiting as waiting:
             raise ApprovalRequired(details_of(waiting, guarded.tool)) from None
         except Exception as error:
@@ -51,6 +52,12 @@ def guard(function: Any = None, /, **options: Unpack[Options]) -> Any:
         return with_note(note, result)
 
     return presenting(call, function, [] if takes_context else [leading_context(function, RunContext[Any])])
+
+
+def _run_id(context: RunContext[Any]) -> str:
+    """A run answers the user's last prompt, through any resumes. A later one may well ask for the same thing again."""
+    prompts = sum(isinstance(part, UserPromptPart) for message in context.messages for part in message.parts)
+    return f"{context.conversation_id or context.run_id}/{prompts}"
 
 
 def _name(guarded: Guarded, context: RunContext[Any]) -> str:

@@ -10,7 +10,7 @@ import { asJson } from "./values.ts";
 
 interface Execution {
   toolCallId: string;
-  messages: readonly { content: unknown }[];
+  messages: readonly { role: string; content: unknown }[];
   abortSignal?: AbortSignal | undefined;
 }
 
@@ -70,13 +70,17 @@ function guardTool(tool: SdkTool, options: GuardOptions<object>, runId: string):
   /** By tool call id: the attempts that were told to run in the gate. `execute` takes each only once. */
   const claimed = new Map<string, Attempt<object, unknown>>();
   const notes = new Map<string, string | undefined>();
-  const attemptAt = (input: unknown, toolCallId: string) => new Attempt(options, input as object, [runId, toolCallId]);
+  function attemptAt(input: unknown, { toolCallId, messages }: Execution): Attempt<object, unknown> {
+    // `runId` may name a whole conversation, whose user may well ask for the same thing again.
+    const turn = messages.filter(({ role }) => role === "user").length;
+    return new Attempt(options, input as object, [runId, toolCallId], `${runId}/${turn}`);
+  }
 
   const gate: Gate = async (input, { toolCallId, messages }) => {
     // The SDK cannot park a call a second time, so a resumed call is left to `execute`.
     if (isResumed(toolCallId, messages)) return undefined;
     try {
-      const attempt = attemptAt(input, toolCallId);
+      const attempt = attemptAt(input, { toolCallId, messages });
       const claim = await attempt.ask(false);
       if (claim.status === "run") claimed.set(toolCallId, attempt);
       return claim.status === "waiting" ? { type: "user-approval", reason: new Waiting(claim).message } : undefined;
@@ -90,7 +94,7 @@ function guardTool(tool: SdkTool, options: GuardOptions<object>, runId: string):
     const { toolCallId, abortSignal: signal } = execution;
     let hasStarted = false;
     try {
-      const attempt = claimed.get(toolCallId) ?? attemptAt(input, toolCallId);
+      const attempt = claimed.get(toolCallId) ?? attemptAt(input, execution);
       claimed.delete(toolCallId);
       const outcome = await attempt.carryOut(
         (args, { idempotencyKey }) => {

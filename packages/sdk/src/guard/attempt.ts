@@ -7,6 +7,7 @@ import { readEdit } from "./edits.ts";
 import { isToolError, Refused, Waiting } from "./errors.ts";
 import type { Guardable, GuardOptions } from "./options.ts";
 import { backoffMs, deliver, mayPass } from "./reporting.ts";
+import { withoutSecrets } from "./secrets.ts";
 import { argsAsJson, asJson, isSame, type JsonArgs, type Recorded, resultAsJson, startOf } from "./values.ts";
 
 /** Shorter than the idle time-out of common proxies. */
@@ -35,7 +36,7 @@ async function callName(ids: readonly string[]): Promise<string> {
 }
 
 function errorText(error: unknown): string {
-  const text = messageOf(error).trim() || "The function threw an error with no message.";
+  const text = withoutSecrets(messageOf(error)).trim() || "The function threw an error with no message.";
   return startOf(text, LONGEST_ERROR);
 }
 
@@ -45,6 +46,7 @@ export class Attempt<Args, Facts> {
   readonly #client: Client;
   readonly #token = randomId();
   readonly #ids: readonly string[] | undefined;
+  readonly #runId: string | undefined;
   readonly #proposed: { args: Args; json: JsonArgs };
   #args: Args;
   #json: JsonArgs;
@@ -53,7 +55,8 @@ export class Attempt<Args, Facts> {
   #lookedUp: Pick<ClaimRequest, "key" | "facts"> = {};
   #taskId: string | undefined;
 
-  constructor(options: GuardOptions<Args, Facts>, args: Args, ids: readonly string[] | undefined) {
+  constructor(options: GuardOptions<Args, Facts>, args: Args, ids: readonly string[] | undefined, runId?: string) {
+    this.#runId = runId;
     this.#options = options;
     this.#client = options.client ?? createClient();
     this.#ids = ids;
@@ -123,7 +126,8 @@ export class Attempt<Args, Facts> {
     signal: AbortSignal | undefined,
   ): Promise<{ claim: Claim; tookMs: number }> {
     const { tool, effect, driftingFacts, timeout, metadata } = this.#options;
-    const fixed = { tool, effect, driftingFacts, timeout, metadata, token: this.#token, args: this.#json };
+    const settings = { tool, effect, driftingFacts, timeout, metadata, runId: this.#runId, askAfterDoubt: true };
+    const fixed = { ...settings, token: this.#token, args: this.#json };
     for (let failures = 1; ; failures++) {
       signal?.throwIfAborted();
       await this.#lookUp();

@@ -1,7 +1,15 @@
 import { claimPrefixOf, claimView, type GuardedPast, guardedPastOf, isFinal, type TaskState } from "@rienda/core";
 import { type Asking, askForClaim, firstJudging, reportClaim, type Snapshot, TaskDeleted } from "@rienda/engine";
 import { channels } from "@rienda/engine/ports";
-import { canonicalJson, clip, DEFAULT_POOL, type JsonObject, type RunOutcome, storable } from "@rienda/protocol";
+import {
+  canonicalJson,
+  clip,
+  DEFAULT_POOL,
+  digest,
+  type JsonObject,
+  type RunOutcome,
+  storable,
+} from "@rienda/protocol";
 import type { ClaimReport, ClaimRequest, ClaimView } from "@rienda/protocol/api";
 import { confirmAccess } from "../access/authentication.ts";
 import type { Api } from "../context.ts";
@@ -31,7 +39,7 @@ async function viewOf(api: Api, state: TaskState, mayRun = false): Promise<Claim
 
 async function acceptClaim(handling: Claiming): Promise<{ asking: Asking; accepted: Accepted }> {
   const { api, caller, body: request } = handling;
-  const { tool, args, metadata = {}, timeout: timeoutMs } = request;
+  const { tool, args, metadata = {}, timeout: timeoutMs, runId, askAfterDoubt } = request;
   requireToolInReach(caller, tool);
   const { tools, policy } = await api.store.catalog.tools();
   const asking = { store: api.store, rules: rulesOf(policy), request };
@@ -42,6 +50,8 @@ async function acceptClaim(handling: Claiming): Promise<{ asking: Asking; accept
     return {
       ...directCall({ name: tool, pool: DEFAULT_POOL, timeoutMs }, args, metadata),
       guarded: true,
+      ...(runId && { runId: digest(runId) }),
+      ...(askAfterDoubt && { asksAfterDoubt: true }),
       // A read has no claim to be recognised by, so it is judged by the step that tells its caller to run.
       ...(request.effect !== "read" && { first: (spec, intent, now) => firstJudging(asking, spec, intent, now) }),
     };
