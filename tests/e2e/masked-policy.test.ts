@@ -1,6 +1,6 @@
-import { type Rig, until } from "@rienda/testing";
+import { call, calls, type Rig, runRienda, until } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { BARE_PROJECT, callTool, tool, useRig } from "./workbench.ts";
+import { BARE_PROJECT, callTool, errorOf, tool, useRig } from "./workbench.ts";
 
 // What is stored and shown is masked, but a rule must still decide on the true value.
 
@@ -10,19 +10,26 @@ const RULES = `rules:
   - { name: foreign, tool: move, when: args.to != "${ACCOUNT}", decision: deny }
   - { tool: move, when: args.amount > 10, decision: ask }
   - { name: broken, tool: quote, when: "timestamp(facts.account) < now || facts[facts.account] == 1", decision: deny }
+  - { name: foreign book, tool: ["book*", "sync"], when: facts.account != "${ACCOUNT}", decision: deny }
   - { tool: "*", decision: allow }
 `;
+const LIMITS = `limits: [{ tool: book, when: facts.account == "acct_other" || has(args.counts), max: 1, window: 1d, decision: deny }]`;
 const effect = (more: string) =>
   tool(`effect: "irreversible", inputSchema: z.looseObject({}), execute: () => "ran", ${more}`);
 const FACTS = `facts: () => ({ account: "${ACCOUNT}" })`;
 const files = {
   ...BARE_PROJECT,
   ".env": `ESCROW=${ACCOUNT}\n`,
-  "policy.yaml": RULES,
-  "rienda.yaml": "tools: { wire: { facts: { tool: quote, args: {} } } }",
+  "policy.yaml": RULES + LIMITS,
+  "rienda.yaml": `tools: { ${["wire", "book", "sync"].map((name) => `${name}: { facts: { tool: quote, args: {} } }`)} }`,
   "tools/pay.js": effect(FACTS),
   "tools/wire.js": effect(""),
   "tools/refund.js": effect(`${FACTS}, undo: () => "undone"`),
+  "tools/book.js": effect('key: ({ id }) => id, undo: (_args, { facts }) => facts.account.startsWith("acct_")'),
+  "tools/sync.js": tool(`effect: "idempotent", inputSchema: z.object({}),
+    execute(args, ctx) { if (record("sync", args, ctx) === 1) throw new Error("Cut off."); return "synced"; }`),
+  "tools/link.js": tool(`effect: "read", inputSchema: z.object({}), execute: () => "See /accounts/${ACCOUNT}"`),
+  "tools/mail.js": effect(""),
   "tools/move.js": effect('env: ["ESCROW"]'),
   "tools/quote.js": tool(`effect: "read", inputSchema: z.object({}), ${FACTS}, execute: (_args, { facts }) => facts`),
 };
@@ -30,6 +37,54 @@ const files = {
 let rig: Rig;
 useRig({ files, inProcess: "services" }, (started) => {
   rig = started;
+});
+
+async function addRule(rule: string) {
+  const versions = async () => JSON.stringify(await rig.api.get("/v1/policy"));
+  const before = await versions();
+  rig.project.write({ "policy.yaml": `${RULES}  - ${rule}\n${LIMITS}` });
+  await rig.service("tool-worker").reload();
+  await until("the new policy", async () => (await versions()) !== before);
+}
+
+test("a retry, an undo and the freeing of a key are judged on the true facts that a read tool gave", async () => {
+  expect((await callTool(rig, "sync")).output).toBe("synced");
+  const booked = async (id: string) => (await rig.api.effects((await callTool(rig, "book", { id })).id))[0];
+  const undo = await rig.api.post(`/v1/effects/${(await booked("a")).id}/undo`, {});
+  expect((await rig.api.finished(undo.id)).output).toBe(true);
+  expect(
+    (await rig.api.send("DELETE", `/v1/effects/${(await booked("b")).id}/key`, { note: "Reversed." })).status,
+  ).toBe(204);
+});
+
+test("a change of a rule does not make a limit count the calls that it had passed over", async () => {
+  await callTool(rig, "book", { id: "c" });
+  await addRule('{ tool: "another*", decision: deny }');
+  const counted = async (id: string) => (await callTool(rig, "book", { id, counts: true })).status;
+  expect([await counted("d"), await counted("e")]).toEqual(["succeeded", "failed"]);
+});
+
+test("`policy explain` judges the facts that it is given", async () => {
+  const facts = JSON.stringify({ account: ACCOUNT });
+  const { stdout } = await runRienda(["policy", "explain", "pay", "{}", "--facts", facts, "--json"], {
+    cwd: rig.project.path,
+  });
+  expect(JSON.parse(stdout)).toMatchObject({ decision: "deny", rule: "frozen" });
+});
+
+test("a model that copies a mask into an effect is told so, and nothing is sent", async () => {
+  const mail = (body: string) => calls(call("mail", { body }));
+  const { input } = rig.model.script(
+    calls(call("link")),
+    mail("See /accounts/[masked ESCROW]"),
+    mail("See your account"),
+  );
+  const { id } = await rig.api.run({ agent: "worker", input });
+  expect(await rig.api.observations(id)).toEqual([
+    "See /accounts/[masked ESCROW]",
+    errorOf("invalid_args", "[masked ESCROW]"),
+    "ran",
+  ]);
 });
 
 test.each(["pay", "wire"])("a rule denies %s on a fact that is masked", async (name) => {
@@ -55,11 +110,7 @@ test("a rule reads an argument that is masked, and a new policy does not deny th
   const { id } = await callTool(rig, "move", { to: ACCOUNT, amount: 20 });
   const approval = await rig.api.pendingApproval(id);
 
-  const versions = async () => JSON.stringify(await rig.api.get("/v1/policy"));
-  const before = await versions();
-  rig.project.write({ "policy.yaml": `${RULES}  - { tool: "other*", decision: deny }\n` });
-  await rig.service("tool-worker").reload();
-  await until("the new policy", async () => (await versions()) !== before);
+  await addRule('{ tool: "other*", decision: deny }');
   await rig.api.decide(approval.id, "approve");
   expect((await rig.api.finished(id)).output).toBe("ran");
 });

@@ -171,5 +171,6 @@ test("prompts are recorded only if switched on, one switch turns all content off
   expect(scraped).toContain('service_name="desk-orchestrator"');
   expect(scraped).toMatch(/^rienda_tasks_total\{agent="worker",outcome="succeeded".*\} 1$/m);
   expect(scraped).toMatch(/^rienda_approvals_pending(\{.*\})? 1$/m);
+  expect(scraped).toMatch(/^rienda_policy_versions(\{.*\})? 1$/m);
   expect(scraped).not.toMatch(/invented|task_\w{20}/);
 });

@@ -25,12 +25,16 @@ const book = {
   approval: false,
   inputSchema: z.object({
     reference: z.string().default(randomUUID),
+    pages: z.number().optional(),
     due: z
       .string()
       .transform(() => performance.now())
       .optional(),
   }),
-  execute: ({ reference }) => references.push(reference),
+  execute({ reference, due, pages }) {
+    references.push(reference);
+    return pages ? { scan: "x".repeat(pages) } : due;
+  },
   undo: ({ reference }) => references.push(reference),
 };
 useHarness({ tools: { ...bank.tools, book }, files: { "policy.yaml": POLICY } }, (started) => {
@@ -50,7 +54,20 @@ test("a call that policy allows runs with the computed default that the ledger h
   await harness.api.decide((await undo(id)).waitingOn[0].id, "approve");
   await expect.poll(() => references).toHaveLength(2);
   expect(references).toEqual([effectiveArgs.reference, effectiveArgs.reference]);
-  expect(await paid({ due: "soon" }, "book")).toMatchObject({ status: "done" });
+  const timed = await paid({ due: "soon" }, "book");
+  expect(timed).toMatchObject({ status: "done", result: timed.effectiveArgs.due });
+});
+
+test("an effect whose result was cut is not undone on what is left of it", async () => {
+  const { id, taskId, isUndoable } = await paid({ pages: 1_200_000 }, "book");
+  expect(isUndoable).toBe(false);
+  await expect(client.effects.undo(id)).rejects.toMatchObject({
+    code: "not_undoable",
+    message: expect.stringContaining("was cut"),
+  });
+  const runs = references.length;
+  const whole = await harness.api.send("POST", `/v1/tasks/${taskId}/undo?wait=10`, {});
+  expect([whole.body.error.code, references.length]).toEqual(["not_undone", runs]);
 });
 
 test("an undo runs once on the effect's own arguments, facts and result, and both entries name each other", async () => {

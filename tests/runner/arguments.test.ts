@@ -1,6 +1,6 @@
 import { Folder } from "@rienda/testing";
 import { afterAll, describe, expect, test } from "vitest";
-import { execute, load, prepare, python, reconcile, typescript } from "./bench.ts";
+import { execute, load, prepare, python, reconcile, typescript, undo } from "./bench.ts";
 
 const LONG = "1234567890123456789";
 const ACCOUNT = "acct-123456";
@@ -25,6 +25,8 @@ const project = new Folder({
     `inputSchema: z.object({ ref: z.string().default(() => crypto.randomUUID()), salt: z.string().prefault("s").transform((s) => s + Math.random()) }),
     reconcile: ({ ref }) => ({ outcome: "happened", result: ref })`,
   ),
+  "tools/lazy.ts": typescript(`inputSchema: {}, *execute() { yield 1; yield 2; }, async *undo() { yield 3; yield 4; }`),
+  "tools/http.ts": typescript(`inputSchema: {}, execute: ({ status }) => new Response("", { status })`),
   "tools/sdk.ts": typescript(
     "inputSchema: zodSchema(z.object({ id: z.number().optional(), notify: z.boolean().default(true) }))",
     `import { zodSchema } from ${JSON.stringify(import.meta.resolve("ai"))};`,
@@ -137,6 +139,16 @@ describe("effective arguments", () => {
     const allowed = { ...context, approvedBy: "policy" };
     expect((await execute(other, "signature", { to: "bob" }, allowed)).value).toEqual(value);
   });
+});
+
+test("a generator runs to its end before it counts as done", async () => {
+  expect([(await execute(toolbox, "lazy")).value, (await undo(toolbox, "lazy")).value]).toEqual([2, 4]);
+});
+
+test("an HTTP error that a tool returns is no success, and no proof that nothing happened", async () => {
+  expect(await execute(toolbox, "http", { status: 201 })).toMatchObject({ kind: "returned" });
+  const refused = { kind: "threw", harmless: false, message: expect.stringContaining("402") };
+  expect(await execute(toolbox, "http", { status: 402 })).toMatchObject(refused);
 });
 
 describe("long numbers", () => {

@@ -12,7 +12,10 @@ export function withUnreadableMasks<Value extends Json>(value: Value): Value {
       ? containsMasks(Object.keys(item))
       : !Array.isArray(item) && containsMasks(item);
     const get = (): Json => {
-      if (isMasked) throw new Error("It reads a value that was masked as a secret before it was stored.");
+      if (isMasked)
+        throw new Error(
+          "It reads a value that was masked as a secret before it was stored. Put a rule for this call before it.",
+        );
       return withUnreadableMasks(item);
     };
     Object.defineProperty(copy, name, { enumerable: true, get });

@@ -8,7 +8,7 @@ import type { EffectRecord } from "./task/records.ts";
 // A new or changed limit must count the calls that ran before it. Effects are found in the ledger, and reads in journals.
 
 /** A call that ran, with what it `paid` to the limits of its time. */
-export interface PastCall extends Pick<Case, "tool" | "effect" | "args" | "facts" | "subject" | "now"> {
+export interface PastCall extends Pick<Case, "tool" | "effect" | "args" | "facts" | "unmasked" | "subject" | "now"> {
   toolCallId: string;
   paid: Charge[];
 }

@@ -92,9 +92,14 @@ export class RunnerHandle implements ToolHandle {
     if (!("facts" in found)) return found;
     // A default that the schema computes keeps the value that the facts were looked up for.
     const approvedArgs = context.approvedArgs ?? answer.value;
-    const prepared = await this.#prepareByTool(args, { ...context, approvedArgs, facts: found.facts });
-    if (!("key" in prepared) || found.unmasked === undefined) return prepared;
-    return { ...prepared, unmasked: { ...prepared.unmasked, facts: found.unmasked } };
+    const { facts, unmasked: whole } = found;
+    if (whole === undefined) return this.#prepareByTool(args, { ...context, approvedArgs, facts });
+    const sealedFacts = seal(whole, variablesIn(whole, this.#tool.mask), await this.#sealKeys());
+    const prepared = await this.#prepareByTool(args, { ...context, approvedArgs, facts, sealedFacts });
+    // The read tool's own variables are masked only by that tool, so the facts are stored as it gave them.
+    return "key" in prepared
+      ? { ...prepared, facts, sealedFacts, unmasked: { ...prepared.unmasked, facts: whole } }
+      : prepared;
   }
 
   async #prepareByTool(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {

@@ -1,6 +1,6 @@
 import { type Aftermath, conflictOf, type EffectRecord, effectView, originalToolOf, seesEffect } from "@rienda/core";
 import { aftermathsOf, pendingUndoOf } from "@rienda/engine";
-import type { CatalogTool } from "@rienda/protocol";
+import { type CatalogTool, wasCut } from "@rienda/protocol";
 import type { EffectView } from "@rienda/protocol/api";
 import type { Api } from "./context.ts";
 import { notFound } from "./http/problems.ts";
@@ -39,6 +39,8 @@ export function obstacleToUndo(
   if (keyFreed)
     return [`Effect ${id} was reversed outside Rienda, and its key was freed.`, "An undo would take it back twice."];
   if (erased) return [`The arguments of effect ${id} have been erased.`, "Reverse it by hand."];
+  if (wasCut(effect.result))
+    return [`The result of effect ${id} was cut to size, so its undo would not get it.`, "Reverse it by hand."];
   if (undoes || (!tool && originalToolOf(effect.tool) !== effect.tool))
     return [`Effect ${id} itself takes another back.`, "To do that one again, call its tool."];
   return tool?.hasUndo ? undefined : [`The tool ${effect.tool} has no undo.`, "Give it one, or reverse it by hand."];

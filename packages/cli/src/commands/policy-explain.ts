@@ -78,6 +78,7 @@ async function judge(name: string, proposed: JsonObject, options: ExplainOptions
     opinion,
     args,
     facts,
+    unmasked: { args: prepared.unmasked?.args, facts: options.facts },
     subject: { agents: options.agent ? [options.agent] : [], metadata },
     env: env.RIENDA_ENV || "production",
     now: options.at ?? Date.now(),

@@ -35,7 +35,13 @@ export function cannedTool(
       const handle = await real.open(...given);
       if ("lost" in handle) return handle;
       return {
-        prepare: (args, context) => handle.prepare(args, { ...context, facts: results.peek({ tool, args })?.facts }),
+        async prepare(args, context) {
+          const { facts } = results.peek({ tool, args }) ?? {};
+          const prepared = await handle.prepare(args, { ...context, facts });
+          // Policy reads a case's facts as they are written.
+          const isGiven = facts !== undefined && "key" in prepared;
+          return isGiven ? { ...prepared, unmasked: { ...prepared.unmasked, facts } } : prepared;
+        },
         async preview(args, context) {
           const { preview } = results.peek({ tool, args }) ?? {};
           return preview === undefined ? handle.preview(args, context) : { preview };

@@ -57,12 +57,9 @@ export function undoingOf(
     ...original,
     ...(effect.keyScope && { keyScope: effect.keyScope }),
     ...(effectiveArgs !== undefined && { effectiveArgs }),
-    // Freeing a key runs no code, so it needs no secrets, and a loss of history cannot make it a harmful repeat.
-    ...(!request.byHand && {
-      doneAt: doneAtOf(effect),
-      ...(sealedFacts && { sealedFacts }),
-      ...(sealedResult && { sealedResult }),
-    }),
+    ...(sealedFacts && { sealedFacts }),
+    // Freeing a key changes nothing outside, so it needs no result, and a loss of history cannot make it a harmful repeat.
+    ...(!request.byHand && { doneAt: doneAtOf(effect), ...(sealedResult && { sealedResult }) }),
   };
 }
 

@@ -25,6 +25,7 @@ import type { Store } from "../store/store.ts";
 import { watchTime } from "../time-watch.ts";
 import { owesBriefing, readyForReview, withLaterTools } from "./briefing.ts";
 import { type Attempt, contextOf, contextOfExecute, type ToolWorker } from "./context.ts";
+import { refusalOfCopiedMask } from "./copied-masks.ts";
 import { runEffect } from "./effect.ts";
 import { callbackOf, openHandle, withImages } from "./equipment.ts";
 import { judgementOf } from "./judgement.ts";
@@ -106,7 +107,9 @@ function refusalBySwitch({ tools }: ToolCatalog, name: string, { facts }: Served
 function toolFor(tools: ToolWorker["tools"], state: TaskState, call: Call, name: string): ServedTool | undefined {
   const undoes = undoingBy(state, call);
   if (!undoes) return tools.tool(name);
-  return undoes.byHand ? keyFreeingToolFor(undoes, state) : undoToolFor(undoes, tools.tool(name));
+  return undoes.byHand
+    ? keyFreeingToolFor(undoes, state, tools.tool(undoes.tool))
+    : undoToolFor(undoes, tools.tool(name));
 }
 
 /** 2. Has the tool read the arguments and look up its facts, and commits the judgement. The core decides what follows. */
@@ -128,6 +131,9 @@ async function attemptCall(attempt: Attempt): Promise<void> {
     keyTtlMs,
     reconcilable,
   };
+
+  const copied = tool.listing.effect === "read" ? undefined : await refusalOfCopiedMask(worker.store, state, call);
+  if (copied) return await commit({ type: "refuseCall", ...owed, failure: copied });
 
   const startedAt = clock.now();
   const prepared = await handle.prepare(call.args, {

@@ -1,5 +1,5 @@
 import { effectiveArgsOf, keyFreeingOf, type TaskState, undoOf } from "@rienda/core";
-import { canonicalJson, failure, type JsonObject, type Undoing } from "@rienda/protocol";
+import { canonicalJson, containsMasks, failure, type JsonObject, type Undoing, wasCut } from "@rienda/protocol";
 import type { CallContext, Prepared, ServedTool, ToolHandle } from "../ports/tools.ts";
 
 // An undo and the freeing of a key are each served as a tool of their own, so the path of a call has no branch for them.
@@ -45,6 +45,8 @@ function undoHandle(undoes: Undoing, handle: ToolHandle): ToolHandle {
   const undo: ToolHandle["undo"] = (args, context, ...rest) => handle.undo(args, ofOriginal(args, context), ...rest);
   return {
     async prepare(args, context) {
+      if (wasCut(result))
+        return failure("tool_error", `The result of ${id} was cut, so its undo was not run. Reverse it by hand.`);
       const read = await handle.prepare(args, ofOriginal(args, context));
       if (!("key" in read)) return read;
       const original = recorded(undoes, args, undoOf({ id, tool }).key);
@@ -63,28 +65,42 @@ function undoHandle(undoes: Undoing, handle: ToolHandle): ToolHandle {
 }
 
 /**
- * The tool `<tool>.freeKey`, which runs no code. The core frees the key in the commit that records it as done. Like a
+ * The tool `<tool>.freeKey`, which changes nothing outside. The core frees the key in the commit that records it as done. Like a
  * tool with `approval: false`, it runs unless a rule says otherwise.
  */
-export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState): ServedTool {
+export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState, original: ServedTool | undefined): ServedTool {
   const { key } = keyFreeingOf({ id: undoes.effectId, tool: undoes.tool });
   const opinion = { decision: "allow" as const, reason: "An administrator says that it was reversed outside Rienda." };
   const execute: ToolHandle["execute"] = async () => ({
     outcome: { kind: "returned", value: { by: owner, note: undoes.note } },
   });
-  const handle: ToolHandle = {
-    prepare: async (args) => ({ ...recorded(undoes, args, key), opinion }),
+  const handleWith = (
+    unmask: (args: JsonObject, context: CallContext) => Promise<Prepared["unmasked"]>,
+  ): ToolHandle => ({
+    prepare: async (args, context) => ({
+      ...recorded(undoes, args, key),
+      opinion,
+      unmasked: await unmask(args, context),
+    }),
     execute,
     undo: execute,
     reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
     release() {},
     [Symbol.dispose]() {},
-  };
+  });
   return {
     ...PLAIN,
     listing: { contract: "freeKey", codeHash: "", effect: "idempotent", timeoutMs: 5000, driftingFacts: [] },
     isBusy: false,
     isSwampedFor: () => false,
-    open: async () => handle,
+    // Only the original tool's worker can give the true value of what is masked. If it cannot, a rule that reads one fails.
+    open: async (...given) =>
+      handleWith(async (args, context) => {
+        const opened = containsMasks([undoes.facts, undoes.effectiveArgs ?? args]) && (await original?.open(...given));
+        if (!opened || "lost" in opened) return undefined;
+        using handle = undoHandle({ ...undoes, result: null }, opened);
+        const read = await handle.prepare(args, context);
+        return "key" in read ? read.unmasked : undefined;
+      }),
   };
 }

@@ -44,6 +44,7 @@ interface Progress {
 interface Gap {
   limit: Limit;
   since: number;
+  isNew: boolean;
 }
 
 /**
@@ -62,11 +63,15 @@ export async function recountLimits(store: Store, policy: Policy, env: string, a
   const gaps = policy.limits.flatMap((limit): Gap[] => {
     const through = before.counted[limit.identity];
     if (isComplete && through !== undefined) return [];
-    return [{ limit, since: Math.max(now - limit.windowMs, (through ?? 0) - OVERLAP_MS, 0) }];
+    return [
+      { limit, since: Math.max(now - limit.windowMs, (through ?? 0) - OVERLAP_MS, 0), isNew: through === undefined },
+    ];
   });
-  const count = (calls: PastCall[], { limit, since }: Gap): Promise<void> => {
+  const count = (calls: PastCall[], { limit, since, isNew }: Gap): Promise<void> => {
+    // A limit that was in force has judged these calls on their true values, so a mask is no reason to count one.
+    const read = (call: PastCall): PastCall => (isNew ? call : { ...call, unmasked: call });
     const sharesOf = (call: PastCall): Share[] =>
-      missedCharges(policy, limit, call, env).map(({ bucket, windowMs, amount }) =>
+      missedCharges(policy, limit, read(call), env).map(({ bucket, windowMs, amount }) =>
         reservation({ bucket, windowMs, toolCallId: call.toolCallId, at: call.now }, toUnits(amount)),
       );
     return reserve(store, calls.filter((call) => call.now >= since).flatMap(sharesOf));

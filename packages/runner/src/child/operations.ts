@@ -1,3 +1,4 @@
+import { isGeneratorObject } from "node:util/types";
 import type { Json } from "@rienda/protocol/json";
 import { cutToSize, MAX_SHOWN_BYTES, MAX_STORED_BYTES } from "@rienda/protocol/observation";
 import type { ToolOpinion, VerdictKind } from "@rienda/protocol/verdict";
@@ -5,6 +6,7 @@ import { leavesOf, valueAt } from "../paths.ts";
 import type { Reply, Request, Values } from "../protocol.ts";
 import { type Arguments, isSame, readArguments } from "./arguments.ts";
 import { encode } from "./encode.ts";
+import { keepJudged, takeJudged } from "./judged.ts";
 import type { LoadedTool } from "./load.ts";
 import { storedResult } from "./pictures.ts";
 
@@ -34,9 +36,11 @@ export async function perform(tool: LoadedTool, request: Request, abortSignal: A
   const { approvedArgs, ...shown } = request.context;
   // `messages` is there for AI SDK tools, which expect it. A tool is never shown the conversation.
   const context = { attachments: [], ...shown, abortSignal, messages: [] };
-  const args = await readArguments(tool.parse, request.args, approvedArgs).catch(asProblem);
+  const judged = request.operation === "execute" ? takeJudged(shown.toolCallId, approvedArgs) : undefined;
+  const args = judged ?? (await readArguments(tool.parse, request.args, approvedArgs).catch(asProblem));
   if ("problem" in args) return { kind: "invalid", message: args.problem };
-  // A transform may read the clock, as to turn "2h" into a time. Only what people were shown has to stay exactly the same.
+  if (request.operation === "prepare" && !isSame(args.encoded, request.args)) keepJudged(shown.toolCallId, args);
+  // A later try cannot repeat a transform that reads the clock. Only what people were shown has to stay exactly the same.
   const isBound =
     request.operation === "execute" ? shown.approvedBy !== "policy" : ["preview", "undo"].includes(request.operation);
   if (isBound && approvedArgs !== undefined && !isSame(args.encoded, approvedArgs))
@@ -101,9 +105,7 @@ const OPERATIONS: {
   },
 
   async execute({ functions, parseOutput }, { value: args }, context) {
-    let value = await functions.execute(args, context);
-    // An AI SDK tool may stream; its last value is its result.
-    if (isAsyncGenerator(value)) for await (const latest of value) value = latest;
+    const value = await resultOf(await functions.execute(args, context));
     const checked = await parseOutput?.(value).catch(asProblem);
     return {
       ...storedResult(value),
@@ -113,7 +115,7 @@ const OPERATIONS: {
 
   async undo({ functions }, { value: args }, context) {
     if (!functions.undo) throw new Outdated("The tool no longer has an undo.");
-    return { value: cutToSize(encode(await functions.undo(args, context)), MAX_STORED_BYTES) };
+    return { value: cutToSize(encode(await resultOf(await functions.undo(args, context))), MAX_STORED_BYTES) };
   },
 
   async reconcile({ functions }, { value: args }, context) {
@@ -129,9 +131,19 @@ const OPERATIONS: {
   },
 };
 
-function isAsyncGenerator(value: unknown): value is AsyncIterable<unknown> {
+/** A generator does its work only as it is read, and its last value is its result. That is how an AI SDK tool streams. */
+async function resultOf(returned: unknown): Promise<unknown> {
+  if (returned instanceof Response && !returned.ok)
+    throw new Error(`The tool returned an HTTP response with the status ${returned.status}.`);
+  if (!isGenerator(returned)) return returned;
+  let last: unknown;
+  for await (last of returned);
+  return last;
+}
+
+function isGenerator(value: unknown): value is AsyncIterable<unknown> | Iterable<unknown> {
   try {
-    return typeof (value as Partial<AsyncIterable<unknown>> | null)?.[Symbol.asyncIterator] === "function";
+    return isGeneratorObject(value) || typeof Object(value)[Symbol.asyncIterator] === "function";
   } catch {
     return false;
   }
