@@ -1,5 +1,6 @@
 import { Rig, runRienda, serve, until } from "@rienda/testing";
 import { expect, test } from "vitest";
+import { pauseAfterSilence } from "../console/desk.ts";
 import { BARE_PROJECT, callTool, keyFor, tool } from "./workbench.ts";
 
 const SECRET = `whsec_${Buffer.alloc(24, 7).toString("base64")}`;
@@ -61,5 +62,12 @@ test.for(["redis", "postgres"] as const)(
     );
     await rig.cli("deliveries", "redeliver", (await rig.api.get("/v1/deliveries")).data[0].id);
     await until("the redelivery", () => heard.length === 3);
+
+    await pauseAfterSilence(rig);
+    expect((await rig.cli("unpause", "--nothing-lost")).code).toBe(0);
+    const losses = JSON.parse((await rig.cli("store", "losses", "--json")).stdout).data;
+    expect(losses).toContainEqual(
+      expect.objectContaining({ ended: expect.objectContaining({ by: "admin", nothingLost: true }) }),
+    );
   },
 );

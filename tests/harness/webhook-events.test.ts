@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { brotliCompressSync, gzipSync } from "node:zlib";
-import type { Harness } from "@rienda/testing";
+import { Folder, type Harness, runRienda } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { useHarness } from "../e2e/workbench.ts";
 import { clientOf } from "./bank.ts";
@@ -129,6 +129,17 @@ test("idHeader tells two topics with one body apart, and a retry is still one ta
     { status: 204 },
     { status: 400, detail: expect.stringContaining("no X-Shopify-Webhook-Id header") },
   ]);
+});
+
+test("with no idHeader, the log tells of an event that only its type sets apart, and `check` asks for Shopify's", async () => {
+  const [first, second] = [await send('{"id":2}', { "x-kind": "made" }), await send('{"id":2}', { "x-kind": "paid" })];
+  expect(second).toEqual(first);
+  expect(harness.logs).toMatch(new RegExp(`${first.id}.*another type was taken for a repeat`));
+
+  const shop = hook("header: X-Shopify-Hmac-Sha256");
+  using project = new Folder({ ...files, "rienda.yaml": `triggers: { shop: ${shop} }` });
+  const checked = await runRienda(["check"], { cwd: project.path });
+  expect([checked.code, checked.stdout + checked.stderr]).toEqual([1, expect.stringContaining("idHeader: X-Shopify")]);
 });
 
 test.each([

@@ -78,7 +78,7 @@ export function resolveTriggers(
   return { triggers, errors };
 }
 
-/** The triggers that can start no task: their agent is not loaded, or it needs a scope that they do not give. */
+/** The triggers that would lose events: they take some for repeats, or their agent is not loaded or needs a scope. */
 export function lintTriggers(
   config: Config,
   triggers: Map<string, Trigger>,
@@ -92,6 +92,12 @@ export function lintTriggers(
         ...place,
         message: `No agent named "${agent}" is loaded.`,
         remedy: suggestion(agent, [...agents.keys()]),
+      };
+    if (webhook?.header?.toLowerCase() === "x-shopify-hmac-sha256" && !webhook.idHeader)
+      return {
+        ...place,
+        message: `Shopify sends one body for several topics, and ${name} would take all but the first for repeats.`,
+        remedy: "Add `idHeader: X-Shopify-Webhook-Id` to its webhook.",
       };
     const keeper = webhook && memoryScope === undefined && needingScope(found, { agents });
     if (!keeper) return [];

@@ -39,12 +39,20 @@ export async function handleTriggerEvent(api: Api, http: HttpContext): Promise<R
   if (!isWanted(trigger, seen)) return new Response(null, { status: 204 });
   if (!api.store.isReady) throw storeUnavailable(api.store);
   const { data, files } = withinInputLimit(content);
-  const id = await fire(api, trigger, ["event", eventId], data, {
+  const accepted = await fire(api, trigger, ["event", eventId], data, {
     traceparent: request.header("traceparent"),
     eventType: seen.eventType,
     memoryScope: memoryScopeOf(trigger, seen),
     files,
-  }).then(({ state }) => state.id, TaskDeleted.taskIdIn);
+  }).catch(TaskDeleted.taskIdIn);
+  if (typeof accepted === "string") return jsonResponse({ id: accepted }, 202);
+  const { id, eventType = "" } = accepted.state;
+  // The type is not signed, so this may be a replay. Only the user can say that the sender's headers are to be believed.
+  if (eventType && eventType !== seen.eventType)
+    api.log.warn(
+      { trigger: name, taskId: id },
+      "An event with an earlier body and another type was taken for a repeat. Set idHeader if it is not one.",
+    );
   return jsonResponse({ id }, 202);
 }
 
