@@ -1,4 +1,5 @@
 import { verifyReceipt } from "@rienda/protocol/receipt";
+import { Story } from "@rienda/protocol/story";
 import { call, calls, type Rig, serve, until } from "@rienda/testing";
 import { afterAll, expect, test } from "vitest";
 import { audit } from "../harness/auditor.ts";
@@ -70,6 +71,9 @@ test("a payment that is returned after its task was deleted is a conflict, and s
     { owner: "rienda", lateCallbackOf: effect.id, warnings: [{ code: "effect_conflict" }] },
   ]);
   expect(verifyReceipt(await rig.api.get(`/v1/tasks/${tasks[0].id}/audit`)).valid).toBe(true);
+  const story = new Story();
+  const names = (await rig.api.events(tasks[0].id)).map((event) => story.contextOf(event).name);
+  expect(names.at(-1)).toBe("wire (ana)");
   await expect(client.effects.undo(effect.id)).rejects.toMatchObject({ code: "not_undoable" });
   expect(await client.erasures.create({ taskId: rootId })).toEqual({ erased: [], open: [tasks[0].id] });
 

@@ -49,6 +49,9 @@ export class Story {
       const inStep = `${data.step} ${data.tool}`;
       this.#timesCalled.set(inStep, (this.#timesCalled.get(inStep) ?? 0) + 1);
     }
+    // The call of an adopted effect is in another task's journal, and only its conflict's copy names it.
+    if (type === "effect.conflict" && data.entry && !this.#calls.has(data.toolCallId))
+      this.#calls.set(data.toolCallId, { ...UNSEEN, tool: data.entry.tool, args: data.entry.args, hasEnded: true });
     const id = "toolCallId" in data ? data.toolCallId : "";
     const call: Call = this.#calls.get(id) ?? { ...UNSEEN, tool: "tool" in data ? data.tool : "The call" };
     const verdict =

@@ -36,7 +36,10 @@ export async function resolve(
     });
   show(effect, options, () => [
     inline(`Recorded that ${effect.id} ${outcome.replaceAll("_", " ")}.`),
-    inline(`To see what follows: ${cliCommand()} tasks show ${effect.taskId}`),
+    // Nothing follows the resolution of a conflict, and its task may have been deleted.
+    ...(effect.conflicts.length > 0
+      ? []
+      : [inline(`To see what follows: ${cliCommand()} tasks show ${effect.taskId}`)]),
   ]);
 }
 
