@@ -19,9 +19,11 @@ const SECRET =
   /^(\.env(\..*|rc)?|.*\.env|secrets|\.(npmrc|yarnrc(\.yml)?|pypirc|netrc|pgpass|git-credentials|ssh|aws))$/;
 const LOCAL = /^(\.rienda|\.git|\.venv|node_modules|__pycache__)$/;
 
-const BACKUP = /\.(p12|pfx|dump|rdb|aof)$/;
+const BACKUP = /\.(p12|pfx|jks|keystore|dump|rdb|aof)(\.gz)?$/i;
+const SOURCE = /\.([cm]?[jt]s|py|md|ya?ml)$/;
 /** With its first characters, since source code often names the header alone. */
-const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])*([A-Za-z0-9+/]{40}|Proc-Type)/;
+const PRIVATE_KEY =
+  /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn])*([A-Za-z0-9+/]{40}|Proc-Type|Version:|Comment:)/;
 const LARGEST_KEY_FILE = 64 * 1024;
 
 const [source = "", project = "", rienda = ""] = process.argv.slice(2);
@@ -48,6 +50,10 @@ function isWanted(path: string): boolean {
   const file = lstatSync(path);
   const mayBeKey = file.isFile() && file.size < LARGEST_KEY_FILE;
   const isPrivate = BACKUP.test(path) || (mayBeKey && PRIVATE_KEY.test(readFileSync(path, "latin1")));
+  if (isPrivate && SOURCE.test(path))
+    throw new ProjectError(
+      `${relative(source, path)} holds a private key. Move the key to a variable, or to secrets/.`,
+    );
   if (isPrivate)
     console.error(`rienda: ${relative(source, path)} holds a key or a backup, and is left out. Mount it instead.`);
   return !isPrivate;
