@@ -122,6 +122,6 @@ test("importing the package loads no server code", async () => {
   const loaded = child.stdout.trim().split("\n");
   expect(loaded).toContainEqual(expect.stringMatching(/dist\/packages\/sdk\/src\/client\/tasks\.js$/));
   const allowed =
-    /packages\/sdk\/|protocol\/src\/(changes|errors|read-json|time)|node_modules\/(eventsource-parser|standardwebhooks|@stablelib|fast-sha256)\//;
+    /packages\/sdk\/|protocol\/src\/(changes|errors|masks|read-json|secret-names|time)|node_modules\/(eventsource-parser|standardwebhooks|@stablelib|fast-sha256)\//;
   expect(loaded.filter((url) => !allowed.test(url))).toEqual([]);
 });

@@ -92,16 +92,21 @@ test("a model that repeats a call with no key in one run is asked about, and in 
     "sent",
   ]);
   expect(await one("c", [{ role: "user", content: "Once more, please." }])).toBe("sent");
+  expect(await one("d", [{ role: "user", content: "Only this message was kept." }])).toBe("sent");
 });
 
 test("an error that quotes a secret of the app is reported without it", async () => {
   vi.stubEnv("BANK_API_KEY", "sk/live+4eC39Hq");
+  vi.stubEnv("BOOKS", "postgres://app:s3cret%40pw@db/books");
+  vi.stubEnv("CARD_PIN_LIVE", "4821");
   const { call, effect } = wire({
-    act: fail(new Error(`GET /?key=${encodeURIComponent("sk/live+4eC39Hq")} sk/live+4eC39Hq`)),
+    act: fail(new Error(`GET /?key=${encodeURIComponent("sk/live+4eC39Hq")} sk/live+4eC39Hq s3cret@pw 4821 48210`)),
   });
   await expect(call({ amount: 44 })).rejects.toThrow("4eC39Hq");
   vi.unstubAllEnvs();
-  expect((await effect()).doubt?.reason).toContain("key=[masked BANK_API_KEY] [masked BANK_API_KEY]");
+  expect((await effect()).doubt?.reason).toContain(
+    "key=[masked BANK_API_KEY] [masked BANK_API_KEY] [masked BOOKS] [masked CARD_PIN_LIVE] 48210",
+  );
 });
 
 test("the function does not run while Rienda cannot be reached", async () => {

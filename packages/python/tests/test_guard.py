@@ -183,10 +183,11 @@ def test_a_retry_of_a_call_in_doubt_asks_a_person_and_its_error_is_reported_with
     desk: Desk, till: Till, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     def fail() -> None:
-        raise OSError("GET /?key=sk%2Flive-4eC39 as app:s3cret-pw")
+        raise OSError("GET /?key=sk%2Flive-4eC39 as app:s3cret@pw, 4821 of 48210")
 
     monkeypatch.setenv("BANK_API_KEY", "sk/live-4eC39")
-    monkeypatch.setenv("BOOKS", "postgres://app:s3cret-pw@db/books")
+    monkeypatch.setenv("BOOKS", "postgres://app:s3cret%40pw@db/books")
+    monkeypatch.setenv("CARD_PIN_LIVE", "4821")
     till.act = fail
     with pytest.raises(OSError, match="4eC39"):
         till.guarded()("A", SMALL)
@@ -194,7 +195,7 @@ def test_a_retry_of_a_call_in_doubt_asks_a_person_and_its_error_is_reported_with
         till.guarded(wait=False, call_id=lambda: "again")("A", SMALL)
     [effect] = desk.effects()
     assert (desk.pending()["similarTo"], len(till.runs)) == (effect["id"], 1)
-    assert "key=[masked BANK_API_KEY] as app:[masked BOOKS]" in str(effect["doubt"])
+    assert "key=[masked BANK_API_KEY] as app:[masked BOOKS], [masked CARD_PIN_LIVE] of 48210" in str(effect["doubt"])
 
 
 def test_cancelling_withdraws_a_waiting_call_and_puts_a_running_one_in_doubt(desk: Desk) -> None:

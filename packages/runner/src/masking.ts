@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { containsMasks, isJsonObject, type Json, mapStrings, maskOf } from "@rienda/protocol";
+import { isSecretIfShort } from "@rienda/protocol/secret-names";
 import { DECODINGS, originsIn, PERCENT } from "./decodings.ts";
-import { isSecretIfShort } from "./secret-names.ts";
 
 /** A shorter value is often a part of ordinary text. So it is masked only if it is surely a secret, and as a whole word. */
 const MIN_SECRET_LENGTH = 6;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { assignmentsIn, type Environment } from "@rienda/project";
+import { holdsSecret } from "@rienda/protocol/secret-names";
 import { type Mask, maskFor } from "./masking.ts";
-import { holdsSecret } from "./secret-names.ts";
 import type { Source } from "./source.ts";
 
 const FRESH_MS = 500;

@@ -56,8 +56,8 @@ def guard(function: Any = None, /, **options: Unpack[Options]) -> Any:
 
 def _run_id(context: RunContext[Any]) -> str:
     """A run answers the user's last prompt, through any resumes. A later one may well ask for the same thing again."""
-    prompts = sum(isinstance(part, UserPromptPart) for message in context.messages for part in message.parts)
-    return f"{context.conversation_id or context.run_id}/{prompts}"
+    asked = [part.timestamp for one in context.messages for part in one.parts if isinstance(part, UserPromptPart)]
+    return f"{context.conversation_id or context.run_id}/{asked[-1].timestamp() if asked else ''}"
 
 
 def _name(guarded: Guarded, context: RunContext[Any]) -> str:

@@ -72,8 +72,10 @@ function guardTool(tool: SdkTool, options: GuardOptions<object>, runId: string):
   const notes = new Map<string, string | undefined>();
   function attemptAt(input: unknown, { toolCallId, messages }: Execution): Attempt<object, unknown> {
     // `runId` may name a whole conversation, whose user may well ask for the same thing again.
-    const turn = messages.filter(({ role }) => role === "user").length;
-    return new Attempt(options, input as object, [runId, toolCallId], `${runId}/${turn}`);
+    const asked = messages.filter(({ role }) => role === "user");
+    const last = asked.at(-1)?.content;
+    const words = Array.isArray(last) ? last.map((part) => Object(part).text) : last;
+    return new Attempt(options, input as object, [runId, toolCallId], JSON.stringify([runId, asked.length, words]));
   }
 
   const gate: Gate = async (input, { toolCallId, messages }) => {

@@ -30,8 +30,11 @@ export interface Outcome<Result> {
 async function callName(ids: readonly string[]): Promise<string> {
   const percent = (mark: string): string => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`;
   const name = ids.map((id) => encodeURIComponent(id).replace(/[!'()*]/g, percent)).join("/");
-  if (name.length <= LONGEST_CALL_NAME) return name;
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(name)));
+  return name.length <= LONGEST_CALL_NAME ? name : hashOf(name);
+}
+
+async function hashOf(text: string): Promise<string> {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text)));
   return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
@@ -126,7 +129,15 @@ export class Attempt<Args, Facts> {
     signal: AbortSignal | undefined,
   ): Promise<{ claim: Claim; tookMs: number }> {
     const { tool, effect, driftingFacts, timeout, metadata } = this.#options;
-    const settings = { tool, effect, driftingFacts, timeout, metadata, runId: this.#runId, askAfterDoubt: true };
+    const settings = {
+      tool,
+      effect,
+      driftingFacts,
+      timeout,
+      metadata,
+      runId: this.#runId && (await hashOf(this.#runId)),
+      askAfterDoubt: true,
+    };
     const fixed = { ...settings, token: this.#token, args: this.#json };
     for (let failures = 1; ; failures++) {
       signal?.throwIfAborted();

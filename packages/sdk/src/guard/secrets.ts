@@ -1,20 +1,32 @@
 import { maskOf } from "@rienda/protocol/masks";
+import { isNamedLikeSecret, isSecretIfShort } from "@rienda/protocol/secret-names";
 
-const SECRET_NAME = /(KEY|SECRET|TOKEN|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)$/i;
 const URL_PASSWORD = /:\/\/[^/@\s]*:([^/\s]+)@/;
-/** A shorter value would mask ordinary words. */
+/** A shorter value is often a part of ordinary text, so it is masked only as a whole word. */
 const MIN_LENGTH = 6;
+
+function secretsIn(name: string, value: string): string[] {
+  const password = URL_PASSWORD.exec(value)?.[1];
+  const decoded = password && new URLSearchParams(`p=${password.replace(/[+&]/g, encodeURIComponent)}`).get("p");
+  const isSecret = value.length < MIN_LENGTH ? isSecretIfShort(name, value) : isNamedLikeSecret(name);
+  return [...(isSecret ? [value, encodeURIComponent(value)] : []), ...(password && decoded ? [password, decoded] : [])];
+}
+
+function patternOf(secret: string): string {
+  const escaped = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return secret.length < MIN_LENGTH ? `(?<!\\w)${escaped}(?!\\w)` : escaped;
+}
 
 /** An error often quotes the request that failed, and what is reported stays in the ledger. */
 export function withoutSecrets(text: string): string {
   const env = (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env ?? {};
-  const secrets = Object.entries(env).flatMap(([name, value = ""]) => {
-    const secret = SECRET_NAME.test(name) ? value : (URL_PASSWORD.exec(value)?.[1] ?? "");
-    const forms = secret.length < MIN_LENGTH ? [] : [secret, encodeURIComponent(secret)];
-    return forms.map((form) => ({ name, form }));
-  });
+  const names = new Map(
+    Object.entries(env).flatMap(([name, value = ""]) =>
+      secretsIn(name, value).map((secret) => [secret, name] as const),
+    ),
+  );
+  if (names.size === 0) return text;
   // The longest goes first, because a shorter secret may be a part of it.
-  return secrets
-    .sort((a, b) => b.form.length - a.form.length)
-    .reduce((masked, { name, form }) => masked.replaceAll(form, () => maskOf(name)), text);
+  const patterns = [...names.keys()].sort((a, b) => b.length - a.length).map(patternOf);
+  return text.replace(new RegExp(patterns.join("|"), "g"), (secret) => maskOf(names.get(secret) ?? ""));
 }
