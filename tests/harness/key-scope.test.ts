@@ -56,13 +56,17 @@ test("a tool that rienda.yaml moves into a scope repeats neither the scope's eff
 test("a tool that is renamed asks before it uses a key that its former name holds", async () => {
   const source = (
     field: string,
+    description = "",
   ) => `export default { description: "Settles.", effect: "irreversible", execute: () => "settled",
-    inputSchema: { type: "object", required: ["${field}"] }, key: (args) => args.${field} };`;
+    inputSchema: { type: "object", properties: { ${field}: { description: "${description}" } } }, key: (args) => args.${field} };`;
   const reload = () => harness.service("tool-worker").reload();
-  harness.project.write({ "tools/settle.mjs": source("invoice") });
+  harness.project.write({ "tools/settle.mjs": source("invoice"), "tools/archive.mjs": source("invoice") });
   await reload();
   const [first] = await harness.api.effects((await callTool(harness, "settle", { invoice: "I-1" })).id);
-  harness.project.write({ "tools/settleInvoice.mjs": source("invoice"), "tools/ship.mjs": source("order") });
+  harness.project.write({
+    "tools/settleInvoice.mjs": source("invoice", "Reworded."),
+    "tools/ship.mjs": source("order"),
+  });
   rmSync(join(harness.project.path, "tools/settle.mjs"));
   for (const _deploy of [1, 2]) await reload();
 
@@ -74,4 +78,5 @@ test("a tool that is renamed asks before it uses a key that its former name hold
     await callTool(harness, "ship", { order: "I-1" }),
   ];
   expect(others).toMatchObject([{ output: "settled" }, { output: "settled" }]);
+  expect((await callTool(harness, "archive", { invoice: "I-1" })).output).toBe("settled");
 });

@@ -1,4 +1,3 @@
-import { digest, type ToolListing } from "@rienda/protocol";
 import { scopeOf } from "./ledger.ts";
 
 // A key is stored under its scope, and stays there when its tool is given another. So a call also looks under every scope
@@ -11,21 +10,16 @@ export interface KeyFamily {
   scopes: string[];
   /** The tools that have another scope now, with that scope. The keys that they hold there are no longer shared. */
   parted: ScopeUse[];
-  /** The scopes of tools that are gone, and took the same arguments. This tool may be one of them under a new name. */
+  /** The scopes of the tools that this one may be, under a new name. */
   formerNames?: string[];
 }
 
-/** A tool that has been listed at some time: its scope, and the hash of its input's schema. */
-export type SeenTool = [scope: string, schemaHash: string];
-
-type Listed = Pick<ToolListing, "name" | "keyScope" | "inputSchema">;
-
-export function seenToolOf({ name: tool, keyScope, inputSchema }: Listed): SeenTool {
-  return [scopeOf({ tool, keyScope }), digest(inputSchema).slice(0, 12)];
-}
-
 /** The family of each tool that has ever shared its keys, or may have been renamed. A tool's own name is a scope too, so both are one kind of name. */
-export function keyFamiliesOf(uses: ScopeUse[], tools: Listed[], seen: SeenTool[]): Map<string, KeyFamily> {
+export function keyFamiliesOf(
+  uses: ScopeUse[],
+  tools: { name: string; keyScope?: string | undefined }[],
+  formerNamesOf: (scope: string) => string[],
+): Map<string, KeyFamily> {
   const related = new Map<string, Set<string>>();
   for (const use of uses) {
     const names = new Set(use.flatMap((name) => [...(related.get(name) ?? [name])]));
@@ -38,16 +32,10 @@ export function keyFamiliesOf(uses: ScopeUse[], tools: Listed[], seen: SeenTool[
     const parted = names && now.filter(([other, its]) => names.has(other) && its !== scope);
     if (names && parted) families.set(tool, { scopes: [...names], parted });
   }
-  const inUse = new Set(now.flat());
-  const gone = Map.groupBy(
-    seen.filter(([scope]) => !inUse.has(scope)),
-    ([, schemaHash]) => schemaHash,
-  );
-  for (const tool of gone.size > 0 ? tools : []) {
-    const family = families.get(tool.name) ?? { scopes: [], parted: [] };
-    const alike = gone.get(seenToolOf(tool)[1])?.map(([scope]) => scope) ?? [];
-    const formerNames = alike.filter((scope) => !family.scopes.includes(scope));
-    if (formerNames.length > 0) families.set(tool.name, { ...family, formerNames });
+  for (const [tool, scope] of now) {
+    const family = families.get(tool) ?? { scopes: [], parted: [] };
+    const formerNames = formerNamesOf(scope).filter((name) => !family.scopes.includes(name));
+    if (formerNames.length > 0) families.set(tool, { ...family, formerNames });
   }
   return families;
 }

@@ -3,12 +3,14 @@ import {
   actId,
   type Deed,
   FORMAT,
+  formerNamesAmong,
   type KeyFamily,
   keyFamiliesOf,
+  mergedSightings,
   mintToken,
   type ScopeUse,
   type SeenTool,
-  seenToolOf,
+  seenToolsIn,
   TOOLS_LOADED,
 } from "@rienda/core";
 import {
@@ -107,10 +109,8 @@ function scopeUsesIn(publications: Pick<Published, "tools" | "scopeUses">[]): Sc
   return [...new Map(uses.map((use) => [use.join(" "), use])).values()];
 }
 
-/** Of each scope, the schema that it had last. */
 function seenIn(publications: Published[]): SeenTool[] {
-  const listed = publications.flatMap(({ tools }) => tools.filter(({ effect }) => effect !== "read").map(seenToolOf));
-  return [...new Map([...publications.flatMap(({ seen = [] }) => seen), ...listed])];
+  return mergedSightings(publications.flatMap(({ seen = [], tools, at }) => [...seen, ...seenToolsIn(tools, at)]));
 }
 
 function shortened(contract: string): string {
@@ -263,7 +263,11 @@ export class Catalog {
     return {
       published: publications.length > 0,
       tools: byName,
-      keyFamilies: keyFamiliesOf(scopeUsesIn(publications), [...byName.values()], seenIn(publications)),
+      keyFamilies: keyFamiliesOf(
+        scopeUsesIn(publications),
+        [...byName.values()],
+        formerNamesAmong(seenIn(publications)),
+      ),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
       exported: new Set(publications.flatMap(({ exported = [] }) => exported)),
       policy,
