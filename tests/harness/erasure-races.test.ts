@@ -78,7 +78,7 @@ test("a process that has folded a journal reads it again after an erasure of its
 
 /** A payment whose task has been deleted, and a way for the bank to return it. */
 async function paidLongAgo(to: string) {
-  const { id: taskId } = await callTool(harness, "wire", { to });
+  const { id: taskId } = await callTool(harness, "wire", { to }, { customer: to });
   const path = callbackPaths.at(-1) ?? "";
   await harness.api.post(path, { result: "paid" });
   const [{ id }] = await harness.api.effects((await harness.api.finished(taskId)).id);
@@ -113,4 +113,23 @@ test("a late callback that comes just after an erasure has read its effect keeps
   expect(await erase(taskId)).toMatchObject({ erased: [], open: [expect.any(String)] });
   expect([status, await harness.api.list("/v1/inbox")]).toMatchObject([200, [{ id, isConflict: true }]]);
   expect(await audit(clientOf(harness.api))).toMatchObject({ valid: true });
+});
+
+test("a late callback that read its effect just before an erasure brings nothing of it back", async () => {
+  const { taskId, giveBack } = await paidLongAgo("Ona-Serra");
+  const { tasks } = harness.adapter;
+  const commit = tasks.commit.bind(tasks);
+  let erased: unknown;
+  using spy = vi.spyOn(tasks, "commit").mockImplementation(async (...given) => {
+    if (given[0].state.adopts) {
+      spy.mockRestore();
+      erased = await erase(taskId);
+    }
+    return commit(...given);
+  });
+  expect([await giveBack(), erased, stored().includes("Ona-Serra")]).toEqual([
+    503,
+    { erased: [taskId], open: [] },
+    false,
+  ]);
 });

@@ -1,6 +1,6 @@
 export type { Announcement } from "./batch-announcements.ts";
 export type { Receiver } from "./deliveries.ts";
-export { isBeingRemoved } from "./removals.ts";
+export { givesWayToRemoval } from "./removals.ts";
 export { retention } from "./retention.ts";
 export { ServiceStore } from "./service-store.ts";
 export type { Session } from "./sessions.ts";

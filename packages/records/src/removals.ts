@@ -1,4 +1,4 @@
-import { adopterIdOf, type EffectRecord } from "@rienda/core";
+import { adopterIdOf, type EffectRecord, type TaskState } from "@rienda/core";
 import type { Store } from "@rienda/engine";
 
 // A deleted task's effect can be changed by a late callback, and removed by retention or an erasure, and no commit's
@@ -15,7 +15,7 @@ async function adoptersOf({ records }: Store, effects: EffectRecord[]): Promise<
 
 /** Call it before removing effects of deleted tasks. Gives the adopters of those that must stay, by the effect's id. */
 export async function announceRemoval(store: Store, effects: EffectRecord[]): Promise<Map<string, string>> {
-  const exposed = effects.filter(({ callback }) => callback);
+  const exposed = effects.filter(({ callback, unheard, heardBodies }) => callback ?? unheard ?? heardBodies);
   const held = await adoptersOf(store, exposed);
   const free = exposed.filter(({ id }) => !held.has(id));
   if (free.length === 0) return held;
@@ -23,6 +23,11 @@ export async function announceRemoval(store: Store, effects: EffectRecord[]): Pr
   return new Map([...held, ...(await adoptersOf(store, free))]);
 }
 
-export async function isBeingRemoved({ adapter }: Store, effectId: string): Promise<boolean> {
-  return (await adapter.documents.get("removal", effectId)) !== undefined;
+/** Call it once the effect's adopter is stored. If that must give way, it is deleted, since it has the effect's metadata. */
+export async function givesWayToRemoval({ adapter }: Store, adopter: TaskState, effectId: string): Promise<boolean> {
+  if ((await adapter.documents.get("removal", effectId)) === undefined) return false;
+  const records = { approvals: [], questions: [], effects: [] };
+  if (adopter.effects.length === 0)
+    await adapter.tasks.delete({ taskId: adopter.id, state: adopter, records, keep: [], holders: [] });
+  return true;
 }

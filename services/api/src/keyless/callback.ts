@@ -14,7 +14,7 @@ import type { Snapshot } from "@rienda/engine";
 import type { Json } from "@rienda/protocol";
 import { digest, storable } from "@rienda/protocol";
 import { callbackSchema } from "@rienda/protocol/api";
-import { isBeingRemoved } from "@rienda/records";
+import { givesWayToRemoval } from "@rienda/records";
 import { newTrace } from "@rienda/telemetry";
 import type { Api } from "../context.ts";
 import { readJsonBody, validated } from "../http/body.ts";
@@ -65,7 +65,7 @@ async function adopterFor({ store, log }: Api, command: CallBack, traceparent?: 
   }
   if (!contradictsLedger(effect, command)) return undefined;
   const adopter = await store.tasks.create(adopterOf(effect, newTrace(traceparent)));
-  if (await isBeingRemoved(store, effectId))
+  if (await givesWayToRemoval(store, adopter.state, effectId))
     throw problem("store_unavailable", "This call's record is being changed.", "Send the callback again in a minute.");
   return adopter;
 }
