@@ -25,7 +25,7 @@ const files = {
   "tools/pay.js": effect(FACTS),
   "tools/wire.js": effect(""),
   "tools/refund.js": effect(`${FACTS}, undo: () => "undone"`),
-  "tools/book.js": effect('key: ({ id }) => id, undo: (_args, { facts }) => facts.account.startsWith("acct_")'),
+  "tools/book.js": effect('key: ({ id }) => id, undo: (_args, { facts }) => [...facts.account].join(" ")'),
   "tools/sync.js": tool(`effect: "idempotent", inputSchema: z.object({}),
     execute(args, ctx) { if (record("sync", args, ctx) === 1) throw new Error("Cut off."); return "synced"; }`),
   "tools/link.js": tool(`effect: "read", inputSchema: z.object({}), execute: () => "See /accounts/${ACCOUNT}"`),
@@ -47,11 +47,11 @@ async function addRule(rule: string) {
   await until("the new policy", async () => (await versions()) !== before);
 }
 
-test("a retry, an undo and the freeing of a key are judged on the true facts that a read tool gave", async () => {
+test("a retry, an undo and the freeing of a key are judged on the true facts of a read tool, which no other tool gets", async () => {
   expect((await callTool(rig, "sync")).output).toBe("synced");
   const booked = async (id: string) => (await rig.api.effects((await callTool(rig, "book", { id })).id))[0];
   const undo = await rig.api.post(`/v1/effects/${(await booked("a")).id}/undo`, {});
-  expect((await rig.api.finished(undo.id)).output).toBe(true);
+  expect((await rig.api.finished(undo.id)).output).toBe([..."[masked ESCROW]"].join(" "));
   expect(
     (await rig.api.send("DELETE", `/v1/effects/${(await booked("b")).id}/key`, { note: "Reversed." })).status,
   ).toBe(204);
@@ -85,6 +85,19 @@ test("a model that copies a mask into an effect is told so, and nothing is sent"
     errorOf("invalid_args", "[masked ESCROW]"),
     "ran",
   ]);
+});
+
+test("behind the gateway and in a thread, a variable's mask is refused and other words are not", async () => {
+  const params = { name: "mail", arguments: { body: "See [masked ESCROW]" } };
+  const headers = { accept: "application/json, text/event-stream" };
+  const answer = await rig.api.send("POST", "/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params }, headers);
+  expect(JSON.stringify(answer.body)).toContain("invalid_args");
+  const { input } = rig.model.script(
+    calls(call("mail", { body: "Card: [masked number]" })),
+    calls(call("mail", params.arguments)),
+  );
+  const { id } = await rig.api.run({ agent: "worker", input, threadId: "chat" });
+  expect(await rig.api.observations(id)).toEqual(["ran", errorOf("invalid_args")]);
 });
 
 test.each(["pay", "wire"])("a rule denies %s on a fact that is masked", async (name) => {

@@ -111,6 +111,8 @@ export interface TaskSpec {
   eventType?: string;
   /** If its work was due before it was created: when. A store that has lost history since may have had a task for it. */
   since?: number;
+  /** Its one call came through the gateway, and so from a model. */
+  fromGateway?: true;
   /** For a call through the gateway: the effect of an identical call, whose result may not have reached the client. */
   mayRepeat?: string;
   attachments?: Attachment[];

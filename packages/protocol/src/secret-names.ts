@@ -25,9 +25,13 @@ function isOrdinary(value: string): boolean {
   return !/secret|passw|^sk[-_]/i.test(value) && value.split(/[-_./:@, ]/).every((part) => ORDINARY_PART.test(part));
 }
 
+export function isNamedLikeSecret(name: string): boolean {
+  return isNamed(PASSWORD_NAME, name) || isNamed(SECRET_NAME, name);
+}
+
 /** `isOurs` says that the project sets or uses the variable. */
 export function holdsSecret(name: string, value: string, isOurs: boolean): boolean {
-  if (isNamed(PASSWORD_NAME, name) || isNamed(SECRET_NAME, name) || URL_WITH_PASSWORD.test(value)) return true;
+  if (isNamedLikeSecret(name) || URL_WITH_PASSWORD.test(value)) return true;
   return (isOurs || SUSPECT_NAME.test(name)) && !SETTING_NAME.test(name) && !isOrdinary(value);
 }
 

@@ -97,7 +97,12 @@ export type Provenance = { origins: Origins; trust: Trust };
  * An encrypted copy of facts or a result that held the values of these variables, and so is stored masked. Only a worker
  * that has the same values can read it, and it does so only to give the tool back what the tool gave.
  */
-export type Sealed = { variables: string[]; data: string };
+export interface Sealed {
+  variables: string[];
+  data: string;
+  /** It holds another tool's secrets, so only policy reads it. */
+  isForPolicy?: true;
+}
 
 /** What is looked up only for a call's reviewers, between its verdict and its parking. Policy never sees it. */
 export interface Briefing {

@@ -93,13 +93,15 @@ export class RunnerHandle implements ToolHandle {
     // A default that the schema computes keeps the value that the facts were looked up for.
     const approvedArgs = context.approvedArgs ?? answer.value;
     const { facts, unmasked: whole } = found;
-    if (whole === undefined) return this.#prepareByTool(args, { ...context, approvedArgs, facts });
-    const sealedFacts = seal(whole, variablesIn(whole, this.#tool.mask), await this.#sealKeys());
-    const prepared = await this.#prepareByTool(args, { ...context, approvedArgs, facts, sealedFacts });
-    // The read tool's own variables are masked only by that tool, so the facts are stored as it gave them.
-    return "key" in prepared
-      ? { ...prepared, facts, sealedFacts, unmasked: { ...prepared.unmasked, facts: whole } }
-      : prepared;
+    const prepared = await this.#prepareByTool(args, { ...context, approvedArgs, facts });
+    if (whole === undefined || !("key" in prepared)) return prepared;
+    // The secrets in these facts are the read tool's, so this tool never gets them back.
+    const sealed = seal(whole, variablesIn(whole, this.#tool.mask), await this.#sealKeys());
+    return {
+      ...prepared,
+      sealedFacts: { ...sealed, isForPolicy: true },
+      unmasked: { ...prepared.unmasked, facts: whole },
+    };
   }
 
   async #prepareByTool(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }> {
@@ -220,7 +222,7 @@ export class RunnerHandle implements ToolHandle {
       ["result", sealedResult],
       ["preview", sealedPreview],
     ] as const) {
-      if (!sealed) continue;
+      if (!sealed || sealed.isForPolicy) continue;
       const value = unseal(sealed, await this.#sealKeys());
       if (value === undefined)
         return { kind: "threw", message: unrestorable(name, sealed), harmless: true, retryable: false };

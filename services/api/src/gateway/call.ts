@@ -48,7 +48,11 @@ async function join({ api, caller }: Handling<unknown, unknown>, call: GatewayCa
     accept(applicant, async () => {
       const tool = requireEnabled(await findTool(api, caller, call.tool));
       const mayRepeat = call.idempotencyKey || call.isRead ? undefined : await gatewayWaits.deliveredFor(key);
-      return { ...directCall(tool, call.args, call.metadata ?? {}), ...(mayRepeat && { mayRepeat }) };
+      return {
+        ...directCall(tool, call.args, call.metadata ?? {}),
+        fromGateway: true,
+        ...(mayRepeat && { mayRepeat }),
+      };
     });
   const accepted = await start().catch(async (error: unknown) => {
     if (call.idempotencyKey) throw error;
