@@ -126,6 +126,20 @@ test("without a conda manager, the system's package manager installs it", async 
   expect(machine.calls()).toContain("apt-get install -y redis-server");
 });
 
+test("two programs are installed in turn, since the system's manager refuses to run twice at once", async () => {
+  const install = `${SYSTEM}; mkdir "$HOME/busy" || exit 100; ${WAIT_FOR_GO}; rmdir "$HOME/busy"; : > "$HOME/got-$3"`;
+  const machine = machineWithApt("1.0.0", install);
+  const script = `const { installFromSystem } = await import("./infra/toolchain/system.mjs");
+    await installFromSystem({ label: "It", system: { "apt-get": [process.argv[1]] } });`;
+  const first = machine.start(["--input-type=module", "-e", script, "one"]);
+  await first.prints("installing");
+  const second = machine.start(["--input-type=module", "-e", script, "two"]);
+  await second.prints(`Waiting for process ${first.child.pid}`);
+  machine.write("go", "");
+  await Promise.all([first.done, second.done]);
+  expect([machine.exists("got-one"), machine.exists("got-two")]).toEqual([true, true]);
+});
+
 test("a system package that is too old is left alone", async () => {
   const machine = machineWithApt("5:6.0.16-1", "exit 0");
   expect((await redisVersion(machine).done).code).toBe(1);

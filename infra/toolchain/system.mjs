@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { runStep } from "./child.mjs";
 import { outputOf, which } from "./find.mjs";
+import { withLock } from "./lock.mjs";
 import { isRecentEnough } from "./programs.mjs";
 import { say } from "./report.mjs";
 
@@ -50,7 +51,13 @@ const MANAGERS = [
  * @param {Program} program
  * @returns {Promise<string | undefined>}
  */
-export async function installFromSystem(program) {
+export function installFromSystem(program) {
+  // A package manager refuses to run beside itself, whichever program it installs.
+  return withLock("system", () => installAlone(program));
+}
+
+/** @param {Program} program */
+async function installAlone(program) {
   for (const manager of MANAGERS) {
     const packages = program.system?.[manager.name];
     if (!packages || !which(manager.name)) continue;
