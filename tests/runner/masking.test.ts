@@ -65,6 +65,8 @@ test.each([
   ["DB_PASSWORD", "root"],
   ["DB_PW_PROD", "p@s!"],
   ["SHOP_TOKEN", "ab12c"],
+  ["TELECOMPASSWORD", "root"],
+  ["TELECOMPASS", "ab12c"],
 ])("the short secret %s is masked as a whole word, in every usual encoding", async (name, secret) => {
   using project = new Folder({
     ".env": `${name}='${secret}'`,

@@ -3,10 +3,10 @@
 /** Such as `_PROD` or `_2`, which may follow the word that says what a variable holds. */
 const QUALIFIERS = /(_(PROD|PRODUCTION|LIVE|STAGING|DEV|TEST|OLD|NEW|\d+))+$/i;
 /** People choose these, so they can be short, or a plain word. */
-const PASSWORD_NAME = /(?<!BY|COM)PASS(WORD|WD|PHRASE|CODE)?$|_PWD?$|(^|_)(PIN|PIN_?CODE|CVV|CVC)$/i;
+const PASSWORD_NAME = /(?<!BY|COM)PASS$|PASS(WORD|WD|PHRASE|CODE)$|_PWD?$|(^|_)(PIN|PIN_?CODE|CVV|CVC)$/i;
 /** A variable with such a name is a secret, whatever its value. */
 const SECRET_NAME =
-  /(KEY|SECRET|TOKEN|CREDENTIALS?|_AUTH|AUTHORIZATION|COOKIE|SALT|DSN|HEADERS)$|^(REDIS|RIENDA_DATABASE)_URL$/i;
+  /(KEY|SECRET|TOKEN|PASS|CREDENTIALS?|_AUTH|AUTHORIZATION|COOKIE|SALT|DSN|HEADERS)$|^(REDIS|RIENDA_DATABASE)_URL$/i;
 /** One with such a name may be. */
 const SUSPECT_NAME = /KEY|SECRET|TOKEN|PASSW/i;
 const SETTING_NAME = /_MODEL$|^RIENDA_\w+_(URL|MS|BYTES)$/;

@@ -6,8 +6,8 @@ from urllib.parse import quote, unquote
 
 # These follow Rienda's own rules for which variables hold a secret.
 QUALIFIERS = re.compile(r"(_(PROD|PRODUCTION|LIVE|STAGING|DEV|TEST|OLD|NEW|\d+))+$")
-PASSWORD_NAME = re.compile(r"(?<!BY)(?<!COM)PASS(WORD|WD|PHRASE|CODE)?$|_PWD?$|(^|_)(PIN|PIN_?CODE|CVV|CVC)$")
-SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|CREDENTIALS?|_AUTH|AUTHORIZATION|COOKIE|SALT|DSN|HEADERS)$")
+PASSWORD_NAME = re.compile(r"(?<!BY)(?<!COM)PASS$|PASS(WORD|WD|PHRASE|CODE)$|_PWD?$|(^|_)(PIN|PIN_?CODE|CVV|CVC)$")
+SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASS|CREDENTIALS?|_AUTH|AUTHORIZATION|COOKIE|SALT|DSN|HEADERS)$")
 SWITCHES = {"true", "false", "yes", "no", "on", "off", "none", "null", "0", "1", ""}
 URL_PASSWORD = re.compile(r"://[^/@\s]*:([^/\s]+)@")
 # A shorter value is often a part of ordinary text, so it is masked only as a whole word.
