@@ -19,7 +19,7 @@ const SECRET =
   /^(\.env(\..*|rc)?|.*\.env|secrets|\.(npmrc|yarnrc(\.yml)?|pypirc|netrc|pgpass|git-credentials|ssh|aws))$/;
 const LOCAL = /^(\.rienda|\.git|\.venv|node_modules|__pycache__)$/;
 
-const BACKUP = /\.(p12|pfx|jks|keystore|dump|rdb|aof)(\.gz)?$/i;
+const KEY_STORE_OR_DUMP = /\.(p12|pfx|jks|keystore|dump|rdb|aof)(\.gz)?$/i;
 const SOURCE = /\.([cm]?[jt]s|py|md|ya?ml)$/;
 /** With its first characters, since source code often names the header alone. */
 const PRIVATE_KEY =
@@ -49,7 +49,7 @@ function isWanted(path: string): boolean {
   if ([SECRET, LOCAL].some((names) => names.test(basename(path)))) return false;
   const file = lstatSync(path);
   const mayBeKey = file.isFile() && file.size < LARGEST_KEY_FILE;
-  const isPrivate = BACKUP.test(path) || (mayBeKey && PRIVATE_KEY.test(readFileSync(path, "latin1")));
+  const isPrivate = KEY_STORE_OR_DUMP.test(path) || (mayBeKey && PRIVATE_KEY.test(readFileSync(path, "latin1")));
   if (isPrivate && SOURCE.test(path))
     throw new ProjectError(
       `${relative(source, path)} holds a private key. Move the key to a variable, or to secrets/.`,

@@ -125,14 +125,15 @@ export function applyPolicy(policy: Policy, given: Case): Applied | { error: str
   const { tool, effect, opinion, args, facts, subject, env, originalNeeds = [] } = given;
   const provenance = policy.readsProvenance ? provenanceVariablesOf(given) : {};
   const timing: Pick<Applied, "isTimed"> = {};
-  const guarded = withUnreadableMasks({ args, facts });
+  let withoutMasks: Pick<Case, "args" | "facts"> | undefined;
+  const guarded = (): Pick<Case, "args" | "facts"> => (withoutMasks ??= withUnreadableMasks({ args, facts }));
   // What `per` and `same` give is stored, so they read the masked values. Conditions and sums read the true ones.
   const variablesOf = (agent: string | null, values: "masked" | "true" = "masked"): Variables => ({
     get args() {
-      return values === "masked" ? args : (given.unmasked?.args ?? guarded.args);
+      return values === "masked" ? args : (given.unmasked?.args ?? guarded().args);
     },
     get facts() {
-      return values === "masked" ? facts : (given.unmasked?.facts ?? guarded.facts);
+      return values === "masked" ? facts : (given.unmasked?.facts ?? guarded().facts);
     },
     metadata: subject.metadata,
     agent,

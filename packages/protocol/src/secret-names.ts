@@ -1,5 +1,7 @@
 // Which variables hold a secret, going by their names and values alone.
 
+/** A shorter value is often a part of ordinary text. So it is masked only if it is surely a secret, and as a whole word. */
+export const MIN_SECRET_LENGTH = 6;
 /** Such as `_PROD` or `_2`, which may follow the word that says what a variable holds. */
 const QUALIFIERS = /(_(PROD|PRODUCTION|LIVE|STAGING|DEV|TEST|OLD|NEW|\d+))+$/i;
 /** People choose these, so they can be short, or a plain word. */
@@ -10,7 +12,7 @@ const SECRET_NAME =
 /** One with such a name may be. */
 const SUSPECT_NAME = /KEY|SECRET|TOKEN|PASSW/i;
 const SETTING_NAME = /_MODEL$|^RIENDA_\w+_(URL|MS|BYTES)$/;
-const URL_WITH_PASSWORD = /:\/\/[^/@\s]*:[^/\s]+@/;
+export const URL_PASSWORD = /:\/\/[^/@\s]*:([^/\s]+)@/;
 /** A word, a number up to the length of a date, or something as short as `4o` or `llama3`. */
 const ORDINARY_PART = /^(\p{Lu}?\p{Ll}{1,15}|\p{Lu}{1,15}|\d{1,8}|[\p{L}\d]{0,6})$/u;
 /** A variable such as `REQUIRE_PIN` only switches something on or off. */
@@ -31,7 +33,7 @@ export function isNamedLikeSecret(name: string): boolean {
 
 /** `isOurs` says that the project sets or uses the variable. */
 export function holdsSecret(name: string, value: string, isOurs: boolean): boolean {
-  if (isNamedLikeSecret(name) || URL_WITH_PASSWORD.test(value)) return true;
+  if (isNamedLikeSecret(name) || URL_PASSWORD.test(value)) return true;
   return (isOurs || SUSPECT_NAME.test(name)) && !SETTING_NAME.test(name) && !isOrdinary(value);
 }
 

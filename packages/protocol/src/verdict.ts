@@ -95,7 +95,7 @@ export type Provenance = { origins: Origins; trust: Trust };
 
 /**
  * An encrypted copy of facts or a result that held the values of these variables, and so is stored masked. Only a worker
- * that has the same values can read it, and it does so only to give the tool back what the tool gave.
+ * that has the same values can read it, and it does so only for policy, or to give the tool back what the tool gave.
  */
 export interface Sealed {
   variables: string[];

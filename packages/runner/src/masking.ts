@@ -1,10 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { containsMasks, isJsonObject, type Json, mapStrings, maskOf } from "@rienda/protocol";
-import { isSecretIfShort } from "@rienda/protocol/secret-names";
+import { isSecretIfShort, MIN_SECRET_LENGTH } from "@rienda/protocol/secret-names";
 import { DECODINGS, originsIn, PERCENT } from "./decodings.ts";
 
-/** A shorter value is often a part of ordinary text. So it is masked only if it is surely a secret, and as a whole word. */
-const MIN_SECRET_LENGTH = 6;
 /** Such as a URL, in a Python repr, in JSON. */
 const MAX_LAYERS = 3;
 /** A shorter part of a value could be an ordinary word before an ellipsis. */

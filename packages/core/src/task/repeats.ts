@@ -43,7 +43,7 @@ export function marksOf(state: TaskState): Mark[] {
   return (state.marks ?? []).map((mark) => spelledOut(state, mark));
 }
 
-/** A person's word that it did not is not enough while a try may still be running. */
+/** An effect that a person has settled as `did_not_happen` still counts while one of its tries may be running. */
 export function mayHaveHappened(effect: Effect): boolean {
   return effect.status !== "failed" || proofOf(effect) !== undefined || Boolean(effect.keyHeldUntil);
 }

@@ -74,33 +74,26 @@ export function keyFreeingToolFor(undoes: Undoing, { owner }: TaskState, origina
   const execute: ToolHandle["execute"] = async () => ({
     outcome: { kind: "returned", value: { by: owner, note: undoes.note } },
   });
-  const handleWith = (
-    unmask: (args: JsonObject, context: CallContext) => Promise<Prepared["unmasked"]>,
-  ): ToolHandle => ({
-    prepare: async (args, context) => ({
-      ...recorded(undoes, args, key),
-      opinion,
-      unmasked: await unmask(args, context),
-    }),
-    execute,
-    undo: execute,
-    reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
-    release() {},
-    [Symbol.dispose]() {},
-  });
   return {
     ...PLAIN,
     listing: { contract: "freeKey", codeHash: "", effect: "idempotent", timeoutMs: 5000, driftingFacts: [] },
     isBusy: false,
     isSwampedFor: () => false,
-    // Only the original tool's worker can give the true value of what is masked. If it cannot, a rule that reads one fails.
-    open: async (...given) =>
-      handleWith(async (args, context) => {
+    open: async (...given) => ({
+      async prepare(args, context) {
+        const prepared = { ...recorded(undoes, args, key), opinion };
+        // Only the original tool's worker can give the true value of what is masked. If it cannot, a rule that reads one fails.
         const opened = containsMasks([undoes.facts, undoes.effectiveArgs ?? args]) && (await original?.open(...given));
-        if (!opened || "lost" in opened) return undefined;
+        if (!opened || "lost" in opened) return prepared;
         using handle = undoHandle({ ...undoes, result: null }, opened);
         const read = await handle.prepare(args, context);
-        return "key" in read ? read.unmasked : undefined;
-      }),
+        return "key" in read ? { ...prepared, unmasked: read.unmasked } : prepared;
+      },
+      execute,
+      undo: execute,
+      reconcile: async () => ({ outcome: "unknown", result: null, note: null }),
+      release() {},
+      [Symbol.dispose]() {},
+    }),
   };
 }

@@ -1,4 +1,4 @@
-import type { Policy } from "@rienda/core";
+import type { Case, Policy } from "@rienda/core";
 import type {
   Attachment,
   Failure,
@@ -48,7 +48,7 @@ export interface Prepared {
   facts: Json;
   sealedFacts?: Sealed | undefined;
   /** The true values of `args` and `facts`, where those contain masks. Policy reads them, and nothing stores them. */
-  unmasked?: { args?: Json; facts?: Json } | undefined;
+  unmasked?: Case["unmasked"];
   opinion: ToolOpinion | null;
 }
 

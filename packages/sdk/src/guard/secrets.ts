@@ -1,20 +1,16 @@
 import { maskOf } from "@rienda/protocol/masks";
-import { isNamedLikeSecret, isSecretIfShort } from "@rienda/protocol/secret-names";
-
-const URL_PASSWORD = /:\/\/[^/@\s]*:([^/\s]+)@/;
-/** A shorter value is often a part of ordinary text, so it is masked only as a whole word. */
-const MIN_LENGTH = 6;
+import { isNamedLikeSecret, isSecretIfShort, MIN_SECRET_LENGTH, URL_PASSWORD } from "@rienda/protocol/secret-names";
 
 function secretsIn(name: string, value: string): string[] {
   const password = URL_PASSWORD.exec(value)?.[1];
   const decoded = password && new URLSearchParams(`p=${password.replace(/[+&]/g, encodeURIComponent)}`).get("p");
-  const isSecret = value.length < MIN_LENGTH ? isSecretIfShort(name, value) : isNamedLikeSecret(name);
+  const isSecret = value.length < MIN_SECRET_LENGTH ? isSecretIfShort(name, value) : isNamedLikeSecret(name);
   return [...(isSecret ? [value, encodeURIComponent(value)] : []), ...(password && decoded ? [password, decoded] : [])];
 }
 
 function patternOf(secret: string): string {
   const escaped = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  return secret.length < MIN_LENGTH ? `(?<!\\w)${escaped}(?!\\w)` : escaped;
+  return secret.length < MIN_SECRET_LENGTH ? `(?<!\\w)${escaped}(?!\\w)` : escaped;
 }
 
 /** An error often quotes the request that failed, and what is reported stays in the ledger. */
