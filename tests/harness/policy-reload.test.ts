@@ -63,6 +63,19 @@ test("a deny whose name is misspelt, or whose tool is renamed, is refused like a
   await expect(worker.restart()).rejects.toThrow(/"ping" matches no tool/);
 });
 
+test.each([
+  { env: undefined, clause: "rules: [{ tool: ping, env: prodution, decision: deny }]" },
+  { env: undefined, clause: "rules: [{ tool: ping, env: [staging, prod], decision: ask }]" },
+  { env: undefined, clause: "limits: [{ tool: ping, env: Production, max: 1, window: 1h }]" },
+  { env: undefined, clause: `rules: [{ tool: ping, when: 'has(args.x) || env == "prod"', decision: deny }]` },
+  { env: "prod", clause: "rules: [{ tool: ping, env: production, decision: deny }]" },
+])("with RIENDA_ENV $env, a worker refuses $clause", async ({ env, clause }) => {
+  await using harness = await Harness.start({ files: BASIC_PROJECT, env: env ? { RIENDA_ENV: env } : {} });
+  harness.project.write({ "policy.yaml": clause });
+  const cause = `policy.yaml:1: .* RIENDA_ENV is "${env ?? "production"}"`;
+  await expect(harness.service("tool-worker").restart()).rejects.toThrow(new RegExp(cause));
+});
+
 test("a worker does not start without the policy that the store has had, until `rules: []` says so", async () => {
   await using harness = await Harness.start({ files: { ...BASIC_PROJECT, "policy.yaml": DENY } });
   const worker = harness.service("tool-worker");

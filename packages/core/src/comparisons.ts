@@ -15,6 +15,22 @@ export function comparisonsIn(source: string): Comparison[] {
   return comparisonsOf(parse(source).ast);
 }
 
+/** The texts that a valid CEL expression compares this variable with, by `==`, `!=` or `in`, in any of its parts. */
+export function textsComparedWith(variable: string, source: string): string[] {
+  const textsIn = (node: ASTNode): string[] => {
+    if (node.op === "list") return node.args.flatMap(textsIn);
+    return node.op === "value" && typeof node.args === "string" ? [node.args] : [];
+  };
+  const search = (part: unknown): string[] => {
+    if (Array.isArray(part)) return part.flatMap(search);
+    const node = Object(part) as ASTNode;
+    if (node.op === "==" || node.op === "!=" || node.op === "in")
+      if (node.args.some(({ op, args }) => op === "id" && args === variable)) return node.args.flatMap(textsIn);
+    return node.op ? search(node.args) : [];
+  };
+  return search(parse(source).ast);
+}
+
 function comparisonsOf(node: ASTNode): Comparison[] {
   if (node.op === "&&") return node.args.flatMap(comparisonsOf);
   if (node.op === "!_") return [compare(node.args, "==", false)];

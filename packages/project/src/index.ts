@@ -9,6 +9,7 @@ export { neededVariables } from "./needed-variables.ts";
 export { EVERY_TENANT, isOfEveryTenant, type OidcConfig, resolveOidc } from "./oidc.ts";
 export { globsOverlap } from "./overlap.ts";
 export * from "./policy.ts";
+export * from "./policy-envs.ts";
 export * from "./policy-lint.ts";
 export { quotasOf } from "./quotas.ts";
 export * from "./receivers.ts";

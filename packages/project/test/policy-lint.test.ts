@@ -1,7 +1,7 @@
 import { describeFinding } from "@rienda/protocol";
 import { Folder } from "@rienda/testing";
 import { expect, test } from "vitest";
-import { lintPolicy, parseConfig, parsePolicy, policyNames } from "../src/index.ts";
+import { lintPolicy, misspeltEnvs, parseConfig, parsePolicy, policyNames, unsetEnvs } from "../src/index.ts";
 
 const NAMES = { tool: ["pay", "payroll", "issueRefund", "crm__*"], agent: ["clerk", "support"] };
 
@@ -73,4 +73,24 @@ test("a policy may name what is broken or in another pool", () => {
     expect.stringContaining('"listed__drop" matches no tool'),
     expect.stringContaining('"clark" matches no agent'),
   ]);
+});
+
+test.each([
+  { RIENDA_ENV: "staging", clause: "deny, env: stagng", found: "misspelt" },
+  { RIENDA_ENV: "eu", clause: "deny, env: EU", found: "misspelt" },
+  { RIENDA_ENV: "", clause: `allow, when: '!(env in ["prd", "test"])'`, found: "misspelt" },
+  { RIENDA_ENV: "", clause: "deny, env: live", found: "unset" },
+  { RIENDA_ENV: "", clause: "deny, env: [staging, production, 'prod*']", found: "nothing" },
+  { RIENDA_ENV: "", clause: "allow, env: prod", found: "nothing" },
+  { RIENDA_ENV: "", clause: `deny, when: 'args.env == "prod"'`, found: "nothing" },
+  { RIENDA_ENV: "production", clause: "deny, env: [live, production-eu, preproduction]", found: "nothing" },
+  { RIENDA_ENV: "prod-eu", clause: "deny, env: [prod-us, production]", found: "nothing" },
+  { RIENDA_ENV: "staging2", clause: "deny, env: [staging, staging1]", found: "nothing" },
+])("with RIENDA_ENV $RIENDA_ENV, $clause is found $found", ({ clause, found, ...variables }) => {
+  const policy = parsePolicy("policy.yaml", rules(clause));
+  const findings = [
+    ...misspeltEnvs(policy, variables).map(() => "misspelt"),
+    ...unsetEnvs(policy, variables).map(() => "unset"),
+  ];
+  expect(findings.join() || "nothing").toBe(found);
 });

@@ -11,13 +11,16 @@ import {
   idleGuards,
   invalidProject,
   loadPolicy,
+  misspeltEnvs,
   neededVariables,
   type PolicyFile,
   type PolicyNames,
+  policyEnvOf,
   policyNames,
   readConfig,
   readEnvironment,
   unmatchedNames,
+  unsetEnvs,
 } from "@rienda/project";
 import { DEFAULT_POOL, describeFinding, EVERY_POOL, iso, printable } from "@rienda/protocol";
 import type { Trial, TrialResult } from "@rienda/records";
@@ -47,7 +50,7 @@ export class LoadedProject implements ToolPort, Disposable {
 
   private constructor(context: ServiceContext, hosting: Hosting, policy: PolicyFile, toolbox: Toolbox, config: Config) {
     this.#configAtStart = config;
-    this.env = context.env.RIENDA_ENV || "production";
+    this.env = policyEnvOf(context.env);
     this.policy = policy;
     this.#context = context;
     this.#hosting = hosting;
@@ -146,7 +149,8 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 
   #warnOfUnmatched(names: PolicyNames): void {
-    const unmatched = new Set(unmatchedNames(this.policy, names).map(describeFinding));
+    const findings = [...unmatchedNames(this.policy, names), ...unsetEnvs(this.policy, this.#context.env)];
+    const unmatched = new Set(findings.map(describeFinding));
     for (const reason of unmatched.difference(this.#unmatched)) this.#context.log.warn({ reason }, POLICY_WARNING);
     this.#unmatched = unmatched;
   }
@@ -156,11 +160,11 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 }
 
-function readPolicy({ project, readEnv, log }: ServiceContext, inForce?: PolicyFile): PolicyFile {
+function readPolicy({ project, env, readEnv, log }: ServiceContext, inForce?: PolicyFile): PolicyFile {
   const read = loadPolicy(project);
   if (Array.isArray(read)) throw invalidProject(read);
   const { policy, warning } = choosePolicy(read, inForce);
-  const idle = idleGuards(policy, project, readConfig(project, readEnv()));
+  const idle = [...idleGuards(policy, project, readConfig(project, readEnv())), ...misspeltEnvs(policy, env)];
   if (idle.length > 0) throw invalidProject(idle);
   if (warning) log.warn({ reason: describeFinding(warning) }, POLICY_WARNING);
   return policy;

@@ -1,5 +1,5 @@
 import { applyPolicy, needsOf, provenanceOf, Sources, underLimits } from "@rienda/core";
-import { findToolFiles, invalidProject, loadPolicy, readConfig, readEnvironment } from "@rienda/project";
+import { findToolFiles, invalidProject, loadPolicy, policyEnvOf, readConfig, readEnvironment } from "@rienda/project";
 import { suggestion } from "@rienda/project/nearest";
 import {
   counted,
@@ -80,7 +80,7 @@ async function judge(name: string, proposed: JsonObject, options: ExplainOptions
     facts,
     unmasked: { args: prepared.unmasked?.args, facts: options.facts },
     subject: { agents: options.agent ? [options.agent] : [], metadata },
-    env: env.RIENDA_ENV || "production",
+    env: policyEnvOf(env),
     now: options.at ?? Date.now(),
     ...provenanceOf(sources, args),
   });
