@@ -3,6 +3,7 @@ import { FORMAT } from "@rienda/core";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { call, calls, Rig, SERVICES, TestPostgres } from "@rienda/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { keyFor } from "../e2e/workbench.ts";
 import { audit } from "../harness/auditor.ts";
 import { clientOf } from "../harness/bank.ts";
 import { answersOf, copy } from "./copied.ts";
@@ -109,6 +110,9 @@ test.each(CASES)("what was stored in format %i, %s, opens whole, and finishes", 
     exhausted: { refunded: "later" },
     again: { duplicate: true, result: { refunded: "plain" } },
   });
+  const stranger = await keyFor(rig, "stranger", ["caller"]);
+  const repeat = await stranger.post("/v1/tools/refund/calls", { args: { id: "gated" } });
+  expect((await api.finished(repeat.id)).output).toMatchObject({ duplicate: true, result: null });
   expect(await audit(clientOf(api))).toMatchObject({ faults: [], discrepancies: [] });
   expect(rig.model.refusals).toEqual([]);
 });

@@ -219,6 +219,30 @@ describe("a function that may have run", () => {
   });
 });
 
+test("a call with no key asks while an identical one is in doubt, though the request sets nothing", async () => {
+  const args = { amount: 6 };
+  const { taskId } = await newCall({ args })("t");
+  await app.claims.report(taskId, { token: "t", unknown: "socket hang up" });
+  const again = await newCall({ args })("t");
+  expect(again.status).toBe("waiting");
+  expect(await harness.api.pendingApproval(again.taskId)).toMatchObject({ similarTo: (await inDoubt(taskId)).id });
+});
+
+test("a duplicate gets another owner's result only if its own call is authorised", async () => {
+  const other = clientOf(await keyFor(harness, "other-app", ["caller"]));
+  const gated = { args: { amount: 500 }, key: "card-1" };
+  const [first, parked] = [newCall(gated), newCall(gated, other)];
+  const [{ taskId }] = [await first("t"), await parked("t")];
+  await approve((await harness.api.pendingApproval(taskId)).id);
+  expect((await first("t")).status).toBe("run");
+  await app.claims.report(taskId, { token: "t", result: "code 4821" });
+
+  const withheld = { status: "done", duplicate: true, result: null, message: expect.stringContaining("another owner") };
+  expect([await parked("t", {}, 30), await newCall(gated, other)("t")]).toMatchObject([withheld, withheld]);
+  const given = { status: "done", duplicate: true, result: "code 4821" };
+  expect([await newCall(gated)("t"), await newCall({ key: gated.key }, other)("t")]).toMatchObject([given, given]);
+});
+
 test("a read is judged and counted, and has no entry in the ledger", async () => {
   const ask = newCall({ tool: "count", effect: "read" });
   const { taskId, status } = await ask("a");
@@ -240,7 +264,7 @@ test("a read is judged and counted, and has no entry in the ledger", async () =>
 test("a request is refused for a project's tool, a name that is out of reach or reserved, and no Idempotency-Key", async () => {
   const confined = clientOf(await keyFor(harness, "confined", ["caller"], { tools: ["sync"] }));
   const codeOf = (asked: Promise<unknown>) => asked.catch(({ code }) => code);
-  const { taskId } = await newCall()("a");
+  const { taskId } = await newCall({ args: { amount: 7 } })("a");
   expect([
     await codeOf(newCall({ tool: "pay" })("a")),
     await codeOf(newCall({}, confined)("a")),

@@ -1,5 +1,3 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { call, calls, type Harness } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { callTool, useHarness } from "../e2e/workbench.ts";
@@ -53,30 +51,52 @@ test("a tool that rienda.yaml moves into a scope repeats neither the scope's eff
   expect([bank.kindsFor("d"), bank.kindsFor("e")]).toEqual([["pay"], ["pay"]]);
 });
 
-test("a tool that is renamed asks before it uses a key that its former name holds", async () => {
-  const source = (
-    field: string,
-    description = "",
-  ) => `export default { description: "Settles.", effect: "irreversible", execute: () => "settled",
-    inputSchema: { type: "object", properties: { ${field}: { description: "${description}" } } }, key: (args) => args.${field} };`;
-  const reload = () => harness.service("tool-worker").reload();
-  harness.project.write({ "tools/settle.mjs": source("invoice"), "tools/archive.mjs": source("invoice") });
-  await reload();
-  const [first] = await harness.api.effects((await callTool(harness, "settle", { invoice: "I-1" })).id);
-  harness.project.write({
-    "tools/settleInvoice.mjs": source("invoice", "Reworded."),
-    "tools/ship.mjs": source("order"),
-  });
-  rmSync(join(harness.project.path, "tools/settle.mjs"));
-  for (const _deploy of [1, 2]) await reload();
+const reload = () => harness.service("tool-worker").reload();
 
-  const again = await callTool(harness, "settleInvoice", { invoice: "I-1" });
-  expect(again.status).toBe("waiting");
-  expect(await harness.api.pendingApproval(again.id)).toMatchObject({ similarTo: first.id });
-  const others = [
-    await callTool(harness, "settleInvoice", { invoice: "I-2" }),
-    await callTool(harness, "ship", { order: "I-1" }),
-  ];
-  expect(others).toMatchObject([{ output: "settled" }, { output: "settled" }]);
-  expect((await callTool(harness, "archive", { invoice: "I-1" })).output).toBe("settled");
+/** Writes or deletes tools whose key is their one argument, and deploys them. */
+async function deploy(tools: Record<string, string | null>, more = "") {
+  for (const [name, field] of Object.entries(tools)) {
+    const source = `export default { description: "Settles.", effect: "irreversible", execute: () => "settled", ${more}
+      inputSchema: { type: "object", properties: { ${field}: {} } }, key: (args) => args.${field} };`;
+    if (field === null) harness.project.remove(`tools/${name}.mjs`);
+    else harness.project.write({ [`tools/${name}.mjs`]: source });
+  }
+  await reload();
+}
+
+/** The effect that the call made, or else the one that it is said to repeat. */
+async function effectOf(tool: string, args: object) {
+  const { id, status } = await callTool(harness, tool, args);
+  return status === "waiting"
+    ? (await harness.api.pendingApproval(id)).similarTo
+    : (await harness.api.effects(id))[0].id;
+}
+
+test.each([
+  { how: "alone", field: "invoice", overlaps: false },
+  { how: "with its arguments", field: "invoiceId", overlaps: false },
+  { how: "over two deploys", field: "invoice", overlaps: true },
+])(
+  "a tool that is renamed $how asks before it uses a key that its former name holds",
+  async ({ how, field, overlaps }) => {
+    const [before, after] = ["settle", "clear"].map((name) => `${name}_${how.replaceAll(" ", "_")}`);
+    await deploy({ [before]: "invoice" });
+    const first = await effectOf(before, { invoice: how });
+    if (overlaps) await deploy({ [after]: field });
+    await deploy({ [before]: null, [after]: field });
+    await reload();
+    expect(await effectOf(after, { [field]: how })).toBe(first);
+
+    const second = await effectOf(after, { [field]: `${how} 2` });
+    expect(second).not.toBe(first);
+    await deploy({ [before]: "invoice", [after]: null });
+    expect(await effectOf(before, { invoice: `${how} 2` })).toBe(second);
+  },
+);
+
+test("a tool is no successor of one that it was added with, nor if it names its own keyScope", async () => {
+  await deploy({ bill: "order", archive: "order" });
+  const billed = await effectOf("bill", { order: "O-1" });
+  await deploy({ bill: null, ship: "order" }, 'keyScope: "ship",');
+  for (const tool of ["archive", "ship"]) expect(await effectOf(tool, { order: "O-1" })).not.toBe(billed);
 });

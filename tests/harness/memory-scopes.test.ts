@@ -56,6 +56,24 @@ test("a sub-agent's scope is the thread of the task at the top", async () => {
   expect(await scopesOf("From below")).toEqual(["chat-with-ana"]);
 });
 
+test.each(["keeper", "middle"])("below %s, a thread and a scope with one id keep their notes apart", async (agent) => {
+  const run = ({ input }: { input: string }, given: object) => {
+    const delegating = () => harness.model.script(calls(call("rienda_run_agent", { agent: "keeper", input }))).input;
+    return harness.api.run({ agent, input: agent === "keeper" ? input : delegating(), ...given });
+  };
+  async function recalled(given: object) {
+    const recalling = harness.model.script(calls(call("rienda_recall", {})));
+    await run(recalling, given);
+    return recalling.results.at(-1).notes.map(({ text }) => text);
+  }
+  const id = `17 of ${agent}`;
+  await run(remember("Of the ticket"), { threadId: id });
+  await run(remember("Of the customer"), { memoryScope: id });
+  expect(await recalled({ threadId: id })).toEqual(["Of the ticket"]);
+  expect(await recalled({ memoryScope: id })).toEqual(["Of the customer"]);
+  expect(await recalled({ memoryScope: id, threadId: id })).toEqual(["Of the customer"]);
+});
+
 test("a webhook takes its scope from the event, and a schedule needs none", async () => {
   harness.model.otherwise = ({ calls: made }) =>
     made.length > 0 ? { text: "done" } : calls(call("rienda_remember", { text: "Triggered" }));

@@ -103,7 +103,8 @@ test("a value keeps its trust, or its lack of it, through a sub-agent, a note an
   const looking = calls(call("findVendor"), call("readEmail"));
   const scouting = () =>
     calls(call("rienda_run_agent", { agent: "scout", input: harness.model.script(looking, { text: both }).input }));
-  await aide(harness.model.script(looking, calls(call("rienda_remember", { text: both }))).input, { threadId: "t" });
+  const { input } = harness.model.script(looking, calls(call("rienda_remember", { text: both })));
+  await aide(input, { threadId: "t", memoryScope: "t" });
   const fates = [];
   for (const to of [ON_FILE, IN_EMAIL]) {
     fates.push(await fateOf(await aide(mailing(to, scouting()))));

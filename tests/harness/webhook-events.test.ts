@@ -1,9 +1,9 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { brotliCompressSync, gzipSync } from "node:zlib";
-import { Folder, type Harness, runRienda } from "@rienda/testing";
+import { call, calls, Folder, type Harness, runRienda } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { useHarness } from "../e2e/workbench.ts";
-import { clientOf } from "./bank.ts";
+import { Bank, clientOf } from "./bank.ts";
 
 const MIB = 1024 * 1024;
 const FORM = "application/x-www-form-urlencoded";
@@ -11,15 +11,24 @@ const pdfOf = (bytes: number) => Buffer.concat([Buffer.from("%PDF-1.4\n"), rando
 const hook = (keys: string, more = "") => `{ agent: clerk, webhook: { signature: hmac, secret: s, ${keys} }${more} }`;
 const files = {
   "agents/clerk.md": "Read.",
+  "agents/lead.md": "---\ntools: [look]\nagents: [mailer]\n---\nDelegate.",
+  "agents/mailer.md": "---\ntools: [mail]\n---\nMail.",
+  "policy.yaml": "rules: [{ tool: mail, decision: allow }]",
   "rienda.yaml": `triggers:
   any: ${hook("header: x-signature, typeHeader: X-Kind")}
   last: ${hook("header: x-signature", ", when: 'event.commits[19999].id == 19999'")}
   shop: ${hook("header: X-Shopify-Hmac-Sha256, idHeader: X-Shopify-Webhook-Id", ", when: 'eventType.startsWith(\"orders/\")'")}
+  acting: { agent: lead, webhook: { signature: hmac, secret: s, header: x-signature, typeHeader: X-Kind } }
+  hub: { agent: clerk, webhook: { signature: github, secret: s } }
   repo: { agent: clerk, webhook: { signature: github, secret: s }, when: eventType == "issues" }`,
 };
 let harness: Harness;
 useHarness(
-  { files, env: { RIENDA_MAX_EVENT_BYTES: String(3 * MIB), RIENDA_MAX_FILE_BYTES: String(MIB) } },
+  {
+    files,
+    tools: new Bank().tools,
+    env: { RIENDA_MAX_EVENT_BYTES: String(3 * MIB), RIENDA_MAX_FILE_BYTES: String(MIB) },
+  },
   (started) => {
     harness = started;
   },
@@ -131,15 +140,44 @@ test("idHeader tells two topics with one body apart, and a retry is still one ta
   ]);
 });
 
-test("with no idHeader, the log tells of an event that only its type sets apart, and `check` asks for Shopify's", async () => {
-  const [first, second] = [await send('{"id":2}', { "x-kind": "made" }), await send('{"id":2}', { "x-kind": "paid" })];
-  expect(second).toEqual(first);
-  expect(harness.logs).toMatch(new RegExp(`${first.id}.*another type was taken for a repeat`));
+test("with no idHeader, an earlier body with another type starts a task whose effects all ask", async () => {
+  const inEachTask = (reply: object) =>
+    harness.model.always((seen) => (seen.calls.length > 0 ? { text: "done" } : reply));
+  const { input } = inEachTask(calls(call("mail", {})));
+  const leading = inEachTask(calls(call("look", {}), call("rienda_run_agent", { agent: "mailer", input })));
+  const sendAs = (type: string) => send(JSON.stringify({ title: leading.input }), { "x-kind": type }, { to: "acting" });
+  const made = await sendAs("made");
+  expect((await harness.api.settled(made.id)).status).toBe("succeeded");
 
+  const paid = await sendAs("paid");
+  expect([paid.status, paid.id === made.id]).toEqual([202, false]);
+  expect([await sendAs("made"), await sendAs("paid")]).toEqual([made, paid]);
+  await harness.api.settled(paid.id);
+  const asked = { tool: "mail", needs: [{ rule: "replay" }], reason: expect.stringMatching(`${made.id}.*idHeader`) };
+  expect(await harness.api.list("/v1/approvals?status=pending")).toMatchObject([asked]);
+
+  harness.project.write({ "policy.yaml": "rules: [{ name: any, tool: mail, decision: allow }]" });
+  await harness.service("tool-worker").reload();
+  const [approval] = await harness.api.list("/v1/approvals?status=pending");
+  expect((await harness.api.decide(approval.id, "approve")).body).toMatchObject({ ...asked, status: "approved" });
+  expect((await harness.api.finished(paid.id)).status).toBe("succeeded");
+});
+
+test("one body starts at most eight tasks, and on GitHub one", async () => {
+  const statuses = [];
+  for (let type = 1; type <= 9; type++) statuses.push(await send('{"id":3}', { "x-kind": `type ${type}` }));
+  expect(new Set(statuses.slice(0, 8).map(({ id }) => id)).size).toBe(8);
+  expect(statuses[8]).toMatchObject({ status: 409, detail: expect.stringContaining("idHeader") });
+
+  const push = (type: string) => send('{"id":3}', { "x-github-event": type }, { to: "hub" });
+  expect(await push("issues")).toEqual(await push("push"));
+});
+
+test("`check` advises idHeader for Shopify", async () => {
   const shop = hook("header: X-Shopify-Hmac-Sha256");
-  using project = new Folder({ ...files, "rienda.yaml": `triggers: { shop: ${shop} }` });
+  using project = new Folder({ "agents/clerk.md": "Read.", "rienda.yaml": `triggers: { shop: ${shop} }` });
   const checked = await runRienda(["check"], { cwd: project.path });
-  expect([checked.code, checked.stdout + checked.stderr]).toEqual([1, expect.stringContaining("idHeader: X-Shopify")]);
+  expect([checked.code, checked.stdout]).toEqual([0, expect.stringMatching(/warning.*idHeader: X-Shopify/)]);
 });
 
 test.each([

@@ -18,7 +18,7 @@ import { type Archive, SourceReader } from "./origins/source-reader.ts";
 import { applyPolicy, type Case, type Policy } from "./policy.ts";
 import { asSeenFor } from "./task/task-undo.ts";
 import { withOwnStem } from "./task/upgrade.ts";
-import { needsOf, toUnits, underLimits, withSimilar } from "./verdict.ts";
+import { needsOf, toUnits, underLimits, withRepeatSigns } from "./verdict.ts";
 
 /** A call as it was first judged, and what came of it. */
 export interface RecordedCall extends Reviewed {
@@ -80,7 +80,8 @@ export async function recordedCalls(events: readonly EventView[], archive?: Arch
 
 function couldBeGranted({ verdict, basis, charges = [] }: Judgement): boolean {
   const isOfLimit = charges.some(({ rule }) => rule === verdict.rule);
-  const isOfOneRule = !verdict.needs && !verdict.similar && !isOfLimit && basis?.opinion?.decision !== "ask";
+  const isOfOneRule =
+    !verdict.needs && !verdict.similar && !verdict.mayReplay && !isOfLimit && basis?.opinion?.decision !== "ask";
   return verdict.decision === "ask" && isOfOneRule && !verdict.gate?.grant;
 }
 
@@ -167,7 +168,7 @@ export function backtest(policy: Policy, calls: readonly RecordedCall[]): Backte
     const verdict =
       "error" in applied
         ? { decision: "policy_error" as const, rule: null, reason: applied.error }
-        : withSimilar(underLimits(applied.verdict, applied.charges, used), call.verdict.similar ?? [], call.isKeyed);
+        : withRepeatSigns(underLimits(applied.verdict, applied.charges, used), call.verdict, call.isKeyed);
     const [was, now] = [call.verdict.decision, verdict.decision];
     if (was !== now)
       result.changes.push({

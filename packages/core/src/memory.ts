@@ -13,10 +13,17 @@ export interface Note extends Pick<Subject, "owner" | "memoryScope"> {
   toolCallId: string;
   /** The task's metadata, so that an erasure finds a note that outlived its task. Formats 1 and 2 lack it. */
   metadata?: JsonObject;
+  /** Formats 1 and 2 lack it. A thread and a scope with one id shared their notes then, so both still see those. */
+  isScopeOfThread?: boolean;
   createdAt: number;
 }
 
 /** Names the notes that one subject reads and writes. */
 export function memorySpace({ owner, agent, memoryScope }: Pick<Subject, "owner" | "agent" | "memoryScope">): string {
   return digest([owner, agent, memoryScope]);
+}
+
+/** Whether a note in the subject's space is the subject's own. */
+export function isOwnNote({ isScopeOfThread }: Subject, note: Note): boolean {
+  return (note.isScopeOfThread ?? isScopeOfThread) === isScopeOfThread;
 }

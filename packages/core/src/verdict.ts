@@ -43,20 +43,31 @@ export function together(first: Verdict, second: Verdict): Verdict {
   return bothAsk ? { ...first, needs: [...needsOf(first), ...needsOf(second)] } : stricter(first, second);
 }
 
-/**
- * A call that may repeat these effects needs a person, whatever the policy allows. Where the policy asks anyway, its own
- * approvers decide that too.
- */
-export function withSimilar(verdict: Verdict, similar: string[], isKeyed: boolean): Verdict {
-  if (similar.length === 0 || verdict.decision === "deny") return verdict;
+/** Makes a call need a person, whatever the policy allows. Where the policy asks anyway, its own approvers decide that too. */
+function needingPerson(verdict: Verdict, rule: string, reason: string): Verdict {
+  if (verdict.decision === "allow") return { decision: "ask", reason, rule, policyVersion: verdict.policyVersion };
+  const needs: Need[] = [...needsOf(verdict), { rule, ...DEFAULT_GATE, isImplied: true }];
+  return { ...verdict, reason: `${verdict.reason} ${reason}`, needs };
+}
+
+function similarityOf(similar: string[], isKeyed: boolean): string {
   const effects = similar.length === 1 ? similar[0] : `${similar.at(-1)} and ${similar.length - 1} more`;
-  const reason = isKeyed
-    ? `It may repeat ${effects}: the keys differ only in case, spaces or Unicode form, or in the name of their tool.`
+  return isKeyed
+    ? `It may repeat ${effects}: the keys differ only in case, spaces or Unicode form, or a deploy has changed the tool's name or the form of its keys.`
     : `It may repeat ${effects}: the same call, with the same arguments, was already made.`;
-  const { policyVersion } = verdict;
-  if (verdict.decision === "allow") return { decision: "ask", reason, rule: "similar", policyVersion, similar };
-  const needs: Need[] = [...needsOf(verdict), { rule: "similar", ...DEFAULT_GATE, isImplied: true }];
-  return { ...verdict, reason: `${verdict.reason} ${reason}`, needs, similar };
+}
+
+/** The signs that a call may do something for the second time. */
+export type RepeatSigns = { [Name in "similar" | "mayReplay"]?: Verdict[Name] | undefined };
+
+/** A call that shows a sign of being a repeat needs a person. */
+export function withRepeatSigns(given: Verdict, { similar = [], mayReplay }: RepeatSigns, isKeyed: boolean): Verdict {
+  if (given.decision === "deny") return given;
+  const verdict = similar.length > 0 ? needingPerson(given, "similar", similarityOf(similar, isKeyed)) : given;
+  const signs = { ...(similar.length > 0 && { similar }), ...(mayReplay && { mayReplay }) };
+  if (!mayReplay) return { ...verdict, ...signs };
+  const reason = `Its event may be a replay: that of ${mayReplay} had the same body, and only the body is signed. If this sender reuses bodies, set the trigger's idHeader.`;
+  return { ...needingPerson(verdict, "replay", reason), ...signs };
 }
 
 /** The verdict combined with each limit that it would exceed. `used` gives a bucket's units in its window. */

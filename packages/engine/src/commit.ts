@@ -205,12 +205,18 @@ export function untouchedApprovals(state: TaskState, changes: RecordChange[]): R
 function noteChangesOf({ event, after }: Transition): RecordChange[] {
   if (event.type !== "memory.saved" && event.type !== "memory.forgotten") return [];
   const { noteId: id, toolCallId } = event.data;
-  const { owner, agent, memoryScope } = subjectOf(after);
+  const { owner, agent, memoryScope, isScopeOfThread } = subjectOf(after);
   const note = { format: after.format, id, owner, agent: agent ?? "", memoryScope, taskId: after.id, toolCallId };
   if (event.type === "memory.forgotten") {
     const forgotten = { ...note, text: "", createdAt: Date.parse(event.data.savedAt) };
     return [{ collection: "notes", before: forgotten, after: undefined }];
   }
-  const saved = { ...note, text: event.data.text, metadata: after.metadata, createdAt: Date.parse(event.at) };
+  const saved = {
+    ...note,
+    text: event.data.text,
+    metadata: after.metadata,
+    isScopeOfThread,
+    createdAt: Date.parse(event.at),
+  };
   return [{ collection: "notes", before: undefined, after: saved }];
 }

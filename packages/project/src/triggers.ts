@@ -78,7 +78,7 @@ export function resolveTriggers(
   return { triggers, errors };
 }
 
-/** The triggers that would lose events: they take some for repeats, or their agent is not loaded or needs a scope. */
+/** The triggers that would lose events: their agent is not loaded, or needs a scope. */
 export function lintTriggers(
   config: Config,
   triggers: Map<string, Trigger>,
@@ -93,12 +93,6 @@ export function lintTriggers(
         message: `No agent named "${agent}" is loaded.`,
         remedy: suggestion(agent, [...agents.keys()]),
       };
-    if (webhook?.header?.toLowerCase() === "x-shopify-hmac-sha256" && !webhook.idHeader)
-      return {
-        ...place,
-        message: `Shopify sends one body for several topics, and ${name} would take all but the first for repeats.`,
-        remedy: "Add `idHeader: X-Shopify-Webhook-Id` to its webhook.",
-      };
     const keeper = webhook && memoryScope === undefined && needingScope(found, { agents });
     if (!keeper) return [];
     return {
@@ -107,4 +101,16 @@ export function lintTriggers(
       remedy: `Give the trigger a memoryScope, such as event.customer.id, or write \`memory: shared\` in ${agentFileOf(keeper.name)}.`,
     };
   });
+}
+
+/** The triggers that would often ask people whether an event is a replay. */
+export function lintEventIds(config: Config, triggers: Map<string, Trigger>): Finding[] {
+  return [...triggers.values()]
+    .filter(({ webhook }) => webhook?.header?.toLowerCase() === "x-shopify-hmac-sha256" && !webhook.idHeader)
+    .map(({ name }) => ({
+      file: CONFIG_FILE,
+      line: config.lineOf(["triggers", name, "webhook"]),
+      message: `Shopify sends one body for several topics, so ${name} needs approval to act on all but the first.`,
+      remedy: "Add `idHeader: X-Shopify-Webhook-Id` to its webhook.",
+    }));
 }

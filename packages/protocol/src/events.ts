@@ -95,9 +95,8 @@ export interface TaskSpec {
   stream?: true;
   /** Its one call is of a function that the owner runs in its own process. */
   guarded?: true;
-  /** For a guarded call: the hash of its caller's run, and whether an identical effect in doubt makes it ask. */
+  /** For a guarded call: the hash of its caller's run. */
   runId?: string;
-  asksAfterDoubt?: true;
   undoes?: Undoing;
   undoesTask?: TaskUndoing;
   /** The effect of a deleted task whose conflict it holds, with what that effect's record says of its own task. */
@@ -109,6 +108,8 @@ export interface TaskSpec {
   fromWebhook?: true;
   /** What the sender calls that event. */
   eventType?: string;
+  /** The task of an earlier event with the same body. Only an unsigned header says that this one is no replay of it. */
+  mayReplay?: string;
   /** If its work was due before it was created: when. A store that has lost history since may have had a task for it. */
   since?: number;
   /** Its one call came through the gateway, and so from a model. */
@@ -124,6 +125,8 @@ export interface TaskSpec {
   /** A task without one is the top of a tree of its own. Read it through `subjectOf`. */
   stem?: Stem;
   memoryScope: string | null;
+  /** For a sub-agent: its `memoryScope` is the id of the thread at the top of its tree. */
+  isScopeOfThread?: true;
   idempotency: { key: string; request: string } | null;
   trace: TraceContext;
   budget: Budget;

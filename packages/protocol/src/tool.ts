@@ -45,8 +45,10 @@ export interface ToolListing extends ToolContract {
   trusted?: Trusted;
   /** SHA-256, in hex, of the code that its runner loaded. Listings stored in format 1 lack it. */
   codeHash: string;
-  /** The name under which it shares its keys with other tools. Left out if that is its own name. */
+  /** The name under which it shares its keys with other tools. The default is its own name. */
   keyScope?: string;
+  /** Its effects have no `key`. Listings stored in formats 1 and 2 do not say. */
+  isKeyless?: true;
   hasUndo?: true;
   hasPreview?: true;
   /** Its `execute` only starts the work, and its result comes by a callback within this time. */

@@ -40,6 +40,8 @@ export interface Verdict {
   needs?: Need[];
   /** The effects that the call may repeat. An approval counts only if it was given in view of all of them. */
   similar?: string[];
+  /** The task whose event this call's task may be a replay of. */
+  mayReplay?: string;
 }
 
 /** What a tool's own `approval` said. */

@@ -117,7 +117,10 @@ export function listTool(
     ...(concurrency > JOBS_PER_TOOL && { jobsAtOnce: concurrency }),
     driftingFacts: settings.driftingFacts ?? [],
     ...(settings.trusted && { trusted: settings.trusted }),
-    ...(settings.keyScope && settings.keyScope !== name && { keyScope: settings.keyScope }),
+    ...(settings.keyScope && { keyScope: settings.keyScope }),
+    ...(effect !== "read" &&
+      settings.key === undefined &&
+      !described.hooks.includes("key") && { isKeyless: true as const }),
     codeHash: described.codeHash,
     ...(described.hooks.includes("undo") && { hasUndo: true as const }),
     ...(described.hooks.includes("preview") && { hasPreview: true as const }),

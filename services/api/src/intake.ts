@@ -52,6 +52,7 @@ export interface Applicant {
   isSchedule?: boolean;
   fromWebhook?: boolean;
   eventType?: string;
+  mayReplay?: string;
   /** Whoever ran a trigger by hand. The task's owner is the trigger. */
   runBy?: string | undefined;
   /** The time that a schedule is fired for. */
@@ -152,6 +153,7 @@ export function acceptTask(
       ...conductOf(agent),
       ...(applicant.fromWebhook && { fromWebhook: true as const }),
       ...(applicant.eventType && { eventType: applicant.eventType }),
+      ...(applicant.mayReplay && { mayReplay: applicant.mayReplay }),
       ...(applicant.runBy && { steeredBy: [applicant.runBy] }),
       ...(applicant.dueAt && { since: applicant.dueAt }),
       ...versionsOf(team),

@@ -2,7 +2,7 @@ import { holdersOfOtherSpellings, ledgerKey, MAX_EARLIER_TASKS, mintTaskId, Shar
 import { History } from "@rienda/engine/history/history";
 import { Writer } from "@rienda/engine/history/writer";
 import type { Adapter, Commit, Listed } from "@rienda/engine/ports";
-import { listStoredSpellings } from "@rienda/engine/store/spellings";
+import { upgradeStoredKeys } from "@rienda/engine/store/stored-keys";
 import { listStoredConflicts, listUnfinishedOfTriggers } from "@rienda/engine/store/upgrade";
 import { expect } from "vitest";
 import {
@@ -262,7 +262,7 @@ export function commits(test: ContractTest): void {
 
     await Promise.all(
       [one, other].map((adapter) =>
-        listStoredSpellings(adapter, new Writer(adapter, new History({ adapter, leaseMs: 1000, log: QUIET }))),
+        upgradeStoredKeys(adapter, new Writer(adapter, new History({ adapter, leaseMs: 1000, log: QUIET }))),
       ),
     );
     const respelled = held.map(({ tool, key }) => ({ tool, key: `${key.toLowerCase()} ` }));

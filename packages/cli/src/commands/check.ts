@@ -8,10 +8,12 @@ import {
   lintDurations,
   lintEnvFile,
   lintEval,
+  lintEventIds,
   lintPolicy,
   lintSafeguards,
   lintTriggers,
   loadPolicy,
+  misspeltEnvs,
   parseConfig,
   policyNames,
   readAgents,
@@ -21,6 +23,7 @@ import {
   resolveReceivers,
   resolveTriggers,
   teamOf,
+  unsetEnvs,
 } from "@rienda/project";
 import type { AgentFile } from "@rienda/project/agents";
 import { counted, describeFinding, type Finding, iso } from "@rienda/protocol";
@@ -86,6 +89,8 @@ async function inspect(project: string): Promise<Checked> {
     return safeguards ? lintSafeguards(listing, safeguards, goodPolicy ?? NO_POLICY) : [];
   });
   const idle = goodPolicy ? idleGuards(goodPolicy, project, config) : [];
+  // Without RIENDA_ENV, the check cannot know which environment a worker will be given.
+  const ofEnvs = goodPolicy ? [...misspeltEnvs(goodPolicy, env), ...unsetEnvs(goodPolicy, env)] : [];
   const isNoError = (warning: Finding): boolean => !idle.some(({ message }) => message === warning.message);
   const evals = readEvals(project);
   return {
@@ -95,6 +100,7 @@ async function inspect(project: string): Promise<Checked> {
     errors: [
       ...policyErrors,
       ...idle,
+      ...(env.RIENDA_ENV ? ofEnvs : []),
       ...triggerErrors,
       ...lintTriggers(config, triggers, { agents }),
       ...ofTeams,
@@ -112,6 +118,8 @@ async function inspect(project: string): Promise<Checked> {
       ...linted.flatMap(({ warnings }) => warnings),
       ...toolbox.warnings,
       ...unguarded,
+      ...(env.RIENDA_ENV ? [] : ofEnvs),
+      ...lintEventIds(config, triggers),
       ...(config.presence === "empty" ? [absenceOf(config, "so no setting applies")] : []),
       ...lintDurations(config, goodPolicy),
       ...lintEnvFile(project),

@@ -20,21 +20,27 @@ export interface Subject extends Stem {
   metadata: JsonObject;
   /** Whose notes the task reads and writes. `null` means the notes that all of the owner's tasks share. */
   memoryScope: string | null;
+  /** The scope is a thread's id. It is kept apart from a `memoryScope` of the same text, which may be someone else's. */
+  isScopeOfThread: boolean;
   /** Who else has steered the task, such as by sending it a message. */
   steeredBy: string[];
 }
 
-type Task = Pick<TaskSpec, "id" | "owner" | "agent" | "metadata" | "stem" | "memoryScope" | "threadId" | "steeredBy">;
+type Task = Pick<
+  TaskSpec,
+  "id" | "owner" | "agent" | "metadata" | "stem" | "memoryScope" | "isScopeOfThread" | "threadId" | "steeredBy"
+>;
 
 /** What the record of an approval, a question or an effect keeps of its task, which it can outlive. */
 export type OfTask = Pick<TaskSpec, "owner" | "metadata" | "stem"> & { taskId: string; agent: string | null };
 
-export type RecordSubject = Omit<Subject, "memoryScope" | "steeredBy">;
+export type RecordSubject = Omit<Subject, "memoryScope" | "isScopeOfThread" | "steeredBy">;
 
 export function subjectOf(task: Task): Subject {
   return {
     ...subjectOfRecord(partOfTask(task)),
     memoryScope: task.memoryScope ?? task.threadId,
+    isScopeOfThread: task.isScopeOfThread ?? (task.memoryScope === null && task.threadId !== null),
     steeredBy: task.steeredBy ?? [],
   };
 }
@@ -54,6 +60,14 @@ export function stemmingFrom(
   agent?: string,
 ): { stem: Stem; metadata: JsonObject } {
   return { stem: { rootId, owner, agents: agent === undefined ? agents : [...agents, agent] }, metadata };
+}
+
+/** The fields by which a sub-agent's task uses this subject's notes. */
+export function inheritedScope({
+  memoryScope,
+  isScopeOfThread,
+}: Subject): Pick<TaskSpec, "memoryScope" | "isScopeOfThread"> {
+  return { memoryScope, ...(isScopeOfThread && { isScopeOfThread }) };
 }
 
 /** The ways in which a task comes to be. "undo" is of one effect, and includes freeing its key. */

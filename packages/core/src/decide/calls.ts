@@ -8,14 +8,14 @@ import { fingerprints, ledgerKey } from "../task/ledger.ts";
 import { usedOf } from "../task/limits.ts";
 import { findCall, runningEffectOf, type TaskState } from "../task/state.ts";
 import { mustFollow, undoingBy } from "../task/task-undo.ts";
-import { denialBy, isGranted, underLimits, withSimilar } from "../verdict.ts";
+import { denialBy, isGranted, underLimits, withRepeatSigns } from "../verdict.ts";
 import { ask } from "./approvals.ts";
 import { observedOfRead, openCallback } from "./callbacks.ts";
 import type { Decider } from "./decider.ts";
 import { refuseEdit } from "./edits.ts";
 import { obstacleToClaim } from "./freeing.ts";
 import { withGrants } from "./grants.ts";
-import { blockerOf, duplicateOf, heldInFormerScope, holderInTheWay, similarEffects } from "./keys.ts";
+import { blockerOf, duplicateOf, heldInFormerScope, holderInTheWay, repeatSignsOf } from "./keys.ts";
 import { suspectKey } from "./lost-history.ts";
 import { waitIfPaused } from "./pauses.ts";
 import { doubt, doubtIfHistoryLost, giveUp, MAX_TRIES, retry, retryOrGiveUp } from "./retries.ts";
@@ -118,7 +118,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const charges = isNew ? (given.charges ?? []) : [];
   const limited = underLimits(given.verdict, charges, (charge) => usedOf(decider.shared, charge));
   const reviewed = underReview(call, { ...given, verdict: limited });
-  const asked = withSimilar(reviewed, isNew ? similarEffects(decider, call, command) : [], key !== null);
+  const asked = withRepeatSigns(reviewed, isNew ? repeatSignsOf(decider, call, command) : {}, key !== null);
   const verdict = withGrants(decider, call, { ...given, verdict: asked });
   // A call that policy allows has not been traced, but it may look like a repeat. Tracing a guarded one needs no reading.
   const isUntraced = call.phase === "offered" && verdict.decision === "ask" && !given.trust;
@@ -151,7 +151,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   } else if (isRejected || obstacle) {
     decider.observe(toolCallId, obstacle ?? REJECTED_BEFORE);
   } else if (holder?.status === "done") {
-    decider.observe(toolCallId, duplicateOf(decider, keyScope ?? tool, holder));
+    decider.observe(toolCallId, duplicateOf(decider, { ...call, judgement }, holder));
   } else if (holder) {
     decider.cancelApproval(toolCallId, "Another effect holds the same key.");
     decider.emit("call.watching", { toolCallId, ...blockerOf(holder) });

@@ -97,7 +97,7 @@ function reviewWait(decider: Decider, call: Call): void {
 
   if (holder?.status === "done") {
     decider.cancelApproval(toolCallId, `Effect ${holder.effectId} has already done this.`);
-    decider.observe(toolCallId, duplicateOf(decider, call.judgement?.keyScope ?? call.tool, holder));
+    decider.observe(toolCallId, duplicateOf(decider, call, holder));
   } else if (blocker && !holder) {
     decider.emit("call.woken", { toolCallId });
   } else if (holder && (blocker ? digest(blocker) !== digest(blockerOf(holder)) : phase === "deferred")) {

@@ -9,6 +9,7 @@ import {
   type Observed,
   type TaskEvent,
 } from "@rienda/protocol";
+import { subjectOf } from "../call/subject.ts";
 import { type Controls, NO_CONTROLS } from "../controls.ts";
 import type { CallIn, CallPhase } from "../task/call.ts";
 import { mayHoldCopy } from "../task/copies.ts";
@@ -111,7 +112,7 @@ export class Decider {
     if (effect && !staysDone) {
       const isBetweenTries = effect.status === "running" && effect.deadline === null;
       const mustWait = isWaitingInLine(state) || findCall(state, effect.toolCallId)?.phase === "paused";
-      updateHolder(shared, effect, isBetweenTries && mustWait);
+      updateHolder(shared, effect, subjectOf(state).owner, isBetweenTries && mustWait);
       if (this.controls.historyLostAt > 0) unlistSuspects(shared, effect);
     }
     if (event.type === "limit.reserved") for (const charge of event.data.charges) reserve(shared, charge);

@@ -1,16 +1,19 @@
 import { type Failure, failure, type Observed, success } from "@rienda/protocol";
+import { subjectOf } from "../call/subject.ts";
 import { effectId as effectIdOf } from "../ids.ts";
 import { readAs } from "../task/approval.ts";
+import { authorityFor } from "../task/authority.ts";
 import type { Blocker, Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
 import { guardedEffectsRepeatedBy } from "../task/guarded-repeats.ts";
-import { disputeKey, type KeyHolder, ledgerKey } from "../task/ledger.ts";
+import { disputeKey, type KeyHolder, ledgerKey, ownerHash } from "../task/ledger.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
 import type { Key } from "../task/shared.ts";
 import { holdersOfOtherSpellings } from "../task/spellings.ts";
 import { effectOfCall } from "../task/state.ts";
 import { undoOf } from "../task/undo.ts";
+import type { RepeatSigns } from "../verdict.ts";
 import type { Decider } from "./decider.ts";
 
 /**
@@ -47,8 +50,13 @@ export function heldInFormerScope(
   return undefined;
 }
 
+export function repeatSignsOf(decider: Decider, call: Call, command: CommandOf<"judge">): RepeatSigns {
+  const mayReplay = command.judgement.effect === "read" ? undefined : decider.state.mayReplay;
+  return { similar: similarEffects(decider, call, command), mayReplay };
+}
+
 /** The effects that this call may repeat under another key, or none. Those new to its reviewers come last. */
-export function similarEffects(
+function similarEffects(
   { state, shared }: Decider,
   call: Call,
   { judgement, keyFamily }: CommandOf<"judge">,
@@ -78,20 +86,22 @@ export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {
 /**
  * A repeat is a success that carries the first result. An error would send the model looking for another way to do it.
  * If that result no longer stands, the repeat says so, or the model would report a payment that has been taken back.
+ * A repeat asks nobody, so a call that needs approval must not learn another owner's result by naming its key.
  */
-export function duplicateOf(
-  { shared }: Decider,
-  scope: string,
-  { effectId, result, tool = scope }: KeyHolder,
-): Observed {
+export function duplicateOf({ shared, state }: Decider, call: Call, holder: KeyHolder): Observed {
+  const { judgement } = call;
+  const { effectId, result, owner, tool = judgement?.keyScope ?? call.tool } = holder;
+  const isForeign = owner !== undefined && owner !== ownerHash(subjectOf(state).owner);
+  const isWithheld = isForeign && !(judgement && authorityFor(call, judgement));
   const undo = undoOf({ id: effectId, tool });
   const undoing = shared.get(ledgerKey(undo.tool, undo.key));
   const isDenied = shared.get(disputeKey(effectId))?.outcome === "did_not_happen";
   const told = (fate: string, more = {}): Observed => {
     const message = `This was done once, but ${fate}. It was not run again, and will not be unless an operator frees its key.`;
-    return success({ duplicate: true, ...more, message, result });
+    return success({ duplicate: true, ...more, message, result: isWithheld ? null : result });
   };
   if (undoing?.status === "done") return told("it has since been taken back, so it is not in effect", { undone: true });
   if (undoing) return told("it is being taken back");
-  return isDenied ? told("a later report says that it did not go through") : success({ duplicate: true, result });
+  if (isDenied) return told("a later report says that it did not go through");
+  return isWithheld ? told("for another owner, so its result is not shown") : success({ duplicate: true, result });
 }

@@ -7,7 +7,7 @@ import type { Call, CallIn } from "../task/call.ts";
 import { usedOf } from "../task/limits.ts";
 import { needsAfter, summaryOf } from "../task/needs.ts";
 import { asSeenFor, undoingBy } from "../task/task-undo.ts";
-import { denialBy, needsOf, underLimits, withSimilar } from "../verdict.ts";
+import { denialBy, needsOf, underLimits, withRepeatSigns } from "../verdict.ts";
 import { wakeIfApproved } from "./approvals.ts";
 import type { Decider } from "./decider.ts";
 import { withGrants } from "./grants.ts";
@@ -39,7 +39,7 @@ function verdictUnder(policy: Policy, decider: Decider, call: CallIn<"parked">):
   const asking = applied.charges.filter(({ decision }) => decision === "ask");
   const limited = underLimits(applied.verdict, asking, (charge) => usedOf(decider.shared, charge));
   const reviewed = underReview(call, { ...judgement, verdict: limited });
-  const asked = withSimilar(reviewed, judgement.verdict.similar ?? [], key !== null);
+  const asked = withRepeatSigns(reviewed, judgement.verdict, key !== null);
   return withGrants(decider, call, { ...judgement, verdict: asked });
 }
 

@@ -12,7 +12,7 @@ import type {
 } from "@rienda/protocol";
 import { conductOf } from "@rienda/protocol";
 import { addedUsage, roundMoney } from "../budget.ts";
-import { stemmingFrom, subjectOf } from "../call/subject.ts";
+import { inheritedScope, stemmingFrom, subjectOf } from "../call/subject.ts";
 import { spanIdOf } from "../trace.ts";
 import type { Key } from "./shared.ts";
 import type { Child, TaskState } from "./state.ts";
@@ -72,7 +72,7 @@ export function descendantsLeft({ heritage, usedBelow, children = [] }: TaskStat
 }
 
 export function childSpecOf(parent: TaskState, child: Child, input: Json): TaskSpec {
-  const { seed, team, trace, rejected } = parent;
+  const { seed, team, trace, rejected, mayReplay } = parent;
   const subject = subjectOf(parent);
   const { id, agent, budget, expectCalls, descendants } = child;
   const ancestors = [...(parent.heritage?.ancestors ?? []), parent.id];
@@ -86,12 +86,13 @@ export function childSpecOf(parent: TaskState, child: Child, input: Json): TaskS
     expectCalls,
     owner: subject.owner,
     ...stemmingFrom(subject, agent.name),
-    memoryScope: subject.memoryScope,
+    ...inheritedScope(subject),
     threadId: null,
     idempotency: null,
     parentId: parent.id,
     heritage: { ancestors, since, descendants, rejected },
     ...(team && { team }),
+    ...(mayReplay && { mayReplay }),
     ...conductOf(child),
     trace: { ...trace, spanId: spanIdOf(parent, id), parentSpanId: spanIdOf(parent, child.toolCallId) },
   };

@@ -30,9 +30,9 @@ function reducedVote({ by, via, credential, decision, at, edited }: EffectVote):
 
 /** The holder without the results of these effects. It still stops a repeat, which then gets no result. */
 export function withoutResultsOf(effectIds: ReadonlySet<string>, holder: KeyHolder): KeyHolder {
+  const { owner: _owner, ...ownerless } = holder;
   return {
-    ...holder,
-    ...(effectIds.has(holder.effectId) && { result: null }),
+    ...(effectIds.has(holder.effectId) ? { ...ownerless, result: null } : holder),
     ...(holder.proven && { proven: withoutResultsOf(effectIds, holder.proven) }),
   };
 }

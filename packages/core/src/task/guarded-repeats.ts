@@ -14,12 +14,12 @@ type Listed = { effectIds: string[]; expiresAt: number | null };
 const RUN_KEPT_MS = 30 * 86_400_000;
 
 function keysOf(
-  { owner, runId, asksAfterDoubt }: TaskState,
+  { owner, runId }: TaskState,
   { tool, args }: Action,
-): Record<"run" | "doubt", Key<Listed> | undefined> {
+): { run: Key<Listed> | undefined; doubt: Key<Listed> } {
   return {
     run: runId === undefined ? undefined : digest(["of run", owner, runId, tool, args]),
-    doubt: asksAfterDoubt && digest(["in doubt", owner, tool, args]),
+    doubt: digest(["in doubt", owner, tool, args]),
   };
 }
 
@@ -36,7 +36,7 @@ export function listGuardedEffect(shared: Shared, state: TaskState, effect: Effe
   const { run, doubt } = keysOf(state, effect);
   if (run) list(shared, run, effect.id, mayHaveHappened(effect), shared.now + RUN_KEPT_MS);
   const isInDoubt = effect.status === "in_doubt";
-  if (doubt && (isInDoubt || earlier?.status === "in_doubt")) list(shared, doubt, effect.id, isInDoubt, null);
+  if (isInDoubt || earlier?.status === "in_doubt") list(shared, doubt, effect.id, isInDoubt, null);
 }
 
 /** The identical effects that the caller's run has had, and those of any run that are in doubt. */

@@ -18,7 +18,7 @@ export interface KeyFamily {
 export function keyFamiliesOf(
   uses: ScopeUse[],
   tools: { name: string; keyScope?: string | undefined }[],
-  formerNamesOf: (scope: string) => string[],
+  formerNamesByTool: ReadonlyMap<string, string[]>,
 ): Map<string, KeyFamily> {
   const related = new Map<string, Set<string>>();
   for (const use of uses) {
@@ -32,9 +32,9 @@ export function keyFamiliesOf(
     const parted = names && now.filter(([other, its]) => names.has(other) && its !== scope);
     if (names && parted) families.set(tool, { scopes: [...names], parted });
   }
-  for (const [tool, scope] of now) {
+  for (const [tool, all] of formerNamesByTool) {
     const family = families.get(tool) ?? { scopes: [], parted: [] };
-    const formerNames = formerNamesOf(scope).filter((name) => !family.scopes.includes(name));
+    const formerNames = all.filter((name) => !family.scopes.includes(name));
     if (formerNames.length > 0) families.set(tool, { ...family, formerNames });
   }
   return families;

@@ -14,6 +14,8 @@ export interface KeyHolder {
    */
   status: "running" | "in_doubt" | "done";
   result: Json;
+  /** The hash of the name of the result's owner. It is erased with the result. */
+  owner?: string;
   expiresAt: number | null;
   /** An earlier effect under this key that a late result proved. It gets the key back if this effect fails. */
   proven?: KeyHolder;
@@ -44,12 +46,25 @@ export function updateDispute(shared: Shared, effect: Effect): void {
  * Updates the holder of an effect's key. An effect never takes or frees a key that another one holds. `isIdle` means
  * that the effect's next try has to wait, so the calls that wait for the key spend no time budget.
  */
-export function updateHolder(shared: Shared, effect: Effect, isIdle: boolean): void {
+export function updateHolder(shared: Shared, effect: Effect, owner: string, isIdle: boolean): void {
   if (effect.key === null) return;
   const key = ledgerKey(scopeOf(effect), effect.key);
   const current = shared.get(key);
-  const next = successorOf(current, unlessExpired(asHolder(effect, isIdle), shared.now), effect, shared.now);
+  const next = successorOf(current, unlessExpired(asHolder(effect, owner, isIdle), shared.now), effect, shared.now);
   if (digest(next) !== digest(current)) shared.set(key, next);
+}
+
+export function ownerHash(owner: string): string {
+  return digest(["owner", owner]).slice(0, 16);
+}
+
+/** Formats 1 and 2 stored no owner with a key, so this adds that of its effect. */
+export function addOwnerToHolder(shared: Shared, effect: Effect, owner: string): void {
+  if (effect.key === null) return;
+  const key = ledgerKey(scopeOf(effect), effect.key);
+  const holder = shared.get(key);
+  if (holder?.effectId === effect.id && holder.result !== null && !holder.owner)
+    shared.set(key, { ...holder, owner: ownerHash(owner) });
 }
 
 function successorOf(current: KeyHolder | null, own: KeyHolder | null, effect: Effect, now: number): KeyHolder | null {
@@ -65,12 +80,12 @@ function successorOf(current: KeyHolder | null, own: KeyHolder | null, effect: E
   return own && isOpen(effect) ? { ...own, proven } : proven;
 }
 
-function asHolder(effect: Effect, isIdle: boolean): KeyHolder | null {
+function asHolder(effect: Effect, owner: string, isIdle: boolean): KeyHolder | null {
   const holding = { effectId: effect.id, ...(effect.keyScope && { tool: effect.tool }) };
   const done = (result: Json, at: number): KeyHolder => {
     const { keyTtlMs } = effect.terms;
     const expiresAt = keyTtlMs === null ? null : at + keyTtlMs;
-    return { ...holding, status: "done", result, expiresAt };
+    return { ...holding, status: "done", result, owner: ownerHash(owner), expiresAt };
   };
   if (effect.status === "done") return done(effect.result, effect.settledAt ?? effect.createdAt);
   if (effect.status !== "failed") {

@@ -1,37 +1,44 @@
-import { digest, type ToolListing } from "@rienda/protocol";
+import type { ToolListing } from "@rienda/protocol";
 import { scopeOf } from "./ledger.ts";
 
-// Renaming a tool gives its keys a new scope, in which none is taken. So a tool that first appears after another with
-// the same arguments has gone may be that tool, and a call of it asks before it uses one of that tool's keys.
+// Renaming a tool gives its keys a new scope, in which none is taken. Nothing shows which tool took over from one that
+// is gone: its arguments may have changed too, or a rollback may have brought an older tool back. So a call asks before
+// it uses a key of any tool that is gone.
 
-/** A tool with effects. `from` and `to` number the first and the last listing of the project's tools that had it. */
+/** A scope that has had keys. `from` numbers the first listing of the project's tools that had it. */
 export interface SeenTool {
   scope: string;
-  /** The hash of its arguments' names. */
-  args: string;
   from: number;
-  to: number;
 }
 
-export function seenToolsIn(tools: ToolListing[], at: number): SeenTool[] {
-  return tools.flatMap(({ name: tool, keyScope, effect, inputSchema }) => {
-    const args = digest(Object.keys(Object(inputSchema.properties)).sort()).slice(0, 12);
-    return effect === "read" ? [] : { scope: scopeOf({ tool, keyScope }), args, from: at, to: at };
-  });
+function scopeOfListing({ name: tool, keyScope }: ToolListing): string {
+  return scopeOf({ tool, keyScope });
 }
 
-/** One entry for each scope, with the arguments that it had last. */
+export function seenToolsIn(tools: ToolListing[], from: number): SeenTool[] {
+  return tools.flatMap((tool) =>
+    tool.effect === "read" || tool.isKeyless ? [] : { scope: scopeOfListing(tool), from },
+  );
+}
+
+/** The first sighting of each scope. */
 export function mergedSightings(sightings: SeenTool[]): SeenTool[] {
-  const merged = new Map<string, SeenTool>();
-  for (const one of sightings.toSorted((a, b) => a.to - b.to))
-    merged.set(one.scope, { ...one, from: Math.min(one.from, merged.get(one.scope)?.from ?? one.from) });
-  return [...merged.values()];
+  return [...new Map(sightings.toSorted((a, b) => b.from - a.from).map((one) => [one.scope, one])).values()];
 }
 
-export function formerNamesAmong(seen: SeenTool[]): (scope: string) => string[] {
-  const [byScope, byArgs] = [new Map(seen.map((one) => [one.scope, one])), Map.groupBy(seen, ({ args }) => args)];
-  return (scope) => {
-    const own = byScope.get(scope);
-    return (own ? (byArgs.get(own.args) ?? []).filter(({ to }) => to < own.from) : []).map((former) => former.scope);
-  };
+/**
+ * The scopes of the gone tools that each tool may have replaced. Two tools that were added together are two actions, and
+ * a tool that gives its own name as `keyScope` says that it replaces none.
+ */
+export function formerNamesAmong(seen: SeenTool[], tools: ToolListing[]): Map<string, string[]> {
+  const inUse = new Set(tools.map(scopeOfListing));
+  const gone = seen.filter(({ scope }) => !inUse.has(scope));
+  const firstSeen = new Map(seen.map(({ scope, from }) => [scope, from]));
+  return new Map(
+    tools.map((tool) => {
+      const from = tool.keyScope === tool.name ? undefined : firstSeen.get(scopeOfListing(tool));
+      const others = from === undefined ? [] : gone.filter((other) => other.from !== from);
+      return [tool.name, others.map(({ scope }) => scope)];
+    }),
+  );
 }

@@ -41,7 +41,7 @@ export interface Publication {
   exported?: string[];
 }
 
-/** `publisher` names the pool. A later publication has a larger `at`. `scopeUses` has every `keyScope` ever published, and `seen` every tool with effects. */
+/** `publisher` names the pool. A later publication has a larger `at`. `scopeUses` has every `keyScope` ever published, and `seen` every tool with keys. */
 type Published = Omit<Publication, "sources"> & {
   publisher: string;
   at: number;
@@ -266,7 +266,7 @@ export class Catalog {
       keyFamilies: keyFamiliesOf(
         scopeUsesIn(publications),
         [...byName.values()],
-        formerNamesAmong(seenIn(publications)),
+        formerNamesAmong(seenIn(publications), [...byName.values()]),
       ),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
       exported: new Set(publications.flatMap(({ exported = [] }) => exported)),

@@ -4,6 +4,7 @@ import {
   approvalsIn,
   type EffectRecord,
   FORMAT,
+  inheritedScope,
   type OfTask,
   replay,
   stemmingFrom,
@@ -47,8 +48,8 @@ export async function currentState(tasks: Journals, state: TaskState): Promise<T
       ? { ...state, format: FORMAT, copiedFrom: [ANY_SOURCE] }
       : replay((await tasks.journal(state.id, 0, state.seq)).events).at(-1)?.after;
   if (!current || (current.agent && !current.heritage)) return current;
-  const { stem, memoryScope } = (await specWithStem(tasks, state.id)) ?? {};
-  return stem ? { ...current, stem, memoryScope: memoryScope ?? null } : current;
+  const spec = await specWithStem(tasks, state.id);
+  return spec?.stem ? { ...current, stem: spec.stem, ...inheritedScope(subjectOf(spec)) } : current;
 }
 
 /** Formats 1 and 2 stored no `stem`. It is worked out from the tasks above this one, as far as those are still stored. */
@@ -61,7 +62,7 @@ async function specWithStem(tasks: Journals, taskId: string): Promise<TaskSpec |
   if (!stored) return spec;
   const above = subjectOf(stored);
   const { stem } = stemmingFrom(above, spec.agent?.name);
-  return { ...spec, stem, memoryScope: spec.agent && above.memoryScope };
+  return { ...spec, stem, ...(spec.agent ? inheritedScope(above) : { memoryScope: null }) };
 }
 
 /** Gives the record of an approval, a question or an effect the `stem` of its task, if its format stored none. */

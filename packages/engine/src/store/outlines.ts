@@ -1,5 +1,5 @@
 import { getHeapStatistics } from "node:v8";
-import { evolve, journalUpgrader, memoised, type TaskState } from "@rienda/core";
+import { evolve, inheritedScope, journalUpgrader, memoised, subjectOf, type TaskState } from "@rienda/core";
 import type { TaskEvent } from "@rienda/protocol";
 import type { TaskPort } from "../ports/tasks.ts";
 import { Folds } from "./folds.ts";
@@ -71,7 +71,7 @@ export class Outlines {
       return stored;
     }
     const { state } = (await this.#folds.through(stored.id, stored)).value;
-    // A journal of an older format lacks the `stem` and `memoryScope` that an upgrade put in the stored state.
-    return state && stored.stem ? { ...state, stem: stored.stem, memoryScope: stored.memoryScope } : state;
+    // A journal of an older format lacks the `stem` and the memory scope that an upgrade put in the stored state.
+    return state && stored.stem ? { ...state, stem: stored.stem, ...inheritedScope(subjectOf(stored)) } : state;
   }
 }

@@ -1,4 +1,4 @@
-import { memorySpace, type Note, subjectOf, type TaskState, taskIdOf } from "@rienda/core";
+import { isOwnNote, memorySpace, type Note, subjectOf, type TaskState, taskIdOf } from "@rienda/core";
 import type { Json } from "@rienda/protocol";
 import type { Adapter } from "../ports/adapter.ts";
 import { type Collection, ID_PREFIX, type Listed, type Scan, type Search, type TaskRecords } from "../ports/records.ts";
@@ -61,7 +61,9 @@ export class Records {
 
   /** The notes that a task may see, newest first. */
   async notesFor(state: TaskState, limit: number): Promise<Note[]> {
-    return (await this.list("notes", { where: { space: memorySpace(subjectOf(state)) }, limit })).data;
+    const subject = subjectOf(state);
+    const visible = (note: Note): boolean => isOwnNote(subject, note);
+    return (await this.list("notes", { where: { space: memorySpace(subject) }, visible, limit })).data;
   }
 
   eraseNotes(notes: Note[]): Promise<void> {

@@ -8,7 +8,7 @@ import type { Listed, RecordChange, Scan, TaskRecords } from "../ports/records.t
 import { type Decidable, decidedAtOf } from "./decided.ts";
 import { currentEffects, lacksEvidence, withStem } from "./format.ts";
 import { facetsOf } from "./listing.ts";
-import { listStoredSpellings } from "./spellings.ts";
+import { upgradeStoredKeys } from "./stored-keys.ts";
 import { treeList } from "./tree-lists.ts";
 
 const TASKS_SAMPLED = 20;
@@ -22,7 +22,7 @@ const JOURNALS_AT_ONCE = 20;
  */
 export async function upgradeStore(adapter: Adapter, writer: Writer, format: number): Promise<void> {
   if (format >= FORMAT) return;
-  if (format > 0) await listStoredSpellings(adapter, writer);
+  if (format > 0) await upgradeStoredKeys(adapter, writer);
   if (format > 0) await listStoredConflicts(adapter, writer);
   if (format > 0) await storeEvidence(adapter, writer);
   if (format > 0) await listStoredDecisions(adapter, writer);

@@ -46,7 +46,6 @@ export const claimRequestSchema = z.strictObject({
     .min(1)
     .optional()
     .describe("With no `key`: a call asks if this run has already had an identical effect."),
-  askAfterDoubt: z.boolean().optional().describe("With no `key`: a call asks while an identical effect is in doubt."),
 });
 
 export const claimReportSchema = z
@@ -81,7 +80,7 @@ export const claimSchema = z
     facts: json.optional().describe("With `run`: the facts that the call was judged on."),
     result: json.optional().describe("With `done`."),
     duplicate: z.boolean().optional().describe("With `done`: the result is that of another call with the same key."),
-    message: z.string().optional().describe("With a duplicate whose result no longer stands: why."),
+    message: z.string().optional().describe("With a duplicate whose result no longer stands, or is not shown: why."),
     error: notice.optional().describe("With `refused`."),
   })
   .meta({ id: "Claim" });

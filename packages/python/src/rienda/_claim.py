@@ -59,7 +59,7 @@ class Outcome:
     edited_args: dict[str, Json] | None
     is_duplicate: bool = False
     caveat: str | None = None
-    """Why the result of a duplicate no longer stands."""
+    """Why the result of a duplicate no longer stands, or is not shown."""
 
 
 def as_id(value: object, option: str) -> str:
@@ -174,7 +174,6 @@ class Attempt:
             "driftingFacts": [drifting] if isinstance(drifting, str) else encode(drifting, "drifting_facts"),
             "metadata": encode(metadata, "metadata"),
             "runId": self._run_id,
-            "askAfterDoubt": True,
         }
         given = {name: value for name, value in settings.items() if value is not None}
         return {"tool": self._guarded.tool, "args": self._args, "token": self.token, **self._looked_up, **given}

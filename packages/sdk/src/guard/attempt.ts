@@ -83,7 +83,7 @@ export class Attempt<Args, Facts> {
     if (status === "run") return { result: await this.#run(fn, claim, signal), editedArgs, isDuplicate };
     if (status === "waiting") throw new Waiting(claim);
     if (error) throw new Refused(error.code, error.message, taskId);
-    // The earlier call's result no longer stands, so returning it would pass for a success.
+    // The earlier call's result no longer stands or is withheld, so returning it would pass for a success.
     if (message) throw new Refused("duplicate", message, taskId);
     return { result: claim.result as Recorded<Result>, editedArgs, isDuplicate };
   }
@@ -136,7 +136,6 @@ export class Attempt<Args, Facts> {
       timeout,
       metadata,
       runId: this.#runId && (await hashOf(this.#runId)),
-      askAfterDoubt: true,
     };
     const fixed = { ...settings, token: this.#token, args: this.#json };
     for (let failures = 1; ; failures++) {

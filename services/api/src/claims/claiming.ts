@@ -39,7 +39,7 @@ async function viewOf(api: Api, state: TaskState, mayRun = false): Promise<Claim
 
 async function acceptClaim(handling: Claiming): Promise<{ asking: Asking; accepted: Accepted }> {
   const { api, caller, body: request } = handling;
-  const { tool, args, metadata = {}, timeout: timeoutMs, runId, askAfterDoubt } = request;
+  const { tool, args, metadata = {}, timeout: timeoutMs, runId } = request;
   requireToolInReach(caller, tool);
   const { tools, policy } = await api.store.catalog.tools();
   const asking = { store: api.store, rules: rulesOf(policy), request };
@@ -51,7 +51,6 @@ async function acceptClaim(handling: Claiming): Promise<{ asking: Asking; accept
       ...directCall({ name: tool, pool: DEFAULT_POOL, timeoutMs }, args, metadata),
       guarded: true,
       ...(runId && { runId: digest(runId) }),
-      ...(askAfterDoubt && { asksAfterDoubt: true }),
       // A read has no claim to be recognised by, so it is judged by the step that tells its caller to run.
       ...(request.effect !== "read" && { first: (spec, intent, now) => firstJudging(asking, spec, intent, now) }),
     };

@@ -1,5 +1,4 @@
 import { compileCondition } from "@rienda/core/cel";
-import { TaskDeleted } from "@rienda/engine";
 import type { Trigger } from "@rienda/project";
 import { TRIGGER_VARIABLES } from "@rienda/project";
 import { messageOf } from "@rienda/protocol";
@@ -10,8 +9,8 @@ import { jsonResponse } from "../http/route.ts";
 import { EventBytes } from "../triggers/event-bytes.ts";
 import { eventIn } from "../triggers/event-content.ts";
 import { withinInputLimit } from "../triggers/event-input.ts";
+import { taskOfEvent } from "../triggers/event-task.ts";
 import { eventTypeOf, type SeenEvent } from "../triggers/event-type.ts";
-import { fire } from "../triggers/firing.ts";
 import { memoryScopeOf } from "../triggers/memory-scope.ts";
 import { verifiedEventId } from "../triggers/signatures.ts";
 
@@ -39,20 +38,8 @@ export async function handleTriggerEvent(api: Api, http: HttpContext): Promise<R
   if (!isWanted(trigger, seen)) return new Response(null, { status: 204 });
   if (!api.store.isReady) throw storeUnavailable(api.store);
   const { data, files } = withinInputLimit(content);
-  const accepted = await fire(api, trigger, ["event", eventId], data, {
-    traceparent: request.header("traceparent"),
-    eventType: seen.eventType,
-    memoryScope: memoryScopeOf(trigger, seen),
-    files,
-  }).catch(TaskDeleted.taskIdIn);
-  if (typeof accepted === "string") return jsonResponse({ id: accepted }, 202);
-  const { id, eventType = "" } = accepted.state;
-  // The type is not signed, so this may be a replay. Only the user can say that the sender's headers are to be believed.
-  if (eventType && eventType !== seen.eventType)
-    api.log.warn(
-      { trigger: name, taskId: id },
-      "An event with an earlier body and another type was taken for a repeat. Set idHeader if it is not one.",
-    );
+  const firing = { traceparent: request.header("traceparent"), memoryScope: memoryScopeOf(trigger, seen), files };
+  const id = await taskOfEvent(api, trigger, eventId, data, { ...firing, eventType: seen.eventType });
   return jsonResponse({ id }, 202);
 }
 

@@ -15,7 +15,13 @@ const filters = z.object({
 });
 const erased = z.object({ erased: z.int() });
 
-function noteView({ format: _format, metadata: _metadata, createdAt, ...note }: Note): NoteView {
+function noteView({
+  format: _format,
+  metadata: _metadata,
+  isScopeOfThread: _kind,
+  createdAt,
+  ...note
+}: Note): NoteView {
   return { ...note, createdAt: iso(createdAt) };
 }
 

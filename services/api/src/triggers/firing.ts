@@ -29,7 +29,8 @@ async function newestTask({ store }: Api, where: Record<string, string>): Promis
   return undefined;
 }
 
-interface Firing extends Partial<Pick<Applicant, "traceparent" | "runBy" | "dueAt" | "eventType">> {
+export interface Firing
+  extends Partial<Pick<Applicant, "traceparent" | "runBy" | "dueAt" | "eventType" | "mayReplay">> {
   memoryScope?: string | null;
   files?: EventFile[];
 }

@@ -1,4 +1,12 @@
-import { type KeyedTool, listSpelling, mintTaskId, plainSpelling, Shared, type SharedValue } from "@rienda/core";
+import {
+  addOwnerToHolder,
+  type EffectRecord,
+  listSpelling,
+  mintTaskId,
+  Shared,
+  type SharedValue,
+  scopeOf,
+} from "@rienda/core";
 import { emptyCommit } from "../commit.ts";
 import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
@@ -9,30 +17,32 @@ const EFFECTS_AT_ONCE = 100;
 
 /**
  * Formats 1 and 2 kept each key only under a hash of its exact spelling. This lists the spellings that the ledger still
- * has, so that a similar key finds them. It can be run again, and by several services at once.
+ * has, so that a similar key finds them, and adds whose result each key holds.
+ * It can be run again, and by several services at once.
  */
-export async function listStoredSpellings({ records, tasks }: Adapter, writer: Writer): Promise<void> {
+export async function upgradeStoredKeys({ records, tasks }: Adapter, writer: Writer): Promise<void> {
   let after: string | undefined;
   do {
     const page = await records.scan("effects", { where: [], order: "oldest", after, count: EFFECTS_AT_ONCE });
-    const keyed = page.records.flatMap(({ tool, key, keyScope }) =>
-      key !== null && key !== plainSpelling(key) ? { tool: keyScope ?? tool, key } : [],
-    );
-    if (keyed.length > 0) await list(tasks, writer, keyed);
+    await upgradeKeysOf(tasks, writer, page.records);
     after = page.next ?? undefined;
   } while (after);
 }
 
-async function list(tasks: Adapter["tasks"], writer: Writer, keyed: KeyedTool[]): Promise<void> {
+async function upgradeKeysOf(tasks: Adapter["tasks"], writer: Writer, effects: EffectRecord[]): Promise<void> {
   for (;;) {
     const [taskId, { era }] = [mintTaskId(), writer];
     const { now } = await tasks.read(taskId);
-    const listedOn = (keys: ReadonlyMap<string, SharedValue | null>): Shared => {
+    const upgradedOn = (keys: ReadonlyMap<string, SharedValue | null>): Shared => {
       const shared = new Shared({ keys }, now);
-      for (const one of keyed) listSpelling(shared, one);
+      for (const effect of effects) {
+        if (effect.key !== null) listSpelling(shared, { tool: scopeOf(effect), key: effect.key });
+        // The `owner` of an undo is whoever asked for it, which does not say whose result it is.
+        if (!effect.undoes) addOwnerToHolder(shared, effect, effect.owner);
+      }
       return shared;
     };
-    const shared = listedOn((await tasks.look({ keys: listedOn(new Map()).unread.keys })).sharedKeys);
+    const shared = upgradedOn((await tasks.look({ keys: upgradedOn(new Map()).unread.keys })).sharedKeys);
     if (shared.changed.size === 0 || (await writer.commit(commitOfKeys(taskId, shared), era))) return;
   }
 }
