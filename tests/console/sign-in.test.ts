@@ -62,7 +62,20 @@ test("people sign in through the issuer or with a key, for every tab and replica
   // A page on another port is of the same site, so the browser does send the cookie with its form.
   const form = `<form method="post" enctype="text/plain" action="${front.url}/v1/keys">
     <input name='{"roles":["admin"],"name":"a' value='b"}'><button>Send</button></form>`;
-  await using neighbour = await serve(() => ({ status: 200, headers: { "content-type": "text/html" }, body: form }));
+  let cookie = "";
+  await using neighbour = await serve(({ headers }) => {
+    cookie = headers.cookie;
+    return { status: 200, headers: { "content-type": "text/html" }, body: form };
+  });
+  /** That server gets the cookie too, and can send it on with any headers. */
+  async function expectCookieOpensNothing() {
+    await using visit = await context.newPage();
+    await visit.goto(neighbour.url);
+    expect(cookie).toContain("rienda_session_");
+    for (const more of [{}, { "x-rienda-console": "1" }])
+      expect((await fetch(`${front.url}/v1/keys`, { headers: { cookie, ...more } })).status).toBe(401);
+  }
+  await expectCookieOpensNothing();
   await tab.goto(neighbour.url);
   await press(tab, "Send");
   await sees(tab, "does not come from Rienda's own pages");
@@ -78,6 +91,7 @@ test("people sign in through the issuer or with a key, for every tab and replica
   await page.getByLabel("API key").fill(secret);
   await press(page, "Sign in");
   await sees(tab, "night-desk");
+  await expectCookieOpensNothing();
   expect(await page.evaluate("JSON.stringify([document.cookie, sessionStorage])")).toBe('["",{}]');
   expect(JSON.stringify(await context.storageState())).not.toContain(secret);
   await rig.api.ok("DELETE", `/v1/keys/${id}`);

@@ -2,8 +2,13 @@
 
 export const SESSION_PATH = "/auth/session";
 
-/** A page of another origin cannot add a header to a request unless the API permits it, and the API never does. */
+/**
+ * Carries the browser's secret. A browser sends a host's cookies to all its ports, but keeps local storage apart by port.
+ * A page of another origin cannot add a header to a request unless the API permits it, and the API never does.
+ */
 export const CONSOLE_HEADER = "x-rienda-console";
+/** The name of that secret in local storage. */
+export const BROWSER_SECRET_ITEM = "rienda-browser-secret";
 
 export interface SessionView {
   /** Stands for who is signed in and what they may do, and changes when either does. `null` if nobody is. */

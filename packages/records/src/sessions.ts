@@ -3,12 +3,15 @@ import type { DocumentPort, HintPort } from "@rienda/engine/ports";
 import { decode } from "@rienda/engine/store/format";
 
 /** Who signed a browser in. It holds no roles: those are looked up again for each request. */
-export type Session =
+export type SessionHolder =
   | { type: "key"; name: string; keyHash: string }
   /** `proof` is a hash of RIENDA_ADMIN_KEY with the cookie, so the store alone cannot be used to guess that key. */
   | { type: "first-admin"; proof: string }
   /** `source` is a digest of the settings under which the issuer gave this name and these groups. */
   | { type: "person"; name: string; subject: string; groups: string[]; source: string };
+
+/** `binding` is a hash of the cookie with the browser's secret, which each request must then bring. */
+export type Session = SessionHolder & { binding?: string };
 
 /** Outlasts every request that one check makes of the issuer. */
 const CHECK_LOCK_MS = 60_000;

@@ -1,9 +1,10 @@
 import { messageOf } from "@rienda/protocol/errors";
-import { CONSOLE_HEADER, SESSION_PATH, type SessionView } from "@rienda/protocol/session";
+import { BROWSER_SECRET_ITEM, CONSOLE_HEADER, SESSION_PATH, type SessionView } from "@rienda/protocol/session";
 import { ApiError, type Client, createClient } from "@rienda/sdk/client/index";
 import { useSyncExternalStore } from "react";
+import { browserSecret } from "./browser-secret.ts";
 
-// The credential is a cookie that no script can read. This file only knows what the API says of it.
+// The credential is a cookie that no script can read, together with the browser's secret. This file only knows what the API says of it.
 
 const RETRY_MS = 2000;
 const ANSWER_MS = 20_000;
@@ -32,7 +33,7 @@ export function cookieClient(onRefusal?: () => Promise<void>): Client {
     async fetch(url, init) {
       const headers = new Headers(init.headers);
       headers.delete("authorization");
-      headers.set(CONSOLE_HEADER, "1");
+      headers.set(CONSOLE_HEADER, browserSecret());
       const response = await fetch(url, { ...init, headers, signal: init.signal ?? AbortSignal.timeout(ANSWER_MS) });
       if (response.status === 401 || response.status === 403) await onRefusal?.();
       return response;
@@ -75,6 +76,7 @@ export function checkSession(): Promise<void> {
 export function signIn(key: string): Promise<void> {
   return inTurn(async () => {
     await createClient({ url: location.origin, key, retries: 0 }).http.send("POST", SESSION_PATH, {
+      headers: { [CONSOLE_HEADER]: browserSecret() },
       timeoutMs: ANSWER_MS,
     });
     const view = await read();
@@ -120,6 +122,8 @@ export function startSession(): void {
     if (key) void enter(key);
   });
   tabs.addEventListener("message", ({ data }) => data !== session.identity && checkSession());
+  // Another tab's new secret can reach this one later than its message does.
+  addEventListener("storage", ({ key }) => key === BROWSER_SECRET_ITEM && checkSession());
   // A page that Back brings out of the browser's cache has heard nothing meanwhile.
   addEventListener("pageshow", ({ persisted }) => persisted && checkSession());
 }

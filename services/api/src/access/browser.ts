@@ -28,6 +28,11 @@ export function dropCookie(api: Api, http: HttpContext, name: string): void {
   keepCookie(api, http, name, "", 0);
 }
 
+/** Browsers send the first header over HTTPS and to loopback, and the second when they load a page over plain HTTP. */
+export function isFromBrowser(http: HttpContext): boolean {
+  return Boolean(http.req.header("sec-fetch-dest") ?? http.req.header("upgrade-insecure-requests"));
+}
+
 /** SameSite is not enough: to a browser, another port or a sibling host is the same site, and gets to send the cookie. */
 export function refuseOtherOrigins(api: Api, http: HttpContext): void {
   if (isOwnRequest(api, http)) return;

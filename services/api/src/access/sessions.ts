@@ -1,7 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
 import type { OidcConfig } from "@rienda/project";
 import { digest, type RiendaError } from "@rienda/protocol";
-import type { Session } from "@rienda/records";
+import { CONSOLE_HEADER } from "@rienda/protocol/session";
+import type { SessionHolder } from "@rienda/records";
 import { getCookie } from "hono/cookie";
 import type { Api } from "../context.ts";
 import { problem, storeUnavailable } from "../http/problems.ts";
@@ -38,18 +39,20 @@ function sourceOf({ issuer, clientId, nameClaim, groupsClaim }: OidcConfig): str
 async function open(
   api: Api,
   http: HttpContext,
-  sessionFor: (token: string) => Session | Promise<Session>,
+  browserSecret: string | undefined,
+  holderFor: (token: string) => SessionHolder | Promise<SessionHolder>,
 ): Promise<void> {
   const [name, earlier] = await Promise.all([sessionCookie(api), tokenOf(api, http)]);
   const token = randomBytes(32).toString("base64url");
   const forMs = api.settings.RIENDA_SESSION_MS;
-  await api.store.sessions.open(hash("sha256", token), await sessionFor(token), forMs);
+  const bound = browserSecret && { binding: digest([token, browserSecret]) };
+  await api.store.sessions.open(hash("sha256", token), { ...(await holderFor(token)), ...bound }, forMs);
   if (earlier) await api.store.sessions.end(hash("sha256", earlier));
   keepCookie(api, http, name, token, forMs);
 }
 
 export function openKeySession(api: Api, http: HttpContext, { name }: Caller, secret: string): Promise<void> {
-  return open(api, http, (token) =>
+  return open(api, http, http.req.header(CONSOLE_HEADER), (token) =>
     isAdminKey(api, secret)
       ? { type: "first-admin", proof: proofOfAdminKey(api, token) }
       : { type: "key", name, keyHash: hash("sha256", secret) },
@@ -61,8 +64,9 @@ export function openPersonSession(
   http: HttpContext,
   config: OidcConfig,
   { person, tokens }: SignIn,
+  browserSecret: string | undefined,
 ): Promise<void> {
-  return open(api, http, async (token) => {
+  return open(api, http, browserSecret, async (token) => {
     await beginConfirmed(api, token, tokens);
     return {
       type: "person",
@@ -89,11 +93,13 @@ export async function callerOfSession(api: Api, http: HttpContext): Promise<Call
   const sessionId = hash("sha256", token);
   const session = await api.store.sessions.find(sessionId);
   if (!session) throw ended("Your session has expired, or was signed out.");
+  if (session.binding && session.binding !== digest([token, http.req.header(CONSOLE_HEADER) ?? ""]))
+    throw ended("The request has your session's cookie, but not the secret that the console keeps with it.");
   return { ...(await holderOf(api, session, token)), sessionId };
 }
 
 /** Whoever opened the session, with what the keys and the configuration allow them now. */
-async function holderOf(api: Api, session: Session, token: string): Promise<Caller> {
+async function holderOf(api: Api, session: SessionHolder, token: string): Promise<Caller> {
   switch (session.type) {
     case "first-admin":
       if (session.proof === proofOfAdminKey(api, token)) return FIRST_ADMIN;

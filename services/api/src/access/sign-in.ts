@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { HttpBindings } from "@hono/node-server";
 import { messageOf, RiendaError } from "@rienda/protocol";
 import { SESSION_PATH, type SessionView } from "@rienda/protocol/session";
@@ -7,11 +8,12 @@ import { problem, problemResponse, storeUnavailable } from "../http/problems.ts"
 import type { HttpContext } from "../http/route.ts";
 import { ATTEMPT_MINUTES, keepAttempt, ownAddress, takeAttempt } from "./attempts.ts";
 import { bearerOf, isAccessRefused } from "./authentication.ts";
-import { publicUrl, refuseOtherOrigins } from "./browser.ts";
+import { isFromBrowser, publicUrl, refuseOtherOrigins } from "./browser.ts";
 import { identityOf } from "./caller.ts";
 import { failurePage } from "./failure-page.ts";
 import type { Issuer } from "./issuer.ts";
 import { callerOfKey } from "./keys.ts";
+import { landingPage } from "./landing-page.ts";
 import { requireRoles } from "./people.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { callerOfSession, endSession, openKeySession, openPersonSession } from "./sessions.ts";
@@ -104,9 +106,11 @@ async function returnFromIssuer(api: Api, http: HttpContext): Promise<Response> 
     }
     const signIn = await issuer.finishSignIn(new URL(base + CALLBACK_PATH + new URL(http.req.url).search), attempt);
     const { name, roles } = requireRoles(issuer.config, signIn.person);
-    await openPersonSession(api, http, issuer.config, signIn);
+    // Another server on this host can start a sign-in too, so a browser is given a secret without asking for one.
+    const secret = isFromBrowser(http) ? randomBytes(32).toString("base64url") : undefined;
+    await openPersonSession(api, http, issuer.config, signIn, secret);
     api.log.info({ person: name, roles }, "A person signed in.");
-    return http.redirect(origin + returnTo, 303);
+    return secret ? await landingPage(http, secret, origin + returnTo) : http.redirect(origin + returnTo, 303);
   } catch (error) {
     return failed(api, http, error, returnTo);
   }
