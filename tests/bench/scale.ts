@@ -11,6 +11,7 @@ import { callbacks, uploads } from "./long-work.ts";
 import { manyTools } from "./many-tools.ts";
 import { openApi } from "./openapi.ts";
 import { origins } from "./origins.ts";
+import { rekeying } from "./rekeying.ts";
 import { killedWorker, slowCalls } from "./workers.ts";
 
 const { values, positionals } = parseArgs({
@@ -188,6 +189,7 @@ const PARTS: Record<string, (start: Starter) => Promise<void>> = {
   "slow-calls": slowCalls,
   origins,
   recount,
+  rekeying: async (start) => rekeying((await start(UNLIMITED, ["all"])).rig),
   soak,
   "memory-one": memoryOfOne,
 };

@@ -60,7 +60,7 @@ async function linkOf(taskId: string) {
   const { decisionUrl } = (
     await until("the request", () => about(taskId, "/decider").find(({ type }) => type === "approval.requested"))
   ).data;
-  expect(decisionUrl).toMatch(/^https:\/\/rienda.example.com\/v1\/decisions\/\w+\.[\w-]{43}$/);
+  expect(decisionUrl).toMatch(/^https:\/\/rienda.example.com\/v1\/decisions\/\w+\.[\w-]{96}$/);
   return decisionUrl.replace("https://rienda.example.com", rig.api.url);
 }
 
@@ -121,6 +121,13 @@ test("a link is for one approval, and cannot be guessed from another", async () 
   expect((await rig.api.finished(task.id)).status).toBe("succeeded");
   const { decisions } = await rig.api.get(`/v1/approvals/${task.waitingOn[0].id}`);
   expect([decisions.length, runsOf(rig, task.id).length]).toEqual([1, 1]);
+});
+
+test("a link is for one request", async () => {
+  const [task, other] = [await callTool(rig, "pay", { amount: 8 }), await callTool(rig, "pay", { amount: 9 })];
+  const [link, { id }] = [await linkOf(task.id), task.waitingOn[0]];
+  expect((await post(link.replace(id, other.waitingOn[0].id), { decision: "approve" })).status).toBe(404);
+  expect((await post(link, { decision: "reject" })).status).toBe(200);
 });
 
 test("a link that was sent stops working once no webhook can decide", async () => {

@@ -1,9 +1,10 @@
+import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { FORMAT } from "@rienda/core";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { call, calls, Rig, SERVICES, TestPostgres } from "@rienda/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { keyFor } from "../e2e/workbench.ts";
+import { callTool, keyFor } from "../e2e/workbench.ts";
 import { audit } from "../harness/auditor.ts";
 import { clientOf } from "../harness/bank.ts";
 import { answersOf, copy } from "./copied.ts";
@@ -156,6 +157,25 @@ test.each(CASES)("approvals of format %i, %s, show what will run, and keep their
   const { id } = await api.post("/v1/tools/pay/calls", { args: { usd: 771 } });
   expect((await api.settled(id)).error?.code).toBe("denied");
 });
+
+test.each([1, 2])(
+  "a decision link that format %i sent still decides, and the store's secret makes no new one",
+  async (format) => {
+    await using rig = await opened(`format-${format}`, "in Redis");
+    const webhook = { url: `${rig.api.url}/none`, secret: `whsec_${"A".repeat(32)}`, canDecide: true };
+    rig.project.write({ "rienda.yaml": JSON.stringify({ retention: "36500d", webhooks: [webhook] }) });
+    await rig.service("api").reload();
+    const secret = Buffer.alloc(32, 1).toString("base64");
+    await rig.redis.client.set("{rienda}:secret:links", secret);
+    const decide = async (taskId: string) => {
+      const { id } = await rig.api.pendingApproval(taskId);
+      const token = `${id}.${createHmac("sha256", secret).update(id).digest("base64url")}`;
+      return (await rig.api.send("POST", `/v1/decisions/${token}`, { decision: "reject" })).status;
+    };
+    expect(await decide(rig.fixture.tasks.parked)).toBe(200);
+    expect(await decide((await callTool(rig, "refund", { id: "gated" })).id)).toBe(404);
+  },
+);
 
 test.each(CASES.filter(([format]) => format > 1))(
   "pauses, quotas and undos of format %i, %s, still hold, and then finish",

@@ -1,3 +1,4 @@
+import { linkToken } from "@rienda/core";
 import { currentState } from "@rienda/engine/store/format";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { ToolError } from "@rienda/sdk";
@@ -53,6 +54,18 @@ async function post(url: string, body: object) {
   return [response.status, (await response.json()).code].filter(Boolean).join(" ");
 }
 const effectOf = async ({ id }) => (await harness.api.effects(id))[0];
+
+test("nothing in the store makes the URL of an irreversible call's callback", async () => {
+  const task = await callTool(harness, "wire", { id: "forged" });
+  const [{ id }] = task.waitingOn;
+  const derived = `/v1/callbacks/${linkToken(await harness.adapter.documents.get("secret", "links"), id)}`;
+  const [claimed] = (await harness.adapter.tasks.journal(task.id, 0)).events.filter(
+    ({ type }) => type === "effect.claimed",
+  );
+  for (const url of [derived, `${derived}.`, `${derived}.${claimed.data.token}`])
+    expect(await post(url, { error: "Nothing was paid." })).toBe("404 not_found");
+  expect(await post(urls.forged[0], { result: "paid" })).toBe("200");
+});
 
 test("a call waits for free across a restart, and the model reads the callback's result, never the progress", async () => {
   const script = harness.model.script(calls(call("wire", { id: "a" })));

@@ -53,8 +53,8 @@ export function deliveryId(taskId: string, seq: number, endpoint: string): strin
 }
 
 /** Each claim has its own callback id, so that the URL of an old try cannot settle a new one. */
-export function callbackId(toolCallId: string, token: string): string {
-  return `${withPrefix("cb", toolCallId)}_${Number.parseInt(digest(token).slice(0, 8), 16)}`;
+export function callbackId(toolCallId: string, token: string, lock?: string): string {
+  return `${withPrefix("cb", toolCallId)}_${lock ?? Number.parseInt(digest(token).slice(0, 8), 16)}`;
 }
 
 export function effectIdOfCallback(id: string): string {

@@ -52,6 +52,7 @@ export * from "./task/needs.ts";
 export * from "./task/owed.ts";
 export * from "./task/question.ts";
 export * from "./task/records.ts";
+export * from "./task/rekeyed.ts";
 export * from "./task/renames.ts";
 export * from "./task/shared.ts";
 export * from "./task/shares.ts";

@@ -1,4 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
+import { digest } from "@rienda/protocol";
 
 // A link is derived rather than stored, so no record, listing or log ever has to hold one.
 
@@ -13,6 +14,28 @@ export function linkToken(secret: string, id: string): string {
 export function subjectOfToken(secret: string, token: string): string | undefined {
   const [id = ""] = token.split(".");
   return isSameSecret(token, linkToken(secret, id)) ? id : undefined;
+}
+
+/** Far longer than the number that ends the id of a callback with no lock. */
+const LOCK_DIGITS = 29;
+
+/** The hash of a try's secret. It ends the callback's id, which so says what the URL must have, even once its task is gone. */
+export function callbackLockOf(secretOfTry: string): string {
+  return String(BigInt(`0x${digest(["lock", secretOfTry]).slice(0, 24)}`)).padStart(LOCK_DIGITS, "0");
+}
+
+export function callbackToken(secret: string, id: string, secretOfTry?: string): string {
+  return linkToken(secret, id) + (secretOfTry ? `.${secretOfTry}` : "");
+}
+
+/** The one callback that a token is for, if it is genuine. */
+export function callbackIdOfToken(secret: string, token: string): string | undefined {
+  const [id = "", , secretOfTry = ""] = token.split(".");
+  const lock = id.slice(id.lastIndexOf("_") + 1);
+  if (lock.length < LOCK_DIGITS) return subjectOfToken(secret, token);
+  return isSameSecret(token, callbackToken(secret, id, secretOfTry)) && lock === callbackLockOf(secretOfTry)
+    ? id
+    : undefined;
 }
 
 export function isSameSecret(given: string, expected: string): boolean {

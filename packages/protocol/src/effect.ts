@@ -32,6 +32,8 @@ export interface ClaimTerms {
   worker?: string;
   /** Of the tool's code that runs this try. */
   codeHash?: string;
+  /** The version of the code or expression that gave its key. */
+  keyVersion?: string;
 }
 
 /** Whether an effect happened, with what it returned or why it did not. */

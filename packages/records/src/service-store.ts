@@ -1,6 +1,7 @@
 import { Store } from "@rienda/engine";
 import { BatchAnnouncements } from "./batch-announcements.ts";
 import { Credentials } from "./credentials.ts";
+import { DecisionLinks } from "./decision-links.ts";
 import { Deliveries } from "./deliveries.ts";
 import { Drafts } from "./drafts.ts";
 import { Erasures } from "./erasures.ts";
@@ -23,6 +24,7 @@ export class ServiceStore extends Store {
   readonly people = new People(this.adapter.documents, this.records, this.credentials);
   readonly sessions = new Sessions(this.adapter.documents, this.adapter.hints);
   readonly deliveries = new Deliveries(this, this.records);
+  readonly decisionLinks = new DecisionLinks(this);
   readonly batchAnnouncements = new BatchAnnouncements(this.adapter.documents);
   readonly schedules = new Schedules(this.adapter.documents);
   readonly erasures: Erasures = new Erasures(this);

@@ -16,6 +16,7 @@ export const HASHES: Record<ListedKind, string> = {
   pause: `${PREFIX}:pauses`,
   "revoked-grant": `${PREFIX}:revoked-grants`,
   "lost-history": `${PREFIX}:lost-history`,
+  "key-change": `${PREFIX}:key-changes`,
   "draft-entry": `${PREFIX}:drafts`,
 };
 

@@ -10,6 +10,7 @@ import type { WarmRunner } from "./warm-runner.ts";
 export class HostedTool {
   readonly listing: ToolListing;
   readonly keyTtlMs: number | null;
+  readonly keyVersion: string | undefined;
   readonly isReconcilable: boolean;
   readonly safeguards: Safeguards;
   readonly facts: ConfiguredFacts | undefined;
@@ -25,13 +26,14 @@ export class HostedTool {
   #running = 0;
 
   constructor(
-    { listing, keyTtlMs, keyOf, facts, concurrency }: Listed,
+    { listing, keyTtlMs, keyOf, keyVersion, facts, concurrency }: Listed,
     description: Description,
     runner: WarmRunner,
     masks: Masks,
   ) {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
+    this.keyVersion = keyVersion;
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

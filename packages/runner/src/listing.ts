@@ -31,6 +31,7 @@ export interface Listed {
   keyTtlMs: number | null;
   /** From rienda.yaml. It replaces the tool's own `key`. */
   keyOf: KeyOf | undefined;
+  keyVersion: string | undefined;
   /** From rienda.yaml. It replaces the tool's own `facts`. */
   facts: ConfiguredFacts | undefined;
   concurrency: number;
@@ -107,6 +108,7 @@ export function listTool(
   const env = isImported(source.kind) ? source.defaultEnv : (settings.env ?? source.defaultEnv);
   const { concurrency = DEFAULT_CONCURRENCY } = settings;
   const contract = { name, description, inputSchema, outputSchema, effect };
+  const isKeyed = effect !== "read" && (settings.key !== undefined || described.hooks.includes("key"));
   const listing: ToolListing = {
     ...contract,
     contract: contractVersion(contract),
@@ -118,9 +120,7 @@ export function listTool(
     driftingFacts: settings.driftingFacts ?? [],
     ...(settings.trusted && { trusted: settings.trusted }),
     ...(settings.keyScope && { keyScope: settings.keyScope }),
-    ...(effect !== "read" &&
-      settings.key === undefined &&
-      !described.hooks.includes("key") && { isKeyless: true as const }),
+    ...(effect !== "read" && !isKeyed && { isKeyless: true as const }),
     codeHash: described.codeHash,
     ...(described.hooks.includes("undo") && { hasUndo: true as const }),
     ...(described.hooks.includes("preview") && { hasPreview: true as const }),
@@ -133,6 +133,7 @@ export function listTool(
     listing,
     keyTtlMs: keyTtl ?? null,
     keyOf: settings.key === undefined || effect === "read" ? undefined : configuredKey(settings.key),
+    keyVersion: isKeyed ? digest([described.codeHash, settings.key ?? null]).slice(0, 12) : undefined,
     // A glob that gives tools their facts may also match the read tool that it names.
     facts: effect === "read" && settings.facts?.tool === name ? undefined : settings.facts,
     concurrency,

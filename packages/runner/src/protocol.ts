@@ -54,6 +54,8 @@ export type Greeting = { loaded: Description[] } | { failed: LoadFailure };
 export interface Values {
   /** The effective arguments alone. No hook runs. */
   parse: Json;
+  /** The key alone. No other hook runs. */
+  key: string | null;
   prepare: Prepared;
   preview: Json;
   execute: Json;

@@ -131,6 +131,21 @@ export class RunnerHandle implements ToolHandle {
     return { ...prepared, unmasked: { args: whole.args, facts: context.facts === undefined ? whole.facts : stored } };
   }
 
+  async keyOf(args: JsonObject, context: CallContext): Promise<string | undefined | { lost: string }> {
+    if (this.#misfitOf(args)) return undefined;
+    const { keyOf } = this.#tool;
+    const answer = await this.#ask(
+      keyOf ? "parse" : "key",
+      this.#withRemoteDefaults(args),
+      context,
+      this.#hookTimeoutMs,
+    );
+    if (answer.kind === "invalid" || answer.kind === "threw") return undefined;
+    if (answer.kind !== "returned") return { lost: answer.message };
+    const key = keyOf ? keyOf(answer.value) : answer.value;
+    return typeof key === "string" ? key : undefined;
+  }
+
   async preview(args: JsonObject, context: CallContext): Promise<Previewed | Failure | { lost: string }> {
     const answer = await this.#ask("preview", args, context, this.#hookTimeoutMs);
     if (answer.kind === "exited" || answer.kind === "not_started") return { lost: answer.message };
@@ -303,7 +318,11 @@ export class RunnerHandle implements ToolHandle {
     if (reply.kind !== "returned") return "message" in reply ? { ...reply, message: shown(reply.message) } : reply;
     const flaw = reply.flaw && shown(reply.flaw);
     if (operation !== "prepare")
-      return { ...reply, value: (operation === "parse" ? argsMask : mask).json(reply.value as Json), flaw };
+      return {
+        ...reply,
+        value: (operation === "parse" || operation === "key" ? argsMask : mask).json(reply.value as Json),
+        flaw,
+      };
     const { args = null, key = null, ...rest } = reply.value as JsonObject;
     return { ...reply, value: { ...Object(mask.json(rest)), ...Object(argsMask.json({ args, key })) }, flaw };
   }

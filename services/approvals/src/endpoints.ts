@@ -1,4 +1,4 @@
-import { DECISION_PATH, LINKED_EVENTS, linkDecides, linkToken, matchesAny } from "@rienda/core";
+import { DECISION_PATH, LINKED_EVENTS, linkDecides, matchesAny } from "@rienda/core";
 import { CONCLUDED } from "@rienda/engine";
 import { sendWebhook } from "@rienda/notify";
 import type { Receivers, WebhookConfig } from "@rienda/project";
@@ -32,7 +32,7 @@ function webhookEndpoint(webhook: WebhookConfig, id: string, { store, publicUrl,
         webhook.canDecide &&
         LINKED_EVENTS.includes(type) &&
         takesLink(data as ApprovalView) &&
-        linkToken(await store.sharedSecret("links"), subject);
+        (await store.decisionLinks.tokenFor(subject, webhook.secret.join(" ")));
       const link = token && { decisionUrl: `${publicUrl}${DECISION_PATH}/${token}` };
       return sendWebhook(
         webhook,

@@ -19,10 +19,15 @@ import { doubt } from "./retries.ts";
 export function openCallback(
   decider: Decider,
   { id: toolCallId }: Call,
-  { judgement, terms }: CommandOf<"judge">,
+  { judgement, terms, callbackLock }: CommandOf<"judge">,
 ): void {
   const { callbackMs: forMs } = judgement;
-  if (forMs) decider.emit("callback.opened", { toolCallId, callbackId: callbackId(toolCallId, terms.token), forMs });
+  if (forMs)
+    decider.emit("callback.opened", {
+      toolCallId,
+      callbackId: callbackId(toolCallId, terms.token, callbackLock),
+      forMs,
+    });
 }
 
 export function observedOfRead({ value, flaw }: Extract<RunOutcome, { kind: "returned" }>): Observed {

@@ -8,6 +8,7 @@ import type { CommandOf } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
 import { guardedEffectsRepeatedBy } from "../task/guarded-repeats.ts";
 import { disputeKey, type KeyHolder, ledgerKey, ownerHash } from "../task/ledger.ts";
+import { holdersOfFormerKeys } from "../task/rekeyed.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
 import type { Key } from "../task/shared.ts";
 import { holdersOfOtherSpellings } from "../task/spellings.ts";
@@ -59,7 +60,7 @@ export function repeatSignsOf(decider: Decider, call: Call, command: CommandOf<"
 function similarEffects(
   { state, shared }: Decider,
   call: Call,
-  { judgement, keyFamily }: CommandOf<"judge">,
+  { judgement, keyFamily, hasFormerKeys }: CommandOf<"judge">,
 ): string[] {
   const { tool, args, approval } = call;
   const { key, keyScope, effect } = judgement;
@@ -69,6 +70,7 @@ function similarEffects(
   const byKey = (key: string): string[] => [
     ...[...scopes, ...formerNames].flatMap((scope) => holdersOfOtherSpellings(shared, { tool: scope, key })),
     ...formerNames.flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
+    ...(hasFormerKeys ? [...scopes, ...formerNames] : []).flatMap((tool) => holdersOfFormerKeys(shared, { tool, key })),
   ];
   const byArguments = (): string[] => [
     ...effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }),
@@ -76,7 +78,7 @@ function similarEffects(
   ];
   const found = key !== null ? byKey(key) : needsMark(effect, key) ? byArguments() : [];
   const isSeen = (id: string): number => Number(approval?.similar?.includes(id) ?? false);
-  return found.filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
+  return [...new Set(found)].filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
 }
 
 export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {

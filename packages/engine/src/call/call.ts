@@ -2,6 +2,7 @@ import {
   asSeenFor,
   type Call,
   type Command,
+  callbackLockOf,
   effectiveArgsOf,
   findCall,
   isWaitingInLine,
@@ -27,8 +28,9 @@ import { owesBriefing, readyForReview, withLaterTools } from "./briefing.ts";
 import { type Attempt, contextOf, contextOfExecute, type ToolWorker } from "./context.ts";
 import { refusalOfCopiedMask } from "./copied-masks.ts";
 import { runEffect } from "./effect.ts";
-import { callbackOf, openHandle, withImages } from "./equipment.ts";
+import { callbackOf, callbackSecretFor, openHandle, withImages } from "./equipment.ts";
 import { judgementOf } from "./judgement.ts";
+import { isRekeying, learnFormerKeys } from "./rekeying.ts";
 import { keyFreeingToolFor, undoToolFor } from "./taking-back.ts";
 
 // The path of every call, top to bottom. A gated call takes it twice: once to be parked, and again once it is approved.
@@ -46,7 +48,7 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   if (!found || found === LATER) return found;
   const { tool } = found;
   const { owner } = found.snapshot.state;
-  if (tool.isSwampedFor(owner)) return LATER;
+  if (tool.isSwampedFor(owner) || isRekeying(tool)) return LATER;
   const hasToWait = (await worker.store.pace.before(found.snapshot, job.subject)) || tool.isBusy;
   const opened = await openHandle(worker, found.snapshot.state, tool);
   if ("lost" in opened) {
@@ -57,7 +59,7 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   // While the call waited, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
-  await attemptCall({ ...found, tool, worker, handle });
+  await attemptCall({ ...found, tool, worker, handle, callbackSecret: callbackSecretFor(tool) });
   return undefined;
 }
 
@@ -66,7 +68,7 @@ async function findOwed(
   { store, tools }: ToolWorker,
   job: TakenJob,
   known?: Snapshot,
-): Promise<Omit<Attempt, "worker" | "handle"> | typeof LATER | undefined> {
+): Promise<Omit<Attempt, "worker" | "handle" | "callbackSecret"> | typeof LATER | undefined> {
   const snapshot = known ?? (await store.tasks.read(job.taskId));
   const call = snapshot && findCall(snapshot.state, job.subject);
   if (!snapshot || !call || phaseOf(call).job !== "call" || call.seq !== job.seq) return undefined;
@@ -114,14 +116,14 @@ function toolFor(tools: ToolWorker["tools"], state: TaskState, call: Call, name:
 
 /** 2. Has the tool read the arguments and look up its facts, and commits the judgement. The core decides what follows. */
 async function attemptCall(attempt: Attempt): Promise<void> {
-  const { worker, snapshot, call, tool, handle } = attempt;
+  const { worker, snapshot, call, tool, handle, callbackSecret } = attempt;
   const { state } = snapshot;
   const { clock, leaseMs } = worker.store;
   const owed = { toolCallId: call.id, seq: call.seq };
   using _time = watchTime(worker.store, snapshot);
   const commit = (command: Command): Promise<void> => commitAndPerform(attempt, command);
   const { contract, timeoutMs, codeHash } = tool.listing;
-  const { keyTtlMs, isReconcilable: reconcilable } = tool;
+  const { keyTtlMs, keyVersion, isReconcilable: reconcilable } = tool;
   const terms: ClaimTerms = {
     token: mintToken(),
     worker: worker.id,
@@ -129,11 +131,14 @@ async function attemptCall(attempt: Attempt): Promise<void> {
     leaseMs,
     codeHash,
     keyTtlMs,
+    ...(keyVersion && { keyVersion }),
     reconcilable,
   };
 
   const copied = tool.listing.effect === "read" ? undefined : await refusalOfCopiedMask(worker.store, state, call);
   if (copied) return await commit({ type: "refuseCall", ...owed, failure: copied });
+  const learnt = await learnFormerKeys(attempt);
+  if ("lost" in learnt) return await commit({ type: "loseRunner", ...owed, reason: learnt.lost });
 
   const startedAt = clock.now();
   const prepared = await handle.prepare(call.args, {
@@ -162,7 +167,18 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   const catalog = judgement.key === null ? undefined : await worker.store.catalog.tools(snapshot.configVersion);
   const keyFamily = catalog?.keyFamilies.get(call.tool);
   const judged = briefing ? await withLaterTools(attempt, judgement) : judgement;
-  await commit({ type: "judge", ...owed, judgement: judged, terms, keyFamily, ...briefing, ...provenance });
+  const lock = callbackSecret && { callbackLock: callbackLockOf(callbackSecret) };
+  await commit({
+    type: "judge",
+    ...owed,
+    judgement: judged,
+    terms,
+    keyFamily,
+    ...learnt,
+    ...lock,
+    ...briefing,
+    ...provenance,
+  });
 }
 
 async function commitAndPerform(before: Attempt, command: Command): Promise<void> {

@@ -31,6 +31,8 @@ export interface Attempt {
   call: Call;
   tool: ServedTool;
   handle: ToolHandle;
+  /** From `callbackSecretFor`. */
+  callbackSecret: string | undefined;
 }
 
 export function contextOf(state: TaskState, toolCallId: string): CallContext {

@@ -13,12 +13,13 @@ interface Try {
   worker: ToolWorker;
   handle: ToolHandle;
   snapshot: Snapshot;
+  callbackSecret: string | undefined;
 }
 
 /** 5. Runs the tool, only once its claim is stored, and with the arguments stored in that claim. */
 export async function runEffect(attempt: Try, claim: Claim): Promise<void> {
   const { worker, handle, snapshot } = attempt;
-  const { context, masked } = await callbackOf(worker, claim.effect.callback);
+  const { context, masked } = await callbackOf(worker, claim.effect.callback, attempt.callbackSecret);
   const startedAt = worker.store.clock.elapsed();
   const ran = await run(attempt, claim, context);
   // A runner that timed out is killed only once its handle is released, and that must not wait for the store.

@@ -1,5 +1,5 @@
 import type { OpenCallback, TaskState } from "@rienda/core";
-import { CALLBACK_PATH, linkToken } from "@rienda/core";
+import { CALLBACK_PATH, callbackToken, randomHex } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
@@ -42,9 +42,12 @@ async function withFiles(
   }
   const { lookUpFacts } = handle;
   const preview = handle.preview?.bind(handle);
+  // `keyOf` is asked about other tasks' calls, so it must not see this task's files.
+  const keyOf = handle.keyOf?.bind(handle);
   const given = (context: CallContext): CallContext => ({ ...context, attachments: laid.files });
   return {
     prepare: (args, context) => handle.prepare(args, given(context)),
+    ...(keyOf && { keyOf }),
     ...(lookUpFacts && { lookUpFacts: (args, context) => lookUpFacts(args, given(context)) }),
     ...(preview && { preview: (args, context) => preview(args, given(context)) }),
     execute: (args, context, ...rest) => handle.execute(args, given(context), ...rest),
@@ -60,13 +63,22 @@ async function withFiles(
   };
 }
 
+/**
+ * A secret for a callback's URL that nothing stores, so that a reader of the store cannot forge the result. The tries of
+ * a read or an idempotent effect must send the same URL from any worker, so theirs can only be derived from the store.
+ */
+export function callbackSecretFor({ listing: { callbackMs, effect } }: ServedTool): string | undefined {
+  return callbackMs && effect !== "read" && effect !== "idempotent" ? randomHex(16) : undefined;
+}
+
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */
 export async function callbackOf(
   { store, publicUrl }: ToolWorker,
   callback: OpenCallback | undefined,
+  secretOfTry?: string,
 ): Promise<{ context: Pick<CallContext, "callbackUrl">; masked(outcome: RunOutcome): RunOutcome }> {
   if (!callback) return { context: {}, masked: (outcome) => outcome };
-  const token = linkToken(await secretOf(store), callback.id);
+  const token = callbackToken(await secretOf(store), callback.id, secretOfTry);
   // Otherwise anyone who reads the journal could call the URL and forge the result.
   const hide = (text: string): string => text.replaceAll(token.slice(callback.id.length + 1), "[masked]");
   return {

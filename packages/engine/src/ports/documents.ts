@@ -11,6 +11,7 @@ export const LISTED_KINDS = [
   "pause",
   "revoked-grant",
   "lost-history",
+  "key-change",
 ] as const;
 export type ListedKind = (typeof LISTED_KINDS)[number];
 
@@ -26,6 +27,9 @@ export type DocumentKind =
   | "agreed-policy"
   | "followed-policy"
   | "counted-limits"
+  | "rekeyed-through"
+  | "link-key"
+  | "unsigned-links-until"
   | "ledger-head"
   | "agent"
   | "contract"

@@ -76,6 +76,8 @@ export interface Reconciliation {
 export interface ToolHandle extends Disposable {
   /** Validates the arguments and runs `key`, `facts` and `approval`. For an undo it only validates. `lost` means that it may be tried again. */
   prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }>;
+  /** Gives only the key, or `undefined` if the tool has none for these arguments. Only a tool with `keyVersion` needs this. */
+  keyOf?(args: JsonObject, context: CallContext): Promise<string | undefined | { lost: string }>;
   /** Runs the tool's `preview`. Only the handle of a tool that has one needs this. */
   preview?(args: JsonObject, context: CallContext): Promise<Previewed | Failure | { lost: string }>;
   /** Only an undo's handle has this. It prepares the original call again, which gives its facts as they are now. */
@@ -104,6 +106,8 @@ export interface ServedTool {
     | "hasPreview"
   >;
   readonly keyTtlMs: number | null;
+  /** Changes with whatever makes its keys. A tool with no keys has none. */
+  readonly keyVersion?: string | undefined;
   readonly isReconcilable: boolean;
   /** The read tool that looks up its facts, if one does. */
   readonly facts?: { tool: string } | undefined;

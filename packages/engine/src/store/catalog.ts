@@ -56,11 +56,19 @@ export interface PublishedPolicy {
   env: string;
 }
 
+/** The latest announcement by a version of a tool whose keys have had more than one form. */
+export interface KeyChange {
+  keyVersion: string;
+  at: number;
+}
+
 export interface ToolCatalog {
   /** Whether any tool worker has ever published. */
   published: boolean;
   tools: ReadonlyMap<string, CatalogTool>;
   keyFamilies: ReadonlyMap<string, KeyFamily>;
+  /** By the tool's name. */
+  keyChanges: ReadonlyMap<string, KeyChange>;
   errors: Finding[];
   exported: ReadonlySet<string>;
   policy: PublishedPolicy | undefined;
@@ -213,6 +221,11 @@ export class Catalog {
     await this.#adapter.documents.write([...changes, newConfigVersion()]);
   }
 
+  async announceKeyChange(tool: string, keyVersion: string): Promise<void> {
+    const text = encode({ keyVersion, at: await storeTime(this.#adapter) } satisfies KeyChange);
+    await this.#adapter.documents.write([{ kind: "key-change", id: tool, text }, newConfigVersion()]);
+  }
+
   async source(tool: string): Promise<string | null> {
     return (await this.#adapter.documents.get("source", tool)) ?? null;
   }
@@ -246,9 +259,10 @@ export class Catalog {
   }
 
   async #readTools(): Promise<ToolCatalog> {
-    const [publications, switches, policy] = await Promise.all([
+    const [publications, switches, keyChanges, policy] = await Promise.all([
       this.#publications(),
       this.#adapter.documents.all("switch"),
+      this.#adapter.documents.all("key-change"),
       this.#get<PublishedPolicy>("policy", ""),
     ]);
     // Every worker lists every tool that it can, but the listing from the tool's own pool wins.
@@ -267,6 +281,9 @@ export class Catalog {
         scopeUsesIn(publications),
         [...byName.values()],
         formerNamesAmong(seenIn(publications), [...byName.values()]),
+      ),
+      keyChanges: new Map(
+        [...keyChanges].map(([tool, text]) => [tool, decode<{ value: KeyChange }>(text, tool).value]),
       ),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
       exported: new Set(publications.flatMap(({ exported = [] }) => exported)),

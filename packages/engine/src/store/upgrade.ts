@@ -8,6 +8,7 @@ import type { Listed, RecordChange, Scan, TaskRecords } from "../ports/records.t
 import { type Decidable, decidedAtOf } from "./decided.ts";
 import { currentEffects, lacksEvidence, withStem } from "./format.ts";
 import { facetsOf } from "./listing.ts";
+import { storeTime } from "./store-time.ts";
 import { upgradeStoredKeys } from "./stored-keys.ts";
 import { treeList } from "./tree-lists.ts";
 
@@ -31,7 +32,9 @@ export async function upgradeStore(adapter: Adapter, writer: Writer, format: num
   if (format === 2) await listUnfinishedOfTriggers(adapter, writer);
   const files = format > 0 ? await settingsFilesInUse(adapter) : [];
   const text = JSON.stringify({ format: FORMAT });
+  const now = String(await storeTime(adapter));
   await adapter.documents.write([
+    ...(format > 0 ? [{ kind: "unsigned-links-until", id: "", text: now, onlyIfNew: true } as const] : []),
     ...files.map((id): DocumentChange => ({ kind: "settings-file", id, text })),
     { kind: "format", id: "", text: String(FORMAT) },
   ]);

@@ -105,6 +105,10 @@ def prepare(tool: Tool, args: Args, context: Context) -> object:
     }
 
 
+def key_of(tool: Tool, args: Args, context: Context) -> object:
+    return as_key(tool.hooks["key"](with_defaults(tool, args), context))
+
+
 def as_key(key: object) -> str:
     if isinstance(key, float) and LARGEST_EXACT_INTEGER <= abs(key) < math.inf:
         raise HookError(f"it returned {key!r}, a float so long that other ids round to it too. Return a str or an int.")
@@ -152,6 +156,7 @@ def reconcile(tool: Tool, args: Args, context: Context) -> object:
 
 OPERATIONS: dict[str, Callable[[Tool, Args, Context], object]] = {
     "parse": parse,
+    "key": key_of,
     "prepare": prepare,
     "preview": preview,
     "execute": execute,

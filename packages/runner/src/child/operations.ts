@@ -88,8 +88,11 @@ const OPERATIONS: {
 } = {
   parse: async (_tool, { encoded }) => ({ value: encoded }),
 
-  async prepare({ functions }, { value: args, encoded }, context) {
-    const key = functions.key ? await inHook("key", async () => asKey(await functions.key?.(args, context))) : null;
+  key: async (tool, { value: args }, context) => ({ value: await keyOf(tool, args, context) }),
+
+  async prepare(tool, { value: args, encoded }, context) {
+    const { functions } = tool;
+    const key = await keyOf(tool, args, context);
     // An eval supplies the facts of its case.
     const facts =
       "facts" in context ? context.facts : await inHook("facts", async () => functions.facts?.(args, context));
@@ -155,6 +158,10 @@ async function inHook<Value>(hook: string, run: () => Promise<Value>): Promise<V
   } catch (error) {
     throw new Error(`The tool's ${hook} failed: ${describeError(error)}`);
   }
+}
+
+async function keyOf({ functions }: LoadedTool, args: unknown, context: object): Promise<string | null> {
+  return functions.key ? await inHook("key", async () => asKey(await functions.key?.(args, context))) : null;
 }
 
 /** A key that is missing must not quietly turn into no key, or into one that all calls share. */

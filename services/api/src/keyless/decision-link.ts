@@ -1,4 +1,4 @@
-import { type ApprovalRecord, approvalView, linkVoter, subjectOfToken, summaryOf } from "@rienda/core";
+import { type ApprovalRecord, approvalView, linkVoter, summaryOf } from "@rienda/core";
 import { messageOf, parseJson, RiendaError } from "@rienda/protocol";
 import { type ApprovalView, voteSchema } from "@rienda/protocol/api";
 import { sequelOf, withoutResult } from "@rienda/protocol/review/standing";
@@ -11,7 +11,7 @@ import { approvalsOfCall, castVote, findApproval, viewInTask } from "../voting.t
 import { decisionPage } from "./decision-page.ts";
 
 async function approvalOf(api: Api, http: HttpContext): Promise<ApprovalRecord> {
-  const id = subjectOfToken(await api.store.sharedSecret("links"), http.req.param("token") ?? "");
+  const id = await api.store.decisionLinks.approvalIdOf(http.req.param("token") ?? "");
   if (!id) throw problem("not_found", "This link is not valid.", "Check that all of it was copied.");
   if (!api.project.config.webhooks.some(({ canDecide }) => canDecide))
     throw problem("not_found", "Decision links have been turned off.", "Decide in the console instead.");

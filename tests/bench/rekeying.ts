@@ -1,0 +1,45 @@
+import type { TaskView } from "@rienda/protocol/api";
+import type { Rig } from "@rienda/testing";
+
+const EFFECTS = 20_000;
+const IN_FLIGHT = 64;
+const CALLS_OF_A_RATE = 3000;
+
+function source(key: string): string {
+  return `export default { description: "Pays.", effect: "irreversible", approval: false, key: ({ n }) => ${key},
+  inputSchema: { type: "object", properties: { n: { type: "number" } } }, execute: () => "paid" };`;
+}
+
+/** What a deploy costs a tool with many effects, if it keeps the form of its keys and if it changes it. */
+export async function rekeying(rig: Rig): Promise<void> {
+  let next = 0;
+  const pay = (n: number): Promise<TaskView> => rig.api.post<TaskView>("/v1/tools/pay/calls?wait=60", { args: { n } });
+  async function rateOf(count: number): Promise<string> {
+    const [end, at] = [next + count, performance.now()];
+    const lane = async (): Promise<void> => {
+      while (next < end) if ((await pay(next++)).output !== "paid") throw new Error("A new key did not pay.");
+    };
+    await Promise.all(Array.from({ length: IN_FLIGHT }, lane));
+    return `${((count * 1000) / (performance.now() - at)).toFixed(0)} calls/s`;
+  }
+  async function deploy(key: string): Promise<void> {
+    rig.project.write({ "tools/pay.mjs": source(key) });
+    await rig.service("all").reload();
+  }
+
+  await deploy("n");
+  await rateOf(EFFECTS);
+  for (const [what, key, expected] of [
+    ["keeps the form of its keys", "String(n)", "succeeded"],
+    ["changes it", "'invoice:' + n", "waiting"],
+  ] as const) {
+    await deploy(key);
+    const [stored, at] = [next, performance.now()];
+    const { status } = await pay(0);
+    const seconds = ((performance.now() - at) / 1000).toFixed(2);
+    if (status !== expected) throw new Error(`The repeat of the oldest call is ${status}, and not ${expected}.`);
+    console.log(
+      `${stored} effects, a deploy that ${what}: first call ${seconds} s, then ${await rateOf(CALLS_OF_A_RATE)}`,
+    );
+  }
+}
