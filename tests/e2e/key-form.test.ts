@@ -1,4 +1,4 @@
-import { Folder, type Rig, until } from "@rienda/testing";
+import { Folder, Rig, until } from "@rienda/testing";
 import { expect, test } from "vitest";
 import { callTool, PROBE, runsOf, tool, useRig } from "./workbench.ts";
 
@@ -11,8 +11,9 @@ const python = (key: string) => `schema = {"name": "wire", "description": "Pays.
 def key(invoice): return ${key}
 def wire(invoice, why): return "paid"`;
 
+const OPTIONS = { inProcess: "services", files: { "policy.yaml": 'rules: [{ tool: "*", decision: allow }]' } } as const;
 let rig: Rig;
-useRig({ inProcess: "services", files: { "policy.yaml": 'rules: [{ tool: "*", decision: allow }]' } }, (started) => {
+useRig(OPTIONS, (started) => {
   rig = started;
 });
 
@@ -70,6 +71,53 @@ test("an earlier effect's key is made with its own metadata, and one that was fr
     await pay("bill", "I-2", { shop: "a" }),
     await pay("bill", "I-1", { shop: "a" }),
   ]).toEqual([{ made: expect.any(String) }, { made: expect.any(String) }, { repeats: kept.made }]);
+});
+
+test("a tool learns the keys of others in its scope, also of one that is gone", async () => {
+  const shared = (key: string) => typescript(key).replace("effect:", 'keyScope: "bills", effect:');
+  await deploy({ "tools/byWire.mjs": shared("invoice"), "tools/byPost.mjs": shared("invoice") });
+  const [byWire, byPost] = [await pay("byWire", "S-1"), await pay("byPost", "S-2")];
+  rig.project.remove("tools/byPost.mjs");
+  await deploy({ "tools/byWire.mjs": shared("btoa(invoice)"), "tools/byCard.mjs": shared("btoa(invoice)") });
+  expect([await pay("byCard", "S-1"), await pay("byCard", "S-2")]).toEqual([
+    { repeats: byWire.made },
+    { repeats: byPost.made },
+  ]);
+});
+
+test.each([
+  { tool: "throws", failure: "JSON.parse('')" },
+  { tool: "exits", failure: "process.exit(1)" },
+])(
+  "if the new key $tool on an earlier effect, that effect is known by the ids in its key",
+  async ({ tool, failure }) => {
+    await deploy({ [`tools/${tool}.mjs`]: typescript("'old:' + invoice") });
+    const first = await pay(tool, `${tool}-1`, { isOld: true });
+    await deploy({ [`tools/${tool}.mjs`]: typescript(`ctx.metadata.isOld ? ${failure} : "new:" + invoice`) });
+    expect([await pay(tool, `${tool}-2`), await pay(tool, `${tool}-1`)]).toEqual([
+      { made: expect.any(String) },
+      { repeats: first.made },
+    ]);
+  },
+);
+
+test("a worker learns the earlier keys again when the store has lost that work", async () => {
+  await using own = await Rig.start({ ...OPTIONS, store: "redis" });
+  const deployed = async (key: string) => {
+    own.project.write({ "tools/pay.mjs": typescript(key) });
+    await own.service("tool-worker").reload();
+  };
+  const payAgain = () => callTool(own, "pay", { invoice: "I-1" });
+  await deployed("invoice");
+  await payAgain();
+  await deployed("btoa(invoice)");
+  const restore = own.redis.backUp();
+  expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
+
+  await restore();
+  const pause = await until("the pause", async () => (await own.api.send("GET", "/v1/pauses")).body.data?.[0]);
+  await own.api.ok("DELETE", `/v1/pauses/${pause.id}`);
+  expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
 });
 
 test("in a rolling deploy, each version knows the other's effects", async () => {

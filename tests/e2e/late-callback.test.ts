@@ -1,3 +1,4 @@
+import { callbackToken } from "@rienda/core";
 import { verifyReceipt } from "@rienda/protocol/receipt";
 import { Story } from "@rienda/protocol/story";
 import { call, calls, type Rig, serve, until } from "@rienda/testing";
@@ -124,4 +125,19 @@ test("a payment that turns out to have been made after its task was erased takes
   expect(await callBack("cy", { error: "Returned." })).toBe(404);
   await expect.poll(() => rig.logs).toMatch(new RegExp(`${effect.id}.*no longer in the ledger`));
   expect(await audit(client)).toMatchObject({ valid: true });
+});
+
+test("a callback id that was never given out opens no conflict, even with the store's secret", async () => {
+  const { effect, rootId } = await wire("eve", { error: "Refused." });
+  await rig.api.post("/v1/erasures", { taskId: rootId });
+  const secret = rig.postgres
+    ? (await rig.postgres.client.query("select text::json #>> '{}' as text from rienda.documents where id = 'links'"))
+        .rows[0].text
+    : await rig.redis.client.get("{rienda}:secret:links");
+  const [id, , secretOfTry] = runsFor("eve")[0].args.path.split("/").at(-1).split(".");
+  const statusOf = async (token: string, body: object) =>
+    (await rig.api.send("POST", `/v1/callbacks/${token}`, body)).status;
+  expect(await statusOf(callbackToken(secret, id, secretOfTry), { error: "Refused." })).toBe(200);
+  expect(await statusOf(callbackToken(secret, id.replace(/\d+$/, "1")), { result: "forged" })).toBe(404);
+  expect((await rig.api.get(`/v1/effects/${effect.id}`)).conflict).toBeNull();
 });

@@ -94,9 +94,14 @@ test.each([
   },
 );
 
-test("a tool is no successor of one that it was added with, nor if it names its own keyScope", async () => {
+test("a removed tool's keys ask for every tool but one that names its own keyScope, and a broken tool's for none", async () => {
   await deploy({ bill: "order", archive: "order" });
-  const billed = await effectOf("bill", { order: "O-1" });
+  const billed = [await effectOf("bill", { order: "O-1" }), await effectOf("bill", { order: "O-2" })];
+  harness.project.write({ "tools/bill.mjs": "export default {" });
+  await reload();
+  expect(await effectOf("archive", { order: "O-2" })).not.toBe(billed[1]);
+
   await deploy({ bill: null, ship: "order" }, 'keyScope: "ship",');
-  for (const tool of ["archive", "ship"]) expect(await effectOf(tool, { order: "O-1" })).not.toBe(billed);
+  expect(await effectOf("archive", { order: "O-1" })).toBe(billed[0]);
+  expect(await effectOf("ship", { order: "O-1" })).not.toBe(billed[0]);
 });

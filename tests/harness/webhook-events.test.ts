@@ -163,6 +163,17 @@ test("with no idHeader, an earlier body with another type starts a task whose ef
   expect((await harness.api.finished(paid.id)).status).toBe("succeeded");
 });
 
+test("a body's types are still told apart once its tasks are deleted", async () => {
+  const sendAs = (type: string) => send('{"id":4}', { "x-kind": type });
+  const [made, paid] = [await sendAs("made"), await sendAs("paid")];
+  for (const { id: taskId } of [made, paid]) {
+    await harness.api.finished(taskId);
+    await harness.api.post("/v1/erasures", { taskId });
+  }
+  expect([await sendAs("made"), await sendAs("paid")]).toEqual([made, paid]);
+  expect((await harness.api.finished((await sendAs("sent")).id)).status).toBe("succeeded");
+});
+
 test("one body starts at most eight tasks, and on GitHub one", async () => {
   const statuses = [];
   for (let type = 1; type <= 9; type++) statuses.push(await send('{"id":3}', { "x-kind": `type ${type}` }));

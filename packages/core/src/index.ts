@@ -41,7 +41,7 @@ export * from "./task/effect.ts";
 export * from "./task/erasure.ts";
 export { evolve } from "./task/evolve.ts";
 export * from "./task/evolve-approval.ts";
-export { isCallbackEvent } from "./task/evolve-callback.ts";
+export { callbackIdsOf, isCallbackEvent } from "./task/evolve-callback.ts";
 export * from "./task/evolve-effect.ts";
 export * from "./task/grants.ts";
 export * from "./task/key-families.ts";

@@ -1,4 +1,4 @@
-import { isGlob } from "@rienda/core";
+import { isGlob, matchesAny } from "@rienda/core";
 import { textsComparedWith } from "@rienda/core/comparisons";
 import type { Finding } from "@rienda/protocol";
 import { isMisspelling } from "./nearest.ts";
@@ -7,7 +7,13 @@ import { POLICY_FILE, type PolicyFile } from "./policy.ts";
 // A clause for another environment is normal, so a wrong name would switch it off in silence.
 
 const DEFAULT_ENV = "production";
-const USUAL_ENVS = [DEFAULT_ENV, "staging", "development", "test"];
+/** With their short forms. */
+const USUAL_ENVS = new Map([
+  [DEFAULT_ENV, ["prod", "prd"]],
+  ["staging", ["stage", "stg"]],
+  ["development", ["dev"]],
+  ["test", []],
+]);
 
 type Variables = { RIENDA_ENV?: string | undefined };
 
@@ -16,18 +22,19 @@ export function policyEnvOf({ RIENDA_ENV }: Variables): string {
   return RIENDA_ENV || DEFAULT_ENV;
 }
 
-/** The names on which it depends whether a call is stopped. A condition counts in any clause, since it may be negated. */
-function namedEnvs(policy: PolicyFile): { name: string; label: string; line: number }[] {
+/**
+ * The names on which it depends whether a call is stopped, except in a list that also has the environment `current`. A
+ * condition counts in any clause, since it may be negated.
+ */
+function namedEnvs(policy: PolicyFile, current: string): { name: string; label: string; line: number }[] {
   return (["rules", "limits"] as const).flatMap((list) =>
     policy[list].flatMap(({ label, decision, env = [] }, index) => {
       const when = policy.written[list][index]?.when;
-      const names = {
-        env: decision === "allow" ? [] : env.filter((name) => !isGlob(name)),
-        when: when === undefined ? [] : textsComparedWith("env", when),
-      };
-      return Object.entries(names).flatMap(([key, all]) =>
-        all.map((name) => ({ name, label, line: policy.lineOf([list, index, key]) })),
-      );
+      const names = { env: decision === "allow" ? [] : env, when: when ? textsComparedWith("env", when) : [] };
+      return Object.entries(names)
+        .filter(([, all]) => !matchesAny(all, current))
+        .flatMap(([key, all]) => all.map((name) => ({ name, label, line: policy.lineOf([list, index, key]) })))
+        .filter(({ name }) => !isGlob(name));
     }),
   );
 }
@@ -35,18 +42,18 @@ function namedEnvs(policy: PolicyFile): { name: string; label: string; line: num
 /** `production-eu` and `staging2` are environments of their own. */
 function isMeantAs(usual: string, name: string): boolean {
   if (name.split(/[^a-z]+/).includes(usual)) return name === usual;
-  return usual === DEFAULT_ENV && /^pro?d$/i.test(name) ? true : isMisspelling(name, usual);
+  return USUAL_ENVS.get(usual)?.includes(name.toLowerCase()) || isMisspelling(name, usual);
 }
 
 function isMixedUp(name: string, env: string): boolean {
   const isAlike = (usual: string): boolean => isMeantAs(usual, name) && isMeantAs(usual, env);
-  return name !== env && (name.toLowerCase() === env.toLowerCase() || USUAL_ENVS.some(isAlike));
+  return name !== env && (name.toLowerCase() === env.toLowerCase() || USUAL_ENVS.keys().some(isAlike));
 }
 
 /** The clauses that name this environment in another spelling. */
 export function misspeltEnvs(policy: PolicyFile, variables: Variables): Finding[] {
   const env = policyEnvOf(variables);
-  return namedEnvs(policy)
+  return namedEnvs(policy, env)
     .filter(({ name }) => isMixedUp(name, env))
     .map(({ name, label, line }) => ({
       file: POLICY_FILE,
@@ -58,8 +65,8 @@ export function misspeltEnvs(policy: PolicyFile, variables: Variables): Finding[
 
 /** Names of the project's own choosing suggest that RIENDA_ENV was meant to be set. */
 export function unsetEnvs(policy: PolicyFile, { RIENDA_ENV }: Variables): Finding[] {
-  return namedEnvs(policy)
-    .filter(({ name }) => !RIENDA_ENV && !USUAL_ENVS.includes(name) && !isMixedUp(name, DEFAULT_ENV))
+  return namedEnvs(policy, DEFAULT_ENV)
+    .filter(({ name }) => !RIENDA_ENV && !USUAL_ENVS.has(name) && !isMixedUp(name, DEFAULT_ENV))
     .map(({ name, label, line }) => ({
       file: POLICY_FILE,
       line,

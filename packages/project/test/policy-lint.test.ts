@@ -77,6 +77,10 @@ test("a policy may name what is broken or in another pool", () => {
 
 test.each([
   { RIENDA_ENV: "staging", clause: "deny, env: stagng", found: "misspelt" },
+  { RIENDA_ENV: "staging", clause: "deny, env: stage", found: "misspelt" },
+  { RIENDA_ENV: "production", clause: "deny, env: [prod, production]", found: "nothing" },
+  { RIENDA_ENV: "production", clause: "deny, env: [prod, 'prod*']", found: "nothing" },
+  { RIENDA_ENV: "", clause: `deny, when: 'env in ["prod", "production"]'`, found: "nothing" },
   { RIENDA_ENV: "eu", clause: "deny, env: EU", found: "misspelt" },
   { RIENDA_ENV: "", clause: `allow, when: '!(env in ["prd", "test"])'`, found: "misspelt" },
   { RIENDA_ENV: "", clause: "deny, env: live", found: "unset" },

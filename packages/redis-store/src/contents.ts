@@ -174,6 +174,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   "ledger-head": "one",
   "unsigned-links-until": "one",
   "link-key": "many",
+  "event-type": "many",
   "rekeyed-through": "many",
   agent: "many",
   contract: "many",

@@ -1,7 +1,7 @@
 import { type Failure, failure, type Observed, success } from "@rienda/protocol";
 import { subjectOf } from "../call/subject.ts";
 import { effectId as effectIdOf } from "../ids.ts";
-import { readAs } from "../task/approval.ts";
+import { effectiveArgsOf, readAs } from "../task/approval.ts";
 import { authorityFor } from "../task/authority.ts";
 import type { Blocker, Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
@@ -70,7 +70,9 @@ function similarEffects(
   const byKey = (key: string): string[] => [
     ...[...scopes, ...formerNames].flatMap((scope) => holdersOfOtherSpellings(shared, { tool: scope, key })),
     ...formerNames.flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
-    ...(hasFormerKeys ? [...scopes, ...formerNames] : []).flatMap((tool) => holdersOfFormerKeys(shared, { tool, key })),
+    ...(hasFormerKeys ? [...scopes, ...formerNames] : []).flatMap((tool) =>
+      holdersOfFormerKeys(shared, { tool, key }, effectiveArgsOf({ args, ...readAs(judgement) })),
+    ),
   ];
   const byArguments = (): string[] => [
     ...effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }),

@@ -33,6 +33,8 @@ export interface Effect extends EffectEntry {
   awaiting?: { progress: Json; polls: number; check: OwedWork | null } | undefined;
   /** The ids of the effect's callbacks that have not arrived, and could still change what is known. */
   unheard?: string[];
+  /** The ids of the callbacks of its earlier tries. */
+  earlierCallbacks?: string[];
   /** For each callback that has arrived, its id and the hash of its body. They tell a repeat after the journal has gone. */
   heardBodies?: string[];
 }

@@ -44,15 +44,22 @@ export function evolveCallback(effect: Effect, event: CallbackEvent): Effect | u
   };
 }
 
+/** Every callback that the effect has given out. Formats 1 and 2 kept those of earlier tries only while they were unheard. */
+export function callbackIdsOf({ callback, earlierCallbacks = [], unheard = [] }: Effect): string[] {
+  return [...new Set([...earlierCallbacks, ...unheard, ...(callback ? [callback.id] : [])])];
+}
+
 /** The effect's callback fields for a new try, whose tool may hand out the callback as late as `startedBy`. */
 export function withCallback(
   earlier: Effect | undefined,
   callback: OpenCallback | undefined,
   startedBy: number,
-): Pick<Effect, "callback" | "unheard" | "heardBodies"> {
+): Pick<Effect, "callback" | "earlierCallbacks" | "unheard" | "heardBodies"> {
+  const earlierCallbacks = earlier ? callbackIdsOf(earlier).filter((id) => id !== callback?.id) : [];
   const unheard = [...new Set([...(earlier?.unheard ?? []), ...(callback ? [callback.id] : [])])];
   return {
     ...(callback && { callback: { ...callback, until: startedBy + callback.forMs } }),
+    ...(earlierCallbacks.length > 0 && { earlierCallbacks }),
     ...(unheard.length > 0 && { unheard }),
     ...(earlier?.heardBodies && { heardBodies: earlier.heardBodies }),
   };

@@ -1,4 +1,4 @@
-import { digest } from "@rienda/protocol";
+import { digest, isJsonObject, type Json, leavesOf } from "@rienda/protocol";
 import { plainSpelling } from "../spelling.ts";
 import type { KeyHolder } from "./ledger.ts";
 import type { Key, Shared } from "./shared.ts";
@@ -20,7 +20,23 @@ export function listFormerKey(shared: Shared, now: KeyedTool, held: Key<KeyHolde
     shared.set(listKeyOf(now), { ledgerKeys: [...ledgerKeys, held] });
 }
 
-/** The effects that would have this key now, and still hold the key that they had. */
-export function holdersOfFormerKeys(shared: Shared, keyed: KeyedTool): string[] {
-  return (shared.get(listKeyOf(keyed))?.ledgerKeys ?? []).flatMap((key) => shared.get(key)?.effectId ?? []);
+/** Shorter values turn up in a key by chance. */
+const MIN_ID_LENGTH = 3;
+
+/**
+ * Splits a key into the arguments' values in it and the text around them. If a tool's `key` fails on an earlier effect,
+ * that effect is listed under its `ids`, which a new `frame` leaves as they are.
+ */
+export function partsOfKey(key: string, args: Json): { ids: string | undefined; frame: string } {
+  const values = (isJsonObject(args) ? leavesOf(args) : []).map(([, value]) => String(value));
+  const ids = [...new Set(values.filter((value) => value.length >= MIN_ID_LENGTH && key.includes(value)))].sort();
+  const frame = ids.reduce((rest, id) => rest.replace(id, "{}"), key);
+  return { ids: ids.length > 0 ? JSON.stringify(ids) : undefined, frame };
+}
+
+/** The effects that would have this call's key now, and still hold the key that they had. */
+export function holdersOfFormerKeys(shared: Shared, { tool, key }: KeyedTool, args: Json): string[] {
+  const { ids } = partsOfKey(key, args);
+  const listed = [key, ...(ids ? [ids] : [])].flatMap((key) => shared.get(listKeyOf({ tool, key }))?.ledgerKeys ?? []);
+  return listed.flatMap((held) => shared.get(held)?.effectId ?? []);
 }

@@ -1,5 +1,5 @@
 import type { OpenCallback, TaskState } from "@rienda/core";
-import { CALLBACK_PATH, callbackToken, randomHex } from "@rienda/core";
+import { CALLBACK_PATH, callbackToken, mintToken } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
@@ -68,7 +68,7 @@ async function withFiles(
  * a read or an idempotent effect must send the same URL from any worker, so theirs can only be derived from the store.
  */
 export function callbackSecretFor({ listing: { callbackMs, effect } }: ServedTool): string | undefined {
-  return callbackMs && effect !== "read" && effect !== "idempotent" ? randomHex(16) : undefined;
+  return callbackMs && effect !== "read" && effect !== "idempotent" ? mintToken() : undefined;
 }
 
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */

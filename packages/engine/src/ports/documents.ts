@@ -29,6 +29,7 @@ export type DocumentKind =
   | "counted-limits"
   | "rekeyed-through"
   | "link-key"
+  | "event-type"
   | "unsigned-links-until"
   | "ledger-head"
   | "agent"

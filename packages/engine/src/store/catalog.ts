@@ -6,7 +6,6 @@ import {
   formerNamesAmong,
   type KeyFamily,
   keyFamiliesOf,
-  mergedSightings,
   mintToken,
   type ScopeUse,
   type SeenTool,
@@ -118,7 +117,8 @@ function scopeUsesIn(publications: Pick<Published, "tools" | "scopeUses">[]): Sc
 }
 
 function seenIn(publications: Published[]): SeenTool[] {
-  return mergedSightings(publications.flatMap(({ seen = [], tools, at }) => [...seen, ...seenToolsIn(tools, at)]));
+  const all = publications.flatMap(({ seen = [], tools }) => [...seen, ...seenToolsIn(tools)]);
+  return [...new Map(all.map((one) => [one.scope, one])).values()];
 }
 
 function shortened(contract: string): string {
@@ -280,7 +280,7 @@ export class Catalog {
       keyFamilies: keyFamiliesOf(
         scopeUsesIn(publications),
         [...byName.values()],
-        formerNamesAmong(seenIn(publications), [...byName.values()]),
+        formerNamesAmong(seenIn(publications), [...byName.values()], errors),
       ),
       keyChanges: new Map(
         [...keyChanges].map(([tool, text]) => [tool, decode<{ value: KeyChange }>(text, tool).value]),

@@ -114,8 +114,8 @@ export class Controls {
     await this.#documents.write([{ kind: "quotas", id: "", text, wakes: QUOTAS_CHANGED }, newConfigVersion()]);
   }
 
-  async inForce(): Promise<Pick<InForce, "policy" | "revokedGrants" | "historyLostAt">> {
-    return await this.#copy.at();
+  async inForce(configVersion?: string): Promise<Pick<InForce, "policy" | "revokedGrants" | "historyLostAt">> {
+    return await this.#copy.at(configVersion);
   }
 
   async agreement(): Promise<Agreement | undefined> {

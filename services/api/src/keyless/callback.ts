@@ -3,6 +3,7 @@ import {
   adopterIdOf,
   adopterOf,
   callbackIdOfToken,
+  callbackIdsOf,
   contradictsLedger,
   effectIdOfCallback,
   effectOfRecord,
@@ -63,6 +64,7 @@ async function adopterFor({ store, log }: Api, command: CallBack, traceparent?: 
     );
     throw notFound("callback", command.callbackId);
   }
+  if (!callbackIdsOf(effect).includes(command.callbackId)) throw notFound("callback", command.callbackId);
   if (!contradictsLedger(effect, command)) return undefined;
   const adopter = await store.tasks.create(adopterOf(effect, newTrace(traceparent)));
   if (await givesWayToRemoval(store, adopter.state, effectId))

@@ -1,6 +1,6 @@
 import { TaskDeleted } from "@rienda/engine";
 import type { Trigger } from "@rienda/project";
-import type { Json } from "@rienda/protocol";
+import { digest, type Json } from "@rienda/protocol";
 import type { Api } from "../context.ts";
 import { problem } from "../http/problems.ts";
 import { type Firing, fire } from "./firing.ts";
@@ -11,6 +11,14 @@ const MAX_TYPES_OF_BODY = 8;
 /** Shopify and WooCommerce send one body for several types of event. GitHub never does, and the others sign an id. */
 function mayReuseBodies({ webhook }: Trigger): boolean {
   return webhook?.signature === "hmac" && !webhook.idHeader;
+}
+
+/** The hash of the type of a task's event. It is stored apart, because an event is still recognised once its task is deleted. */
+async function typeHashOf({ store }: Api, id: string, eventType: string | undefined): Promise<string | undefined> {
+  const { documents } = store.adapter;
+  if (eventType === undefined) return documents.get("event-type", id);
+  await documents.write([{ kind: "event-type", id, text: digest(eventType), onlyIfNew: true }]);
+  return digest(eventType);
 }
 
 /**
@@ -30,10 +38,10 @@ export async function taskOfEvent(
     const accepted = await fire(api, trigger, occasion, input, { ...firing, ...(mayReplay && { mayReplay }) }).catch(
       TaskDeleted.taskIdIn,
     );
-    if (typeof accepted === "string") return accepted;
-    const { id, eventType } = accepted.state;
-    const isOtherType = eventType && firing.eventType && eventType !== firing.eventType;
-    if (!isOtherType || !mayReuseBodies(trigger)) return id;
+    const id = typeof accepted === "string" ? accepted : accepted.state.id;
+    if (!mayReuseBodies(trigger) || !firing.eventType) return id;
+    const type = await typeHashOf(api, id, typeof accepted === "string" ? undefined : accepted.state.eventType);
+    if (type === undefined || type === digest(firing.eventType)) return id;
     mayReplay ??= id;
   }
   throw problem(
