@@ -76,6 +76,17 @@ test.each([
   await expect(harness.service("tool-worker").restart()).rejects.toThrow(new RegExp(cause));
 });
 
+test("a worker that lacks RIENDA_ENV does not start where the policy has been applied under another", async () => {
+  const files = { ...BASIC_PROJECT, "policy.yaml": 'rules: [{ tool: ping, env: "live-*", decision: deny }]' };
+  await using harness = await Harness.start({ files, env: { RIENDA_ENV: "live-eu" } });
+  const worker = harness.service("tool-worker");
+  delete harness.env.RIENDA_ENV;
+  await expect(worker.restart()).rejects.toThrow(/policy.yaml:1: .*"live-eu".*RIENDA_ENV is not set/);
+  harness.env.RIENDA_ENV = "production";
+  await worker.restart();
+  expect((await callTool(harness, "ping")).output).toBe("pong");
+});
+
 test("a worker does not start without the policy that the store has had, until `rules: []` says so", async () => {
   await using harness = await Harness.start({ files: { ...BASIC_PROJECT, "policy.yaml": DENY } });
   const worker = harness.service("tool-worker");

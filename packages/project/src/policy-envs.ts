@@ -23,7 +23,7 @@ export function policyEnvOf({ RIENDA_ENV }: Variables): string {
 }
 
 /**
- * The names on which it depends whether a call is stopped, except in a list that also has the environment `current`. A
+ * The names and globs on which it depends whether a call is stopped, except in a list that also has the environment `current`. A
  * condition counts in any clause, since it may be negated.
  */
 function namedEnvs(policy: PolicyFile, current: string): { name: string; label: string; line: number }[] {
@@ -33,8 +33,7 @@ function namedEnvs(policy: PolicyFile, current: string): { name: string; label: 
       const names = { env: decision === "allow" ? [] : env, when: when ? textsComparedWith("env", when) : [] };
       return Object.entries(names)
         .filter(([, all]) => !matchesAny(all, current))
-        .flatMap(([key, all]) => all.map((name) => ({ name, label, line: policy.lineOf([list, index, key]) })))
-        .filter(({ name }) => !isGlob(name));
+        .flatMap(([key, all]) => all.map((name) => ({ name, label, line: policy.lineOf([list, index, key]) })));
     }),
   );
 }
@@ -54,7 +53,7 @@ function isMixedUp(name: string, env: string): boolean {
 export function misspeltEnvs(policy: PolicyFile, variables: Variables): Finding[] {
   const env = policyEnvOf(variables);
   return namedEnvs(policy, env)
-    .filter(({ name }) => isMixedUp(name, env))
+    .filter(({ name }) => !isGlob(name) && isMixedUp(name, env))
     .map(({ name, label, line }) => ({
       file: POLICY_FILE,
       line,
@@ -63,14 +62,30 @@ export function misspeltEnvs(policy: PolicyFile, variables: Variables): Finding[
     }));
 }
 
+function isUsual(pattern: string): boolean {
+  return USUAL_ENVS.keys().some((usual) => matchesAny([pattern], usual));
+}
+
 /** Names of the project's own choosing suggest that RIENDA_ENV was meant to be set. */
 export function unsetEnvs(policy: PolicyFile, { RIENDA_ENV }: Variables): Finding[] {
   return namedEnvs(policy, DEFAULT_ENV)
-    .filter(({ name }) => !RIENDA_ENV && !USUAL_ENVS.has(name) && !isMixedUp(name, DEFAULT_ENV))
+    .filter(({ name }) => !RIENDA_ENV && !isUsual(name) && !isMixedUp(name, DEFAULT_ENV))
     .map(({ name, label, line }) => ({
       file: POLICY_FILE,
       line,
       message: `${label} names the environment "${name}", but RIENDA_ENV is not set, so this one is "${DEFAULT_ENV}".`,
       remedy: "Set RIENDA_ENV wherever a tool worker runs.",
+    }));
+}
+
+/** The clauses that would stop applying, because this worker lacks the RIENDA_ENV that the store's last one had. */
+export function forgottenEnv(policy: PolicyFile, { RIENDA_ENV }: Variables, earlier: string | undefined): Finding[] {
+  return namedEnvs(policy, DEFAULT_ENV)
+    .filter(({ name }) => !RIENDA_ENV && earlier !== undefined && matchesAny([name], earlier))
+    .map(({ label, line }) => ({
+      file: POLICY_FILE,
+      line,
+      message: `${label} names the environment "${earlier}", in which this store has been used, but RIENDA_ENV is not set.`,
+      remedy: `Set RIENDA_ENV to "${earlier}", or to "${DEFAULT_ENV}" if the environment has changed.`,
     }));
 }

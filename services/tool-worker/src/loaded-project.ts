@@ -8,6 +8,7 @@ import { type ServiceContext, SettingsGuard } from "@rienda/host";
 import {
   type Config,
   choosePolicy,
+  forgottenEnv,
   idleGuards,
   invalidProject,
   loadPolicy,
@@ -118,13 +119,17 @@ export class LoadedProject implements ToolPort, Disposable {
     return options.serves(pool) ? tryLoading(file, options) : undefined;
   }
 
-  /** Only the store knows that a name in the policy used to be a tool's, which has since been renamed or removed. */
+  /** Only the store knows that a name in the policy used to be a tool's, or which environment workers have had. */
   async #acceptPolicy(policy: PolicyFile): Promise<void> {
-    const { project, readEnv, store } = this.#context;
+    const { project, env, readEnv, store } = this.#context;
     const named = [...new Set([...policy.rules, ...policy.limits].flatMap(({ tool }) => tool))];
     const sources = await untilAnswered(store, () => Promise.all(named.map((name) => store.catalog.source(name))));
     const formerTools = named.filter((_, index) => sources[index] !== null);
-    const idle = idleGuards(policy, project, readConfig(project, readEnv()), formerTools);
+    const published = (await untilAnswered(store, () => store.catalog.tools())).policy;
+    const idle = [
+      ...idleGuards(policy, project, readConfig(project, readEnv()), formerTools),
+      ...forgottenEnv(policy, env, published?.env),
+    ];
     if (idle.length > 0) throw invalidProject(idle);
     await this.#guard.accept(policy);
     await untilAnswered(store, () => recountLimits(store, policy, this.env));
