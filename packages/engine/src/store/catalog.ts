@@ -56,7 +56,7 @@ export interface PublishedPolicy {
 }
 
 /** The latest announcement by a version of a tool whose keys have had more than one form. */
-export interface KeyChange {
+interface KeyChange {
   keyVersion: string;
   at: number;
 }
