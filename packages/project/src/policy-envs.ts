@@ -68,8 +68,9 @@ function isUsual(pattern: string): boolean {
 
 /** Names of the project's own choosing suggest that RIENDA_ENV was meant to be set. */
 export function unsetEnvs(policy: PolicyFile, { RIENDA_ENV }: Variables): Finding[] {
+  if (RIENDA_ENV) return [];
   return namedEnvs(policy, DEFAULT_ENV)
-    .filter(({ name }) => !RIENDA_ENV && !isUsual(name) && !isMixedUp(name, DEFAULT_ENV))
+    .filter(({ name }) => !isUsual(name) && !isMixedUp(name, DEFAULT_ENV))
     .map(({ name, label, line }) => ({
       file: POLICY_FILE,
       line,
@@ -80,8 +81,9 @@ export function unsetEnvs(policy: PolicyFile, { RIENDA_ENV }: Variables): Findin
 
 /** The clauses that would stop applying, because this worker lacks the RIENDA_ENV that the store's last one had. */
 export function forgottenEnv(policy: PolicyFile, { RIENDA_ENV }: Variables, earlier: string | undefined): Finding[] {
+  if (RIENDA_ENV || earlier === undefined) return [];
   return namedEnvs(policy, DEFAULT_ENV)
-    .filter(({ name }) => !RIENDA_ENV && earlier !== undefined && matchesAny([name], earlier))
+    .filter(({ name }) => matchesAny([name], earlier))
     .map(({ label, line }) => ({
       file: POLICY_FILE,
       line,

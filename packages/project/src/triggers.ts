@@ -78,7 +78,7 @@ export function resolveTriggers(
   return { triggers, errors };
 }
 
-/** The triggers that would lose events: their agent is not loaded, or needs a scope. */
+/** The triggers that can start no task: their agent is not loaded, or it needs a scope that they do not give. */
 export function lintTriggers(
   config: Config,
   triggers: Map<string, Trigger>,

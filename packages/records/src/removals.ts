@@ -1,4 +1,4 @@
-import { adopterIdOf, type EffectRecord, type TaskState } from "@rienda/core";
+import { adopterIdOf, callbackIdsOf, type EffectRecord, type TaskState } from "@rienda/core";
 import type { Store } from "@rienda/engine";
 
 // A deleted task's effect can be changed by a late callback, and removed by retention or an erasure, and no commit's
@@ -15,7 +15,7 @@ async function adoptersOf({ records }: Store, effects: EffectRecord[]): Promise<
 
 /** Call it before removing effects of deleted tasks. Gives the adopters of those that must stay, by the effect's id. */
 export async function announceRemoval(store: Store, effects: EffectRecord[]): Promise<Map<string, string>> {
-  const exposed = effects.filter(({ callback, unheard, heardBodies }) => callback ?? unheard ?? heardBodies);
+  const exposed = effects.filter((effect) => callbackIdsOf(effect).length > 0);
   const held = await adoptersOf(store, exposed);
   const free = exposed.filter(({ id }) => !held.has(id));
   if (free.length === 0) return held;

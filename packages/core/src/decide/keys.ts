@@ -1,4 +1,4 @@
-import { type Failure, failure, type Observed, success } from "@rienda/protocol";
+import { type Failure, failure, type Judgement, type Observed, success } from "@rienda/protocol";
 import { subjectOf } from "../call/subject.ts";
 import { effectId as effectIdOf } from "../ids.ts";
 import { effectiveArgsOf, readAs } from "../task/approval.ts";
@@ -57,30 +57,38 @@ export function repeatSignsOf(decider: Decider, call: Call, command: CommandOf<"
 }
 
 /** The effects that this call may repeat under another key, or none. Those new to its reviewers come last. */
-function similarEffects(
-  { state, shared }: Decider,
+function similarEffects(decider: Decider, call: Call, command: CommandOf<"judge">): string[] {
+  const { judgement } = command;
+  const found =
+    judgement.key === null
+      ? identicalEffects(decider, call, judgement)
+      : holdersOfSimilarKeys(decider, call, command, judgement.key);
+  const isSeen = (id: string): number => Number(call.approval?.similar?.includes(id) ?? false);
+  return [...new Set(found)].filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
+}
+
+function identicalEffects({ state, shared }: Decider, { tool, args }: Call, judgement: Judgement): string[] {
+  if (!needsMark(judgement.effect, judgement.key)) return [];
+  const action = { tool, args, ...readAs(judgement) };
+  return [...effectsRepeatedBy(state, shared, action), ...guardedEffectsRepeatedBy(state, shared, action)];
+}
+
+/** The effects that hold this key in another spelling, under a tool that is gone, or in an earlier form. */
+function holdersOfSimilarKeys(
+  { shared }: Decider,
   call: Call,
   { judgement, keyFamily, hasFormerKeys }: CommandOf<"judge">,
+  key: string,
 ): string[] {
-  const { tool, args, approval } = call;
-  const { key, keyScope, effect } = judgement;
-  const isShared = (scope: string): boolean => !keyFamily?.parted.some(([, its]) => its === scope);
-  const scopes = new Set([keyScope ?? tool, ...(keyFamily?.scopes.filter(isShared) ?? [])]);
-  const formerNames = keyFamily?.formerNames ?? [];
-  const byKey = (key: string): string[] => [
-    ...[...scopes, ...formerNames].flatMap((scope) => holdersOfOtherSpellings(shared, { tool: scope, key })),
+  const { scopes = [], parted = [], formerNames = [] } = keyFamily ?? {};
+  const stillShared = scopes.filter((scope) => !parted.some(([, its]) => its === scope));
+  const everyScope = [...new Set([judgement.keyScope ?? call.tool, ...stillShared]), ...formerNames];
+  const args = effectiveArgsOf({ args: call.args, ...readAs(judgement) });
+  return [
+    ...everyScope.flatMap((tool) => holdersOfOtherSpellings(shared, { tool, key })),
     ...formerNames.flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
-    ...(hasFormerKeys ? [...scopes, ...formerNames] : []).flatMap((tool) =>
-      holdersOfFormerKeys(shared, { tool, key }, effectiveArgsOf({ args, ...readAs(judgement) })),
-    ),
+    ...(hasFormerKeys ? everyScope.flatMap((tool) => holdersOfFormerKeys(shared, { tool, key }, args)) : []),
   ];
-  const byArguments = (): string[] => [
-    ...effectsRepeatedBy(state, shared, { tool, args, ...readAs(judgement) }),
-    ...guardedEffectsRepeatedBy(state, shared, call),
-  ];
-  const found = key !== null ? byKey(key) : needsMark(effect, key) ? byArguments() : [];
-  const isSeen = (id: string): number => Number(approval?.similar?.includes(id) ?? false);
-  return [...new Set(found)].filter((id) => id !== effectIdOf(call.id)).sort((a, b) => isSeen(b) - isSeen(a));
 }
 
 export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {

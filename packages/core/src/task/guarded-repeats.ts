@@ -42,5 +42,5 @@ export function listGuardedEffect(shared: Shared, state: TaskState, effect: Effe
 /** The identical effects that the caller's run has had, and those of any run that are in doubt. */
 export function guardedEffectsRepeatedBy(state: TaskState, shared: Shared, action: Action): string[] {
   if (!state.guarded) return [];
-  return [...new Set(Object.values(keysOf(state, action)).flatMap((key) => (key && shared.get(key)?.effectIds) || []))];
+  return Object.values(keysOf(state, action)).flatMap((key) => (key && shared.get(key)?.effectIds) || []);
 }

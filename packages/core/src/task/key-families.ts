@@ -18,7 +18,7 @@ export interface KeyFamily {
 export function keyFamiliesOf(
   uses: ScopeUse[],
   tools: { name: string; keyScope?: string | undefined }[],
-  formerNamesByTool: ReadonlyMap<string, string[]>,
+  goneScopes: string[],
 ): Map<string, KeyFamily> {
   const related = new Map<string, Set<string>>();
   for (const use of uses) {
@@ -32,9 +32,11 @@ export function keyFamiliesOf(
     const parted = names && now.filter(([other, its]) => names.has(other) && its !== scope);
     if (names && parted) families.set(tool, { scopes: [...names], parted });
   }
-  for (const [tool, all] of formerNamesByTool) {
+  for (const { name: tool, keyScope } of tools) {
+    // A tool that gives its own name as `keyScope` says that it replaces none.
+    if (keyScope === tool) continue;
     const family = families.get(tool) ?? { scopes: [], parted: [] };
-    const formerNames = all.filter((name) => !family.scopes.includes(name));
+    const formerNames = goneScopes.filter((name) => !family.scopes.includes(name));
     if (formerNames.length > 0) families.set(tool, { ...family, formerNames });
   }
   return families;

@@ -21,13 +21,9 @@ export function seenToolsIn(tools: ToolListing[]): SeenTool[] {
     .map((tool) => ({ scope: scopeOfListing(tool), ...(!isImported(tool.kind) && { file: tool.file }) }));
 }
 
-/**
- * The scopes of the gone tools that each tool may have replaced. A tool whose file fails to load is not gone, and one that
- * gives its own name as `keyScope` says that it replaces none.
- */
-export function formerNamesAmong(seen: SeenTool[], tools: ToolListing[], errors: Finding[]): Map<string, string[]> {
+/** The scopes that no tool has any more. A tool whose file fails to load is not gone. */
+export function goneScopesAmong(seen: SeenTool[], tools: ToolListing[], errors: Finding[]): string[] {
   const inUse = new Set(tools.map(scopeOfListing));
   const isBroken = ({ file }: SeenTool): boolean => errors.some((error) => error.file === file);
-  const gone = seen.filter((one) => !inUse.has(one.scope) && !isBroken(one)).map(({ scope }) => scope);
-  return new Map(tools.map(({ name, keyScope }) => [name, keyScope === name ? [] : gone]));
+  return seen.filter((one) => !inUse.has(one.scope) && !isBroken(one)).map(({ scope }) => scope);
 }

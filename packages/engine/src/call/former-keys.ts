@@ -8,7 +8,7 @@ import {
   scopeOf,
 } from "@rienda/core";
 import type { ServedTool } from "../ports/tools.ts";
-import { EFFECTS_PER_UPDATE, updateSharedKeys } from "../store/key-updates.ts";
+import { EFFECTS_PER_UPDATE, type Keyed, updateSharedKeys } from "../store/key-updates.ts";
 import type { Query } from "../store/records.ts";
 import { type Attempt, contextOf } from "./context.ts";
 
@@ -17,7 +17,6 @@ import { type Attempt, contextOf } from "./context.ts";
 export type Lost = { lost: string };
 /** `names` are those of every tool that has had this tool's scope. Tools that share their keys change them together. */
 export type Version = Attempt & { keyVersion: string; scope: string; names: string[] };
-type Keyed = EffectRecord & { key: string };
 
 /** The effects on which `key` has hung or killed its runner. To ask about one again would stop the tool for good. */
 const fatalTo = memoised((_tool: ServedTool) => new Set<string>());

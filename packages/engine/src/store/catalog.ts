@@ -3,7 +3,7 @@ import {
   actId,
   type Deed,
   FORMAT,
-  formerNamesAmong,
+  goneScopesAmong,
   type KeyFamily,
   keyFamiliesOf,
   mintToken,
@@ -280,7 +280,7 @@ export class Catalog {
       keyFamilies: keyFamiliesOf(
         scopeUsesIn(publications),
         [...byName.values()],
-        formerNamesAmong(seenIn(publications), [...byName.values()], errors),
+        goneScopesAmong(seenIn(publications), [...byName.values()], errors),
       ),
       keyChanges: new Map(
         [...keyChanges].map(([tool, text]) => [tool, decode<{ value: KeyChange }>(text, tool).value]),

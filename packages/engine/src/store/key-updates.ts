@@ -1,10 +1,12 @@
-import { mintTaskId, Shared, type SharedValue } from "@rienda/core";
+import { type EffectRecord, mintTaskId, Shared, type SharedValue } from "@rienda/core";
 import { emptyCommit } from "../commit.ts";
 import type { Writer } from "../history/writer.ts";
 import type { TaskPort } from "../ports/tasks.ts";
 
 /** On PostgreSQL a commit takes one lock for each key that it relies on, and a server has only a few thousand. */
 export const EFFECTS_PER_UPDATE = 100;
+
+export type Keyed = EffectRecord & { key: string };
 
 /** Changes shared keys in a commit of no task. Which keys `update` reads must not depend on their values. */
 export async function updateSharedKeys(

@@ -1,7 +1,7 @@
-import { addOwnerToHolder, listSpelling, scopeOf } from "@rienda/core";
+import { addOwnerToHolder, listSpelling, type Shared, scopeOf } from "@rienda/core";
 import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
-import { EFFECTS_PER_UPDATE, updateSharedKeys } from "./key-updates.ts";
+import { EFFECTS_PER_UPDATE, type Keyed, updateSharedKeys } from "./key-updates.ts";
 
 /**
  * Formats 1 and 2 kept each key only under a hash of its exact spelling. This lists the spellings that the ledger still
@@ -11,13 +11,16 @@ export async function upgradeStoredKeys({ records, tasks }: Adapter, writer: Wri
   let after: string | undefined;
   do {
     const page = await records.scan("effects", { where: [], order: "oldest", after, count: EFFECTS_PER_UPDATE });
-    await updateSharedKeys(tasks, writer, (shared) => {
-      for (const effect of page.records) {
-        if (effect.key !== null) listSpelling(shared, { tool: scopeOf(effect), key: effect.key });
-        // The `owner` of an undo is whoever asked for it, which does not say whose result it is.
-        if (!effect.undoes) addOwnerToHolder(shared, effect, effect.owner);
-      }
-    });
+    const keyed = page.records.filter((effect): effect is Keyed => effect.key !== null);
+    if (keyed.length > 0) await updateSharedKeys(tasks, writer, (shared) => upgradeKeysOf(shared, keyed));
     after = page.next ?? undefined;
   } while (after);
+}
+
+function upgradeKeysOf(shared: Shared, effects: Keyed[]): void {
+  for (const effect of effects) {
+    listSpelling(shared, { tool: scopeOf(effect), key: effect.key });
+    // The `owner` of an undo is whoever asked for it, which does not say whose result it is.
+    if (!effect.undoes) addOwnerToHolder(shared, effect, effect.owner);
+  }
 }
