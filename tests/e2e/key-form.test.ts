@@ -1,5 +1,5 @@
 import { Folder, Rig, until } from "@rienda/testing";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { callTool, PROBE, runsOf, tool, useRig } from "./workbench.ts";
 
 const typescript = (key: string) => `export default {
@@ -101,6 +101,16 @@ test.each([
   },
 );
 
+test("an effect on which the runner died by chance is asked about again", async () => {
+  await deploy({ "tools/unlucky.mjs": typescript("btoa(invoice)") });
+  const first = await pay("unlucky", "U-1");
+  const diesOnce = `existsSync(mark) ? "new:" + btoa(invoice) : (writeFileSync(mark, ""), process.exit(1))`;
+  const imports =
+    'import { existsSync, writeFileSync } from "node:fs"; const mark = new URL("../died", import.meta.url);';
+  await deploy({ "tools/unlucky.mjs": `${imports}\n${typescript(diesOnce)}` });
+  expect(await pay("unlucky", "U-1")).toEqual({ repeats: first.made });
+});
+
 test("a worker learns the earlier keys again when the store has lost that work", async () => {
   await using own = await Rig.start({ ...OPTIONS, store: "redis" });
   const deployed = async (key: string) => {
@@ -120,34 +130,151 @@ test("a worker learns the earlier keys again when the store has lost that work",
   expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
 });
 
-test("in a rolling deploy, each version knows the other's effects", async () => {
+test("a new form is noticed if only the oldest of many effects shows it", async () => {
+  await deploy({ "tools/pad.mjs": typescript("invoice") });
+  const first = await pay("pad", "17");
+  await Promise.all(Array.from({ length: 120 }, (_, n) => pay("pad", `${1000 + n}`)));
+  await deploy({ "tools/pad.mjs": typescript('invoice.padStart(4, "0")') });
+  expect([await pay("pad", "17"), await pay("pad", "1000")]).toEqual([{ repeats: first.made }, { isDuplicate: true }]);
+});
+
+test("a new form is noticed if it comes from a dependency", async () => {
+  const install = (body: string) => ({
+    "node_modules/slug/index.js": `module.exports = (text) => ${body};`,
+    "package-lock.json": JSON.stringify({ packages: { "node_modules/slug": { integrity: btoa(body) } } }),
+  });
+  await deploy({ ...install("text"), "tools/slugged.mjs": `import slug from "slug";\n${typescript("slug(invoice)")}` });
+  const first = await pay("slugged", "D/1");
+  rig.project.write(install('text.replace("/", "-")'));
+  await rig.remove(rig.service("tool-worker"));
+  await rig.add("tool-worker");
+  expect(await pay("slugged", "D/1")).toEqual({ repeats: first.made });
+});
+
+test.each([
+  { tool: "encoded", source: typescript("btoa(invoice)"), args: { invoice: "encoded-1" } },
+  {
+    tool: "rewritten",
+    source: typescript("'bill:' + invoice")
+      .replaceAll("invoice", "bill")
+      .replace("properties", 'required: ["bill"], $&'),
+    args: { bill: "rewritten-1" },
+  },
+])("a new form is noticed if the tool is also renamed, as $tool", async ({ tool, source, args }) => {
+  await deploy({ "tools/former.mjs": typescript("'former:' + invoice") });
+  const first = await pay("former", `${tool}-1`);
+  rig.project.remove("tools/former.mjs");
+  await deploy({ [`tools/${tool}.mjs`]: source });
+  const { id, status } = await callTool(rig, tool, args);
+  expect(status).toBe("waiting");
+  expect((await rig.api.pendingApproval(id)).similarTo).toBe(first.made);
+});
+
+test("an effect that ran again under a new form is known after a rollback", async () => {
+  const dying = typescript("invoice").replace('() => "paid"', "() => process.exit(1)");
+  await deploy({ "tools/retry.mjs": dying });
+  const { id } = await callTool(rig, "retry", { invoice: "R-1" });
+  const [{ id: effectId, doubt, createdAt }] = await rig.api.effects(id);
+  // A version reads the effects of its last moments again, which would find this one by chance.
+  await until("a later time", () => Date.now() > Date.parse(createdAt) + 1000);
+  await deploy({ "tools/retry.mjs": `${dying} // The last version before the change.` });
+  await callTool(rig, "retry", { invoice: "R-2" });
+
+  await deploy({ "tools/retry.mjs": typescript("btoa(invoice)") });
+  await rig.api.post(`/v1/effects/${effectId}/resolution`, { outcome: "did_not_happen", doubtId: doubt.id });
+  await until("the second try", async () => (await rig.api.effects(id))[0].status === "done");
+  await deploy({ "tools/retry.mjs": `${dying} // The last version before the change.` });
+  const again = await callTool(rig, "retry", { invoice: "R-1" });
+  expect((await rig.api.pendingApproval(again.id)).similarTo).toBe(effectId);
+});
+
+describe("in a rolling deploy", () => {
   const block = tool(`effect: "read", inputSchema: z.object({ name: z.string() }),
     execute: (args, ctx) => (record("block", args, ctx), released(args.name))`);
-  rig.project.write({ ...PROBE, "tools/block.ts": block, "tools/send.mjs": typescript("invoice") });
-  using newer = new Folder({ "tools/send.mjs": typescript("'invoice:' + invoice") }, rig.project.path);
-  await rig.remove(rig.service("tool-worker"));
-  const env = { RIENDA_CONCURRENCY: "1" };
-  await rig.add("tool-worker", { env });
+
+  /** Replaces the workers with one that has so many slots. `addNewer` starts a second, on a changed copy of the project. */
+  async function startOlder(files: Record<string, string>, changes: Record<string, string>, slots = 1) {
+    const env = { RIENDA_CONCURRENCY: String(slots) };
+    rig.project.write({ ...PROBE, "tools/block.ts": block, ...files });
+    rig.project.remove("runs.jsonl");
+    const newer = new Folder(changes, rig.project.path);
+    for (const worker of rig.replicas.filter(({ name }) => name === "tool-worker")) await rig.remove(worker);
+    await rig.add("tool-worker", { env });
+    const addNewer = () => rig.add("tool-worker", { env, args: ["--project", newer.path] });
+    return Object.assign(newer, { addNewer });
+  }
+
   /** Fills the only slot of the worker that is free, and gives a function that frees it again. */
-  async function occupy(name: string, project: Folder) {
+  async function occupy(project: Folder) {
+    const name = crypto.randomUUID();
     const { id } = await rig.api.post("/v1/tools/block/calls", { args: { name } });
     await until("the block", () => runsOf({ project }, id)[0]);
     return () => project.write({ [name]: "" });
   }
 
-  const ofOlder = await pay("send", "I-1");
-  const freeOlder = await occupy("first", rig.project);
-  await rig.add("tool-worker", { env, args: ["--project", newer.path] });
-  expect(await pay("send", "I-1")).toEqual({ repeats: ofOlder.made });
-  const ofNewer = await pay("send", "I-2");
+  test.each([
+    { tool: "send", key: "'invoice:' + invoice", agreed: "I-0", differing: ["I-1", "I-2"] },
+    { tool: "post", key: 'invoice.padStart(4, "0")', agreed: "1000", differing: ["17", "18"] },
+  ])("each version knows the other's effects, with the key $key", async ({ tool, key, agreed, differing }) => {
+    const [late, ofNewer] = differing as [string, string];
+    const file = `tools/${tool}.mjs`;
+    using newer = await startOlder({ [file]: typescript("invoice") }, { [file]: typescript(key) });
+    await pay(tool, agreed);
+    const freeOlder = await occupy(rig.project);
+    await newer.addNewer();
+    expect(await pay(tool, agreed)).not.toHaveProperty("made");
+    const byNewer = await pay(tool, ofNewer);
 
-  const freeNewer = await occupy("second", newer);
-  freeOlder();
-  expect(await pay("send", "I-2")).toEqual({ repeats: ofNewer.made });
-  const late = await pay("send", "I-3");
+    const freeNewer = await occupy(newer);
+    freeOlder();
+    expect(await pay(tool, ofNewer)).toEqual({ repeats: byNewer.made });
+    const byOlder = await pay(tool, late);
 
-  const finish = await occupy("third", rig.project);
-  freeNewer();
-  expect(await pay("send", "I-3")).toEqual({ repeats: late.made });
-  finish();
+    const finish = await occupy(rig.project);
+    freeNewer();
+    expect(await pay(tool, late)).toEqual({ repeats: byOlder.made });
+    finish();
+  });
+
+  test.each([
+    { older: "race", newer: "race" },
+    { older: "outgoing", newer: "incoming" },
+  ])("if $older and a newer $newer get one call at the same moment, one runs and one asks", async (names) => {
+    const held = (key: string) =>
+      `import { record, released } from "./_probe.js";\n${typescript(key)}`.replace(
+        "effect:",
+        'facts: async (args, ctx) => (record("facts", args, ctx), released(args.invoice)), effect:',
+      );
+    using newer = await startOlder(
+      { [`tools/${names.older}.mjs`]: held("invoice") },
+      { [`tools/${names.newer}.mjs`]: held("btoa(invoice)") },
+    );
+    if (names.older !== names.newer) newer.remove(`tools/${names.older}.mjs`);
+    const invoice = `${names.older}-1`;
+    async function judging(tool: string, project: Folder) {
+      const { id } = await rig.api.post(`/v1/tools/${tool}/calls`, { args: { invoice } });
+      await until("its facts", () => runsOf({ project }, id)[0]);
+      return id;
+    }
+    const first = await judging(names.older, rig.project);
+    await newer.addNewer();
+    const second = await judging(names.newer, newer);
+
+    // The older version goes last, so it is the one that has to learn of the other's effect.
+    newer.write({ [invoice]: "" });
+    expect((await rig.api.settled(second)).status).toBe("succeeded");
+    rig.project.write({ [invoice]: "" });
+    expect((await rig.api.settled(first)).waitingOn).toMatchObject([{ type: "approval" }]);
+  });
+
+  test("two busy versions both work, and pay each invoice once", async () => {
+    const file = "tools/busy.mjs";
+    using newer = await startOlder({ [file]: typescript("invoice") }, { [file]: typescript("btoa(invoice)") }, 8);
+    await newer.addNewer();
+    const invoices = Array.from({ length: 100 }, (_, n) => `busy-${n}`);
+    await Promise.all(invoices.flatMap((invoice) => [pay("busy", invoice), pay("busy", invoice)]));
+    const effects = await rig.api.list("/v1/effects?tool=busy&limit=200");
+    expect(effects.map(({ args }) => args.invoice).sort()).toEqual(invoices.sort());
+    expect(new Set(effects.map(({ codeHash }) => codeHash)).size).toBe(2);
+  });
 });

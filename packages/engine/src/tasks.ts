@@ -30,7 +30,7 @@ export interface TasksOptions {
 }
 
 /** A function is called anew after each read of the task, so that what it reads is covered by the commit's config version. */
-export type CommandSource = Command | (() => Promise<Command>);
+export type CommandSource = Command | ((configVersion: string) => Promise<Command>);
 
 interface Pending {
   command: CommandSource;
@@ -231,7 +231,7 @@ export class Tasks {
    * lost events must not count for that work, so it becomes a tick, which sends whatever is really owed.
    */
   async #unlessOnLostHistory({ command: order, known }: Pending, basis: Snapshot): Promise<Command> {
-    const command = typeof order === "function" ? await order() : order;
+    const command = typeof order === "function" ? await order(basis.configVersion) : order;
     if (!known || known.era === basis.era || !("seq" in command)) return command;
     return (await this.isInJournal(known.state)) ? command : { type: "tick" };
   }

@@ -32,8 +32,6 @@ export interface ClaimTerms {
   worker?: string;
   /** Of the tool's code that runs this try. */
   codeHash?: string;
-  /** The version of the code or expression that gave its key. */
-  keyVersion?: string;
 }
 
 /** Whether an effect happened, with what it returned or why it did not. */

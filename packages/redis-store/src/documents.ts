@@ -16,7 +16,7 @@ export const HASHES: Record<ListedKind, string> = {
   pause: `${PREFIX}:pauses`,
   "revoked-grant": `${PREFIX}:revoked-grants`,
   "lost-history": `${PREFIX}:lost-history`,
-  "key-change": `${PREFIX}:key-changes`,
+  "key-fence": `${PREFIX}:key-fences`,
   "draft-entry": `${PREFIX}:drafts`,
 };
 

@@ -1,5 +1,5 @@
 import type { ConfiguredFacts, Safeguards } from "@rienda/project";
-import type { ToolListing } from "@rienda/protocol";
+import { digest, type ToolListing } from "@rienda/protocol";
 import { configuredFacts, type FactsLookup, type OpenRead } from "./configured-facts.ts";
 import type { Listed } from "./listing.ts";
 import type { Description } from "./protocol.ts";
@@ -26,14 +26,15 @@ export class HostedTool {
   #running = 0;
 
   constructor(
-    { listing, keyTtlMs, keyOf, keyVersion, facts, concurrency }: Listed,
+    { listing, keyTtlMs, keyOf, keyCode, facts, concurrency }: Listed,
     description: Description,
     runner: WarmRunner,
     masks: Masks,
+    dependencies: string,
   ) {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
-    this.keyVersion = keyVersion;
+    this.keyVersion = keyCode && digest([keyCode, dependencies]).slice(0, 12);
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

@@ -31,7 +31,8 @@ export interface Listed {
   keyTtlMs: number | null;
   /** From rienda.yaml. It replaces the tool's own `key`. */
   keyOf: KeyOf | undefined;
-  keyVersion: string | undefined;
+  /** A hash of the code and the expression that make its keys, if it has keys. */
+  keyCode: string | undefined;
   /** From rienda.yaml. It replaces the tool's own `facts`. */
   facts: ConfiguredFacts | undefined;
   concurrency: number;
@@ -133,7 +134,7 @@ export function listTool(
     listing,
     keyTtlMs: keyTtl ?? null,
     keyOf: settings.key === undefined || effect === "read" ? undefined : configuredKey(settings.key),
-    keyVersion: isKeyed ? digest([described.codeHash, settings.key ?? null]).slice(0, 12) : undefined,
+    keyCode: isKeyed ? digest([described.codeHash, settings.key ?? null]) : undefined,
     // A glob that gives tools their facts may also match the read tool that it names.
     facts: effect === "read" && settings.facts?.tool === name ? undefined : settings.facts,
     concurrency,

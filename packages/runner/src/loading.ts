@@ -3,6 +3,7 @@ import { relative } from "node:path";
 import { type Config, type Environment, overridesFor } from "@rienda/project";
 import { proxySecrets } from "@rienda/project/proxy";
 import { digest, type Finding, isImported, type RiendaError, type ToolListing } from "@rienda/protocol";
+import { hashOfDependencies } from "./dependencies.ts";
 import { HostedTool } from "./hosted-tool.ts";
 import { titleOf } from "./imported-sources.ts";
 import { type Command, pick } from "./launch.ts";
@@ -186,7 +187,8 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       })),
     );
   const masks = { mask, argsMask: maskFor(own) };
-  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, masks));
+  const dependencies = isImported(source.kind) ? "" : hashOfDependencies(options.project);
+  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, masks, dependencies));
   return {
     ...described,
     hosted,

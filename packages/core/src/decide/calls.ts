@@ -6,7 +6,8 @@ import { type Call, JUDGEABLE } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import { fingerprints, ledgerKey } from "../task/ledger.ts";
 import { usedOf } from "../task/limits.ts";
-import { findCall, runningEffectOf, type TaskState } from "../task/state.ts";
+import { listKeyOfEarlierTry } from "../task/rekeyed.ts";
+import { effectOfCall, findCall, runningEffectOf, type TaskState } from "../task/state.ts";
 import { mustFollow, undoingBy } from "../task/task-undo.ts";
 import { denialBy, isGranted, underLimits, withRepeatSigns } from "../verdict.ts";
 import { ask } from "./approvals.ts";
@@ -172,6 +173,8 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
       approvedBy,
       ...command.terms,
     };
+    if (isEffect && !retried && key !== null)
+      listKeyOfEarlierTry(decider.shared, effectOfCall(decider.state, toolCallId), { tool: keyScope ?? tool, key });
     if (isEffect && doubtIfHistoryLost(decider, claim)) return;
     if (!retried) openCallback(decider, call, command);
     if (isEffect) decider.emit("effect.claimed", claim);

@@ -7,6 +7,7 @@ import type { Blocker, Call } from "../task/call.ts";
 import type { CommandOf } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
 import { guardedEffectsRepeatedBy } from "../task/guarded-repeats.ts";
+import { scopesReadBy } from "../task/key-families.ts";
 import { disputeKey, type KeyHolder, ledgerKey, ownerHash } from "../task/ledger.ts";
 import { holdersOfFormerKeys } from "../task/rekeyed.ts";
 import { effectsRepeatedBy, needsMark } from "../task/repeats.ts";
@@ -77,17 +78,15 @@ function identicalEffects({ state, shared }: Decider, { tool, args }: Call, judg
 function holdersOfSimilarKeys(
   { shared }: Decider,
   call: Call,
-  { judgement, keyFamily, hasFormerKeys }: CommandOf<"judge">,
+  { judgement, keyFamily }: CommandOf<"judge">,
   key: string,
 ): string[] {
-  const { scopes = [], parted = [], formerNames = [] } = keyFamily ?? {};
-  const stillShared = scopes.filter((scope) => !parted.some(([, its]) => its === scope));
-  const everyScope = [...new Set([judgement.keyScope ?? call.tool, ...stillShared]), ...formerNames];
+  const own = judgement.keyScope ?? call.tool;
   const args = effectiveArgsOf({ args: call.args, ...readAs(judgement) });
   return [
-    ...everyScope.flatMap((tool) => holdersOfOtherSpellings(shared, { tool, key })),
-    ...formerNames.flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
-    ...(hasFormerKeys ? everyScope.flatMap((tool) => holdersOfFormerKeys(shared, { tool, key }, args)) : []),
+    ...scopesReadBy(own, keyFamily).flatMap((tool) => holdersOfOtherSpellings(shared, { tool, key })),
+    ...(keyFamily?.formerNames ?? []).flatMap((scope) => shared.get(ledgerKey(scope, key))?.effectId ?? []),
+    ...holdersOfFormerKeys(shared, { tool: own, key }, args),
   ];
 }
 

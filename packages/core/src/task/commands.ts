@@ -65,8 +65,6 @@ interface CommandData {
     judgement: Judgement;
     terms: ClaimTerms;
     keyFamily?: KeyFamily | undefined;
-    /** Some tool's keys have changed their form, so earlier effects may be listed under this call's key. */
-    hasFormerKeys?: boolean;
     /** From `callbackLockOf`, if the callback's URL has a secret that only this try knows. */
     callbackLock?: string;
     briefing?: Briefing | "owed";

@@ -10,7 +10,7 @@ export interface KeyFamily {
   scopes: string[];
   /** The tools that have another scope now, with that scope. The keys that they hold there are no longer shared. */
   parted: ScopeUse[];
-  /** The scopes of the tools that this one may be, under a new name. */
+  /** The scopes that this tool may have under another name. */
   formerNames?: string[];
 }
 
@@ -18,6 +18,7 @@ export interface KeyFamily {
 export function keyFamiliesOf(
   uses: ScopeUse[],
   tools: { name: string; keyScope?: string | undefined }[],
+  keyedScopes: string[],
   goneScopes: string[],
 ): Map<string, KeyFamily> {
   const related = new Map<string, Set<string>>();
@@ -39,5 +40,17 @@ export function keyFamiliesOf(
     const formerNames = goneScopes.filter((name) => !family.scopes.includes(name));
     if (formerNames.length > 0) families.set(tool, { ...family, formerNames });
   }
+  // In a rolling deploy an older worker still runs a tool that is gone, and any tool may have taken over from it.
+  const users = goneScopes.flatMap((gone) => [gone, ...uses.filter(([, its]) => its === gone).map(([tool]) => tool)]);
+  for (const tool of users)
+    if (!tools.some(({ name }) => name === tool))
+      families.set(tool, { scopes: [], parted: [], formerNames: keyedScopes });
   return families;
+}
+
+/** The scopes whose keys a call with this scope must not use again, its own first. */
+export function scopesReadBy(own: string, family: KeyFamily | undefined): string[] {
+  const { scopes = [], parted = [], formerNames = [] } = family ?? {};
+  const stillShared = scopes.filter((scope) => !parted.some(([, its]) => its === scope));
+  return [...new Set([own, ...stillShared, ...formerNames])];
 }

@@ -1,6 +1,7 @@
 import { digest, isJsonObject, type Json, leavesOf } from "@rienda/protocol";
 import { plainSpelling } from "../spelling.ts";
-import type { KeyHolder } from "./ledger.ts";
+import type { Effect } from "./effect.ts";
+import { type KeyHolder, ledgerKey, scopeOf } from "./ledger.ts";
 import type { Key, Shared } from "./shared.ts";
 import type { KeyedTool } from "./undo.ts";
 
@@ -18,6 +19,12 @@ export function listFormerKey(shared: Shared, now: KeyedTool, held: Key<KeyHolde
   const { ledgerKeys = [] } = shared.get(listKeyOf(now)) ?? {};
   if (ledgerKeys.length < MAX_LISTED && !ledgerKeys.includes(held))
     shared.set(listKeyOf(now), { ledgerKeys: [...ledgerKeys, held] });
+}
+
+/** Workers find effects by their first try's time, so none would notice that a later try took another key. */
+export function listKeyOfEarlierTry(shared: Shared, earlier: Effect | undefined, now: KeyedTool): void {
+  if (!earlier?.key || earlier.key === now.key) return;
+  listFormerKey(shared, { tool: scopeOf(earlier), key: earlier.key }, ledgerKey(now.tool, now.key));
 }
 
 /** Shorter values turn up in a key by chance. */

@@ -30,7 +30,7 @@ import { refusalOfCopiedMask } from "./copied-masks.ts";
 import { runEffect } from "./effect.ts";
 import { callbackOf, callbackSecretFor, openHandle, withImages } from "./equipment.ts";
 import { judgementOf } from "./judgement.ts";
-import { isRekeying, learnFormerKeys } from "./rekeying.ts";
+import { commitBehindFences, isRekeying, learnFormerKeys } from "./rekeying.ts";
 import { keyFreeingToolFor, undoToolFor } from "./taking-back.ts";
 
 // The path of every call, top to bottom. A gated call takes it twice: once to be parked, and again once it is approved.
@@ -123,7 +123,7 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   using _time = watchTime(worker.store, snapshot);
   const commit = (command: Command): Promise<void> => commitAndPerform(attempt, command);
   const { contract, timeoutMs, codeHash } = tool.listing;
-  const { keyTtlMs, keyVersion, isReconcilable: reconcilable } = tool;
+  const { keyTtlMs, isReconcilable: reconcilable } = tool;
   const terms: ClaimTerms = {
     token: mintToken(),
     worker: worker.id,
@@ -131,14 +131,14 @@ async function attemptCall(attempt: Attempt): Promise<void> {
     leaseMs,
     codeHash,
     keyTtlMs,
-    ...(keyVersion && { keyVersion }),
     reconcilable,
   };
 
   const copied = tool.listing.effect === "read" ? undefined : await refusalOfCopiedMask(worker.store, state, call);
   if (copied) return await commit({ type: "refuseCall", ...owed, failure: copied });
-  const learnt = await learnFormerKeys(attempt);
-  if ("lost" in learnt) return await commit({ type: "loseRunner", ...owed, reason: learnt.lost });
+  // This can take long, so it comes before the facts are looked up.
+  const unlearnt = await learnFormerKeys(attempt);
+  if (unlearnt) return await commit({ type: "loseRunner", ...owed, reason: unlearnt.lost });
 
   const startedAt = clock.now();
   const prepared = await handle.prepare(call.args, {
@@ -164,25 +164,16 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   const briefing = owesBriefing(attempt) && { briefing: "owed" as const };
   // Only the core knows whether an allowed call looks like a repeat, and so needs its origins for a reviewer after all.
   const provenance = !judgement.trust && { provenance: "owed" as const };
-  const catalog = judgement.key === null ? undefined : await worker.store.catalog.tools(snapshot.configVersion);
-  const keyFamily = catalog?.keyFamilies.get(call.tool);
   const judged = briefing ? await withLaterTools(attempt, judgement) : judgement;
   const lock = callbackSecret && { callbackLock: callbackLockOf(callbackSecret) };
-  await commit({
-    type: "judge",
-    ...owed,
-    judgement: judged,
-    terms,
-    keyFamily,
-    ...learnt,
-    ...lock,
-    ...briefing,
-    ...provenance,
-  });
+  await commit({ type: "judge", ...owed, judgement: judged, terms, ...lock, ...briefing, ...provenance });
 }
 
 async function commitAndPerform(before: Attempt, command: Command): Promise<void> {
-  const executed = await before.worker.store.tasks.execute(before.snapshot.state.id, command, before.snapshot);
+  const { worker, snapshot } = before;
+  const executed = await (command.type === "judge"
+    ? commitBehindFences(before, command)
+    : worker.store.tasks.execute(snapshot.state.id, command, snapshot));
   if (!executed?.work) return;
   const { work } = executed;
   const attempt = { ...before, snapshot: executed };

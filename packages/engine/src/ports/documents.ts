@@ -11,7 +11,7 @@ export const LISTED_KINDS = [
   "pause",
   "revoked-grant",
   "lost-history",
-  "key-change",
+  "key-fence",
 ] as const;
 export type ListedKind = (typeof LISTED_KINDS)[number];
 

@@ -55,9 +55,10 @@ export interface PublishedPolicy {
   env: string;
 }
 
-/** The latest announcement by a version of a tool whose keys have had more than one form. */
-interface KeyChange {
-  keyVersion: string;
+/** Names the one version of a scope's tools that may claim effects, or none. `token` is new at each move. */
+interface KeyFence {
+  holder: string | null;
+  token: string;
   at: number;
 }
 
@@ -66,8 +67,9 @@ export interface ToolCatalog {
   published: boolean;
   tools: ReadonlyMap<string, CatalogTool>;
   keyFamilies: ReadonlyMap<string, KeyFamily>;
-  /** By the tool's name. */
-  keyChanges: ReadonlyMap<string, KeyChange>;
+  scopeUses: ScopeUse[];
+  /** By scope. */
+  keyFences: ReadonlyMap<string, KeyFence>;
   errors: Finding[];
   exported: ReadonlySet<string>;
   policy: PublishedPolicy | undefined;
@@ -221,9 +223,13 @@ export class Catalog {
     await this.#adapter.documents.write([...changes, newConfigVersion()]);
   }
 
-  async announceKeyChange(tool: string, keyVersion: string): Promise<void> {
-    const text = encode({ keyVersion, at: await storeTime(this.#adapter) } satisfies KeyChange);
-    await this.#adapter.documents.write([{ kind: "key-change", id: tool, text }, newConfigVersion()]);
+  /** `holders` is by scope. */
+  async moveKeyFences(holders: ReadonlyMap<string, string | null>): Promise<void> {
+    const [token, at] = [mintToken(), await storeTime(this.#adapter)];
+    const moves = [...holders].map(
+      ([id, holder]): DocumentChange => ({ kind: "key-fence", id, text: encode({ holder, token, at }) }),
+    );
+    await this.#adapter.documents.write([...moves, newConfigVersion()]);
   }
 
   async source(tool: string): Promise<string | null> {
@@ -259,10 +265,10 @@ export class Catalog {
   }
 
   async #readTools(): Promise<ToolCatalog> {
-    const [publications, switches, keyChanges, policy] = await Promise.all([
+    const [publications, switches, keyFences, policy] = await Promise.all([
       this.#publications(),
       this.#adapter.documents.all("switch"),
-      this.#adapter.documents.all("key-change"),
+      this.#adapter.documents.all("key-fence"),
       this.#get<PublishedPolicy>("policy", ""),
     ]);
     // Every worker lists every tool that it can, but the listing from the tool's own pool wins.
@@ -274,16 +280,19 @@ export class Catalog {
     const errors = publications.flatMap((publication) => publication.errors);
     // Of two tools with one name, the later one wins.
     const byName = new Map(tools.map((tool) => [tool.name, switched(tool, switches)]));
+    const scopeUses = scopeUsesIn(publications);
     return {
       published: publications.length > 0,
       tools: byName,
       keyFamilies: keyFamiliesOf(
-        scopeUsesIn(publications),
+        scopeUses,
         [...byName.values()],
+        seenToolsIn([...byName.values()]).map(({ scope }) => scope),
         goneScopesAmong(seenIn(publications), [...byName.values()], errors),
       ),
-      keyChanges: new Map(
-        [...keyChanges].map(([tool, text]) => [tool, decode<{ value: KeyChange }>(text, tool).value]),
+      scopeUses,
+      keyFences: new Map(
+        [...keyFences].map(([scope, text]) => [scope, decode<{ value: KeyFence }>(text, scope).value]),
       ),
       errors: [...new Map(errors.map((error) => [`${error.file}\n${error.message}`, error])).values()],
       exported: new Set(publications.flatMap(({ exported = [] }) => exported)),

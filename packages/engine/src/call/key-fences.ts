@@ -1,0 +1,86 @@
+import { memoised, scopeOf, scopesReadBy } from "@rienda/core";
+import { digest } from "@rienda/protocol";
+import { sleep } from "../ports/clock.ts";
+import type { ServedTool } from "../ports/tools.ts";
+import type { ToolCatalog } from "../store/catalog.ts";
+import { storeTime } from "../store/store-time.ts";
+import type { Attempt } from "./context.ts";
+
+// Two versions of a tool may give one call different keys, so they must not claim effects at the same time. Each scope
+// has a fence, which names the one version that may. Moving a fence changes the config version, which is a condition of
+// every commit. So once a version has the fence, the ledger has all that other versions did.
+
+/** In a rolling deploy the versions take the fence from each other. Each keeps it this long, so that both get work done. */
+const MIN_TENURE_MS = 500;
+
+/** The effects of one tool in some scopes. */
+export interface Source {
+  tool: string;
+  scopes: string[];
+}
+
+/** What one catalog means for one version of a tool. */
+export interface Standing {
+  scope: string;
+  /** The effects that this version must know under its own keys. */
+  sources: Source[];
+  /** The fences that must move before this version may claim, by scope. `null` closes a scope that it only reads. */
+  toMove: Map<string, string | null>;
+  /** Changes whenever another version may have added to the sources. */
+  stamp: string;
+}
+
+const standingsIn = memoised((_catalog: ToolCatalog) => new WeakMap<ServedTool, Standing>());
+
+export function standingOf(attempt: Attempt, catalog: ToolCatalog): Standing {
+  const standing = standingsIn(catalog).get(attempt.tool) ?? workOutStanding(attempt, catalog);
+  standingsIn(catalog).set(attempt.tool, standing);
+  return standing;
+}
+
+function workOutStanding(attempt: Attempt, { keyFamilies, keyFences, scopeUses }: ToolCatalog): Standing {
+  const { call, tool } = attempt;
+  const scope = scopeOf({ tool: call.tool, keyScope: tool.listing.keyScope });
+  const family = keyFamilies.get(call.tool);
+  const read = scopesReadBy(scope, family);
+  // A tool's own effects stop a repeat even in a scope that it has left to other tools.
+  const uses = [
+    ...[scope, call.tool].map((used) => [call.tool, used] as const),
+    ...read.map((name) => [name, name] as const),
+    ...scopeUses.filter(([user, used]) => user === call.tool || read.includes(used)),
+  ];
+  const sources = [...Map.groupBy(uses, ([user]) => user)].map(([user, its]) => ({
+    tool: user,
+    scopes: [...new Set(its.map(([, used]) => used))].sort(),
+  }));
+  const holder = holderOf(attempt, scope, sources);
+  const wanted = read.map((name) => [name, name === scope ? holder : null] as const);
+  return {
+    scope,
+    sources,
+    toMove: new Map(wanted.filter(([name, its]) => (keyFences.get(name)?.holder ?? null) !== its)),
+    stamp: digest([sources, read.map((name) => keyFences.get(name)?.token ?? null)]),
+  };
+}
+
+/** The tools that one worker has in a scope were deployed together, so they count as one version. */
+function holderOf({ worker, call, tool }: Attempt, scope: string, sources: Source[]): string {
+  const versions = sources.flatMap(({ tool: name }) => {
+    const served = name === call.tool ? tool : worker.tools.tool(name);
+    const isInScope = served?.keyVersion && scopeOf({ tool: name, keyScope: served.listing.keyScope }) === scope;
+    return isInScope ? `${name} ${served.keyVersion}` : [];
+  });
+  return digest(versions.sort()).slice(0, 12);
+}
+
+/** Moves the fences that are in this version's way. Another version may have moved them again by the time this returns. */
+export async function takeFences(attempt: Attempt): Promise<void> {
+  const { adapter, catalog, clock } = attempt.worker.store;
+  const current = await catalog.tools();
+  const { toMove } = standingOf(attempt, current);
+  if (toMove.size === 0) return;
+  const movedAt = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.at ?? 0));
+  const rest = movedAt + MIN_TENURE_MS - (await storeTime(adapter));
+  if (rest > 0) await sleep(clock, Math.min(rest, MIN_TENURE_MS));
+  await catalog.moveKeyFences(toMove);
+}
