@@ -27,6 +27,7 @@ const tools = {
   wire: tool("irreversible", "2h", { key: ({ id }) => id, undo: ({ id }) => undone.push(id) }),
   hasty: tool("irreversible", "100ms"),
   upsert: tool("idempotent", "2h"),
+  sync: tool("idempotent", "2h", { env: ["SHOP_TOKEN"] }),
   polled: tool("irreversible", "2h", { reconcile: () => ({ outcome: truth, result: "found" }) }),
   search: tool("read", "2h", { outputSchema: z.object({ hits: z.number() }) }),
   glance: tool("read", "100ms"),
@@ -38,6 +39,7 @@ const receiver = await serve(({ body }) => ({ status: 200, body: sent.push(JSON.
 afterAll(() => receiver[Symbol.asyncDispose]());
 const files = {
   ...CLERK,
+  ".env": "SHOP_TOKEN=tok_4f9a1c77d2e84b06",
   "policy.yaml": 'rules: [{ tool: "*", decision: allow }]',
   "rienda.yaml": `webhooks: [{ url: "${receiver.url}", secret: whsec_${"A".repeat(32)}, events: effect.* }]`,
 };
@@ -55,16 +57,16 @@ async function post(url: string, body: object) {
 }
 const effectOf = async ({ id }) => (await harness.api.effects(id))[0];
 
-test("nothing in the store makes the URL of an irreversible call's callback", async () => {
-  const task = await callTool(harness, "wire", { id: "forged" });
+test.each(["wire", "search", "sync"])("nothing in the store makes the URL of a callback of %s", async (tool) => {
+  const task = await callTool(harness, tool, { id: `forged ${tool}` });
   const [{ id }] = task.waitingOn;
   const derived = `/v1/callbacks/${linkToken(await harness.adapter.documents.get("secret", "links"), id)}`;
-  const [claimed] = (await harness.adapter.tasks.journal(task.id, 0)).events.filter(
+  const claimed = (await harness.adapter.tasks.journal(task.id, 0)).events.find(
     ({ type }) => type === "effect.claimed",
   );
-  for (const url of [derived, `${derived}.`, `${derived}.${claimed.data.token}`])
+  for (const url of [derived, `${derived}.`, `${derived}.${claimed?.data.token}`])
     expect(await post(url, { error: "Nothing was paid." })).toBe("404 not_found");
-  expect(await post(urls.forged[0], { result: "paid" })).toBe("200");
+  expect(await post(urls[`forged ${tool}`][0], { result: { hits: 1 } })).toBe("200");
 });
 
 test("a call waits for free across a restart, and the model reads the callback's result, never the progress", async () => {
@@ -120,10 +122,44 @@ test("an error frees the key for the call that waited on it, which gets a URL of
   expect((await harness.api.finished(second.id)).output).toBe("paid");
 });
 
-test("an idempotent tool hands out the same URL on each try", async () => {
-  during = (id) => urls[id].length === 1 && Promise.reject(new ToolError("Busy.", { retryable: true }));
-  await callTool(harness, "upsert", { id: "c" });
-  expect(urls.c).toEqual([urls.c[0], urls.c[0]]);
+const busyAtFirst = (id: string) =>
+  urls[id].length === 1 && Promise.reject(new ToolError("Busy.", { retryable: true }));
+
+test.each(["upsert", "sync"])("the idempotent tool %s hands out the same URL on each try", async (id) => {
+  during = busyAtFirst;
+  await callTool(harness, id, { id });
+  expect(urls[id]).toEqual([urls[id][0], urls[id][0]]);
+});
+
+test.each([
+  { id: "kept", token: "tok_4f9a1c77d2e84b06", tries: 2, status: "running" },
+  { id: "rotated", token: "tok_0b3e5d19a6c7f482", tries: 1, status: "in_doubt" },
+])("another worker tries again only if it can make the same URL: credentials $id", async ({ id, token, ...ends }) => {
+  let pause: { id: string } | undefined;
+  during = async () => {
+    if (pause) return;
+    pause = await harness.api.post("/v1/pauses", { tool: "sync", reason: "A deploy." });
+    throw new Error("The connection broke.");
+  };
+  const task = await callTool(harness, "sync", { id });
+  harness.project.write({ ".env": `SHOP_TOKEN=${token}` });
+  await harness.service("tool-worker").restart();
+  await harness.api.ok("DELETE", `/v1/pauses/${pause?.id}`);
+  await until("its end", async () => (await effectOf(task)).status === "in_doubt" || urls[id].length === 2);
+  expect([await effectOf(task), new Set(urls[id]).size]).toMatchObject([ends, 1]);
+  expect(await post(urls[id][0], { result: "synced" })).toBe("200");
+  expect((await harness.api.finished(task.id)).output).toBe("synced");
+});
+
+test("a read that is tried again has a new URL, and takes its share of a limit once", async () => {
+  const limits = "limits: [{ tool: search, max: 1, window: 1h, per: args.id, decision: deny }]";
+  harness.project.write({ "policy.yaml": `${files["policy.yaml"]}\n${limits}` });
+  await harness.service("tool-worker").reload();
+  during = busyAtFirst;
+  const task = await callTool(harness, "search", { id: "reread" });
+  expect(await post(urls.reread[0], { result: { hits: 1 } })).toBe("409 callback_settled");
+  expect(await post(urls.reread[1], { result: { hits: 2 } })).toBe("200");
+  expect((await harness.api.finished(task.id)).output).toEqual({ hits: 2 });
 });
 
 test("at the deadline a read times out and an effect is in doubt, which a later callback ends", async () => {

@@ -24,15 +24,20 @@ export function callbackLockOf(secretOfTry: string): string {
   return String(BigInt(`0x${digest(["lock", secretOfTry]).slice(0, 24)}`)).padStart(LOCK_DIGITS, "0");
 }
 
+export function lockOfCallback(id: string): string | undefined {
+  const end = id.slice(id.lastIndexOf("_") + 1);
+  return end.length < LOCK_DIGITS ? undefined : end;
+}
+
 export function callbackToken(secret: string, id: string, secretOfTry?: string): string {
-  return linkToken(secret, id) + (secretOfTry ? `.${secretOfTry}` : "");
+  return linkToken(secret, id) + (secretOfTry && lockOfCallback(id) ? `.${secretOfTry}` : "");
 }
 
 /** The one callback that a token is for, if it is genuine. */
 export function callbackIdOfToken(secret: string, token: string): string | undefined {
   const [id = "", , secretOfTry = ""] = token.split(".");
-  const lock = id.slice(id.lastIndexOf("_") + 1);
-  if (lock.length < LOCK_DIGITS) return subjectOfToken(secret, token);
+  const lock = lockOfCallback(id);
+  if (!lock) return subjectOfToken(secret, token);
   return isSameSecret(token, callbackToken(secret, id, secretOfTry)) && lock === callbackLockOf(secretOfTry)
     ? id
     : undefined;

@@ -188,7 +188,8 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
     );
   const masks = { mask, argsMask: maskFor(own) };
   const dependencies = isImported(source.kind) ? "" : hashOfDependencies(options.project);
-  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, masks, dependencies));
+  const surroundings = { masks, dependencies, variables };
+  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, surroundings));
   return {
     ...described,
     hosted,

@@ -1,5 +1,6 @@
 import { backOffMs, type Failure, failure, type Judgement } from "@rienda/protocol";
 import { effectId } from "../ids.ts";
+import { lockOfCallback } from "../links.ts";
 import { unknownProvenance } from "../origins/provenance.ts";
 import { authorityFor, underReview } from "../task/authority.ts";
 import { type Call, JUDGEABLE } from "../task/call.ts";
@@ -72,17 +73,20 @@ export function wasRejected(state: TaskState, call: Call, judgement: Judgement |
   );
 }
 
+export type Judged = Pick<CommandOf<"judge">, "judgement" | "callbackLock">;
+
 /**
  * Who authorises a read that may run with no commit first. A read changes nothing, so it needs no claim, and its
  * verdict is stored with its result. Anything but a read must get `undefined` here, or a crash could repeat it.
  */
-export function readAuthority(state: TaskState, call: Call, judgement: Judgement): string | undefined {
+export function readAuthority(state: TaskState, call: Call, { judgement, callbackLock }: Judged): string | undefined {
   if (judgement.effect !== "read" || wasRejected(state, call, judgement)) return undefined;
   // A deploy may have declared the tool a read while an effect of this call was open.
   if (runningEffectOf(state, call.id)) return undefined;
   // A read under a limit must first commit its share, or many parallel reads could exceed the limit together. A read
-  // with a callback must first commit too, so that the callback is known when it arrives.
-  const needsCommit = (judgement.charges && !call.hasReserved) || (judgement.callbackMs && !call.callback);
+  // with a callback must first commit too, so that this try's callback is known when it arrives.
+  const hasCallback = call.callback && lockOfCallback(call.callback.id) === callbackLock;
+  const needsCommit = (judgement.charges && !call.hasReserved) || (judgement.callbackMs && !hasCallback);
   return needsCommit ? undefined : authorityFor(call, judgement);
 }
 
@@ -98,7 +102,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   const call = decider.owedCall(command, ...JUDGEABLE);
   if (!call) return;
   const { id: toolCallId, tool } = call;
-  if (readAuthority(decider.state, call, command.judgement)) {
+  if (readAuthority(decider.state, call, command)) {
     // A worker stores a read's verdict with its result. A caller reports only the result, so its verdict is stored now.
     if (call.phase === "offered") decider.emit("call.judged", { toolCallId, tool, ...command.judgement });
     return;
@@ -110,13 +114,19 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
     doubt(decider, retried, "The tool's contract changed between two tries, and an earlier try gave no result.");
     return;
   }
+  const lock = retried?.callback && lockOfCallback(retried.callback.id);
+  if (retried && lock && lock !== command.callbackLock) {
+    doubt(decider, retried, "The tool's credentials changed between two tries, so its callback's URL would too.");
+    return;
+  }
   const holder = retried
     ? null
     : holderInTheWay(decider, call, key === null ? undefined : ledgerKey(keyScope ?? tool, key));
   const given = retried ? withNewVerdict(call, command.judgement) : command.judgement;
   // A call whose key is held will not run now. The holder may have used up a limit, which must not get this one denied.
   const isNew = !retried && !holder;
-  const charges = isNew ? (given.charges ?? []) : [];
+  const hasShare = given.effect === "read" && call.hasReserved;
+  const charges = isNew && !hasShare ? (given.charges ?? []) : [];
   const limited = underLimits(given.verdict, charges, (charge) => usedOf(decider.shared, charge));
   const reviewed = underReview(call, { ...given, verdict: limited });
   const asked = withRepeatSigns(reviewed, isNew ? repeatSignsOf(decider, call, command) : {}, key !== null);

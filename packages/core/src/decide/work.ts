@@ -4,7 +4,7 @@ import type { Command } from "../task/commands.ts";
 import type { Effect } from "../task/effect.ts";
 import { effectOfCall, findCall, type TaskState } from "../task/state.ts";
 import { isGranted } from "../verdict.ts";
-import { readAuthority } from "./calls.ts";
+import { type Judged, readAuthority } from "./calls.ts";
 
 /** What a tool worker must run now. A worker calls a tool's `execute` only when it is given a `Work`. */
 export type Work =
@@ -15,9 +15,9 @@ export type Work =
   | { type: "effect"; effect: Effect; token: string; deadline: number | null };
 
 /** The read, if it may run with no commit first. */
-export function readAtOnce(state: TaskState, call: Call, judgement: Judgement): Work | undefined {
-  const approvedBy = readAuthority(state, call, judgement);
-  return approvedBy === undefined ? undefined : { type: "read", call, judgement, approvedBy };
+export function readAtOnce(state: TaskState, call: Call, judged: Judged): Work | undefined {
+  const approvedBy = readAuthority(state, call, judged);
+  return approvedBy === undefined ? undefined : { type: "read", call, judgement: judged.judgement, approvedBy };
 }
 
 /**
@@ -40,5 +40,5 @@ export function workFor(state: TaskState, command: Command): Work | undefined {
   // Only the stored verdict shows a grant, and its commit had that grant as a condition.
   const judgement = call.judgement && isGranted(call.judgement.verdict) ? call.judgement : command.judgement;
   const isOwedMore = command.briefing === "owed" || command.provenance === "owed";
-  return readAtOnce(state, call, judgement) ?? (isOwedMore ? { type: "brief" } : undefined);
+  return readAtOnce(state, call, { ...command, judgement }) ?? (isOwedMore ? { type: "brief" } : undefined);
 }

@@ -59,7 +59,7 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   // While the call waited, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
-  await attemptCall({ ...found, tool, worker, handle, callbackSecret: callbackSecretFor(tool) });
+  await attemptCall({ ...found, tool, worker, handle, callbackSecret: callbackSecretFor(tool, found) });
   return undefined;
 }
 
@@ -159,13 +159,13 @@ async function attemptCall(attempt: Attempt): Promise<void> {
     findProvenance: () => worker.store.provenance.of(snapshot, call, prepared.args),
   });
   if ("isError" in judgement) return await commit({ type: "refuseCall", ...owed, failure: judgement });
-  const read = readAtOnce(state, call, judgement);
+  const lock = callbackSecret && { callbackLock: callbackLockOf(callbackSecret) };
+  const read = readAtOnce(state, call, { judgement, ...lock });
   if (read?.type === "read") return await runRead(attempt, read);
   const briefing = owesBriefing(attempt) && { briefing: "owed" as const };
   // Only the core knows whether an allowed call looks like a repeat, and so needs its origins for a reviewer after all.
   const provenance = !judgement.trust && { provenance: "owed" as const };
   const judged = briefing ? await withLaterTools(attempt, judgement) : judgement;
-  const lock = callbackSecret && { callbackLock: callbackLockOf(callbackSecret) };
   await commit({ type: "judge", ...owed, judgement: judged, terms, ...lock, ...briefing, ...provenance });
 }
 
@@ -198,7 +198,7 @@ export async function handlePark({ tasks }: Store, job: TakenJob): Promise<void>
 
 /** 4b. A read needs no claim, so its verdict is stored with its result. For any other call, see effect.ts. */
 async function runRead(
-  { worker, snapshot, tool, handle }: Attempt,
+  { worker, snapshot, tool, handle, callbackSecret }: Attempt,
   { call, judgement, approvedBy }: Work & { type: "read" },
 ): Promise<void> {
   const { state } = snapshot;
@@ -206,7 +206,7 @@ async function runRead(
   using halt = worker.halts.watch(state.id);
   const { facts, sealedFacts } = judgement;
   const run = { toolCallId: call.id, args: call.args, ...readAs(judgement), facts, sealedFacts, approvedBy };
-  const callback = await callbackOf(worker, judgement.callbackMs ? call.callback : undefined);
+  const callback = await callbackOf(worker, judgement.callbackMs ? call.callback : undefined, callbackSecret);
   const context = { ...contextOfExecute(state, run), ...callback.context };
   const startedAt = clock.elapsed();
   const ran = await handle.execute(call.args, context, tool.listing.timeoutMs, halt.signal);

@@ -1,5 +1,6 @@
+import { createHmac } from "node:crypto";
 import type { OpenCallback, TaskState } from "@rienda/core";
-import { CALLBACK_PATH, callbackToken, mintToken } from "@rienda/core";
+import { CALLBACK_PATH, callbackToken, idempotencyKeyOf, mintToken } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
@@ -7,7 +8,7 @@ import type { CallContext, Run, ServedTool, ToolHandle } from "../ports/tools.ts
 import { contentOf } from "../store/file-content.ts";
 import type { StoredFile } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
-import type { ToolWorker } from "./context.ts";
+import type { Attempt, ToolWorker } from "./context.ts";
 
 /** Waits until the tool has room, and gives a handle with the task's files. `lost` means that nothing ran. */
 export async function openHandle(
@@ -65,10 +66,16 @@ async function withFiles(
 
 /**
  * A secret for a callback's URL that nothing stores, so that a reader of the store cannot forge the result. The tries of
- * a read or an idempotent effect must send the same URL from any worker, so theirs can only be derived from the store.
+ * an idempotent effect must send the same URL from any worker, so theirs is derived from the tool's credentials.
  */
-export function callbackSecretFor({ listing: { callbackMs, effect } }: ServedTool): string | undefined {
-  return callbackMs && effect !== "read" && effect !== "idempotent" ? mintToken() : undefined;
+export function callbackSecretFor(
+  { listing: { callbackMs, effect }, secretOfCredentials }: ServedTool,
+  { snapshot, call }: Pick<Attempt, "snapshot" | "call">,
+): string | undefined {
+  if (!callbackMs) return undefined;
+  if (effect !== "idempotent") return mintToken();
+  const id = idempotencyKeyOf(snapshot.state, call.id);
+  return secretOfCredentials && createHmac("sha256", secretOfCredentials).update(id).digest("base64url");
 }
 
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */

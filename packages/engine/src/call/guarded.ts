@@ -130,7 +130,8 @@ export async function reportClaim(
 
   // A read has no claim, since it is harmless to repeat. Any attempt may run it, and the first report counts.
   const [call] = state.calls;
-  if (call?.phase !== "offered" || !call.judgement || !readAtOnce(state, call, call.judgement)) return undefined;
+  if (call?.phase !== "offered" || !call.judgement || !readAtOnce(state, call, { judgement: call.judgement }))
+    return undefined;
   const read = { toolCallId: call.id, seq: call.seq, judgement: call.judgement };
   return tasks.execute(state.id, { type: "reportRead", ...read, ...ran }, snapshot);
 }
