@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { actEntry, effectEntry, fateEntries, recordHash, reduced } from "@rienda/core";
 import { readCheckpoint } from "@rienda/core/ledger-log/checkpoint";
 import type { Adapter } from "@rienda/engine/ports";
+import { publicPem, readPrivateKey } from "@rienda/protocol/receipt";
 import { ServiceStore } from "@rienda/records";
 import { Harness, serve, until } from "@rienda/testing";
 import { expect, test, vi } from "vitest";
@@ -266,6 +267,31 @@ test("a new signing key keeps what the old one signed, and the stored key never 
   await expect(desk.harness.restartEverything()).rejects.toThrow("RIENDA_SIGNING_KEY is not set");
 });
 
+test("nothing in the store signs without the admin key, so another admin key gives another signing key", async () => {
+  await using desk = await start();
+  const { harness } = desk;
+  await desk.pay("ana");
+  const keyNow = async () => (await harness.api.get("/v1/audit/key")).publicKey;
+  const [first, checkpoint] = [await keyNow(), await desk.client().ledger.checkpoint()];
+  const stored = [
+    await harness.adapter.documents.get("secret", "signing"),
+    await harness.adapter.documents.get("signing-key", "sealed"),
+  ];
+  const seeds = stored.join().match(/[\w+/]{43}=/g);
+  expect(seeds.map((seed) => publicPem(readPrivateKey(seed)))).not.toContain(first);
+
+  const adminKey = harness.env.RIENDA_ADMIN_KEY;
+  harness.env.RIENDA_ADMIN_KEY = "another-admin-key-0123456789";
+  await harness.restartEverything();
+  expect(await keyNow()).not.toBe(first);
+  expect(harness.logs).toContain("The signing key has changed with RIENDA_ADMIN_KEY");
+  expect(await audit(desk.client(), { checkpoint })).toMatchObject({ valid: true });
+
+  harness.env.RIENDA_ADMIN_KEY = adminKey;
+  await harness.restartEverything();
+  expect(await keyNow()).toBe(first);
+});
+
 test("a ledger that changes while it is read is valid, and a bundle cannot use that to hide an edit", async () => {
   await using desk = await start();
   const [client, { ledgerLog }] = [desk.client(), desk.harness.adapter];
@@ -309,7 +335,7 @@ test("the duty that signs checkpoints comes round several times in 5 s, and one 
   await desk.harness.service("api").stop();
   const deed = { type: "tool.switched", by: "ana", subject: "pay" } as const;
   await ledgerLog.post(Array.from({ length: 2500 }, () => actEntry(deed, new Date().toISOString())));
-  const duty = ledgerLogDuty({ store: storeOn(desk.harness.adapter), settings: {} });
+  const duty = ledgerLogDuty({ store: storeOn(desk.harness.adapter), settings: desk.harness.env });
   await duty.runOnce();
   expect(duty.everyMs).toBeLessThanOrEqual(5000 / 3);
   expect(readCheckpoint(JSON.parse(await documents.get("ledger-head", "")).note).size).toBe(size + 2500);

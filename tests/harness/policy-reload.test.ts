@@ -76,12 +76,22 @@ test.each([
   await expect(harness.service("tool-worker").restart()).rejects.toThrow(new RegExp(cause));
 });
 
+test("a worker that lacks RIENDA_ENV refuses a policy that stops calls in an environment of the project's naming", async () => {
+  await using harness = await Harness.start({ files: BASIC_PROJECT });
+  harness.project.write({ "policy.yaml": "rules: [{ tool: ping, env: live, decision: deny }]" });
+  const worker = harness.service("tool-worker");
+  await expect(worker.restart()).rejects.toThrow(/policy.yaml:1: .*"live".*RIENDA_ENV is not set/);
+  harness.env.RIENDA_ENV = "live";
+  await worker.restart();
+  expect((await callTool(harness, "ping")).error?.code).toBe("denied");
+});
+
 test("a worker that lacks RIENDA_ENV does not start where the policy has been applied under another", async () => {
-  const files = { ...BASIC_PROJECT, "policy.yaml": 'rules: [{ tool: ping, env: "live-*", decision: deny }]' };
-  await using harness = await Harness.start({ files, env: { RIENDA_ENV: "live-eu" } });
+  const files = { ...BASIC_PROJECT, "policy.yaml": 'rules: [{ tool: ping, env: "stag*", decision: deny }]' };
+  await using harness = await Harness.start({ files, env: { RIENDA_ENV: "staging" } });
   const worker = harness.service("tool-worker");
   delete harness.env.RIENDA_ENV;
-  await expect(worker.restart()).rejects.toThrow(/policy.yaml:1: .*"live-eu".*RIENDA_ENV is not set/);
+  await expect(worker.restart()).rejects.toThrow(/policy.yaml:1: .*"staging".*RIENDA_ENV is not set/);
   harness.env.RIENDA_ENV = "production";
   await worker.restart();
   expect((await callTool(harness, "ping")).output).toBe("pong");

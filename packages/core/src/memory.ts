@@ -13,7 +13,7 @@ export interface Note extends Pick<Subject, "owner" | "memoryScope"> {
   toolCallId: string;
   /** The task's metadata, so that an erasure finds a note that outlived its task. Formats 1 and 2 lack it. */
   metadata?: JsonObject;
-  /** Formats 1 and 2 lack it. A thread and a scope with one id shared their notes then, so both still see those. */
+  /** A note of format 1 or 2 lacks it if its task was gone by the upgrade. A thread and a scope with its id both see it. */
   isScopeOfThread?: boolean;
   createdAt: number;
 }

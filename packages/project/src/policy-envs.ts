@@ -75,7 +75,7 @@ export function unsetEnvs(policy: PolicyFile, { RIENDA_ENV }: Variables): Findin
       file: POLICY_FILE,
       line,
       message: `${label} names the environment "${name}", but RIENDA_ENV is not set, so this one is "${DEFAULT_ENV}".`,
-      remedy: "Set RIENDA_ENV wherever a tool worker runs.",
+      remedy: `Set RIENDA_ENV wherever a tool worker runs, even if it is "${DEFAULT_ENV}".`,
     }));
 }
 

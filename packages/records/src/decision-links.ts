@@ -21,7 +21,7 @@ export class DecisionLinks {
   async tokenFor(approvalId: string, webhookSecret: string): Promise<string> {
     const { documents } = this.#store.adapter;
     // With the installation's secret in the key, the webhook's receiver cannot make links either.
-    const seed = createHmac("sha256", await this.#store.sharedSecret("links")).update(`link key ${webhookSecret}`);
+    const seed = createHmac("sha256", await this.#store.installationSecret()).update(`link key ${webhookSecret}`);
     const key = readPrivateKey(seed.digest("base64")) as KeyObject;
     const text = publicPem(key);
     const keyId = hash("sha256", text, "buffer").subarray(0, KEY_ID_BYTES);
@@ -44,7 +44,7 @@ export class DecisionLinks {
   async #approvalIdOfUnsigned(token: string): Promise<string | undefined> {
     const { adapter, records } = this.#store;
     const until = Number((await adapter.documents.get("unsigned-links-until", "")) ?? 0);
-    const id = until > 0 ? subjectOfToken(await this.#store.sharedSecret("links"), token) : undefined;
+    const id = until > 0 ? subjectOfToken(await this.#store.installationSecret(), token) : undefined;
     const approval = id && (await records.get("approvals", id));
     return approval && approval.createdAt <= until ? id : undefined;
   }

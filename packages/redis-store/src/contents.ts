@@ -179,6 +179,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   agent: "many",
   contract: "many",
   secret: "many",
+  "signing-key": "many",
   session: "many",
   person: "many",
   tree: "many",

@@ -27,7 +27,7 @@ import { createApp } from "./app.ts";
 import type { Api } from "./context.ts";
 import { OpenRequests } from "./inbox/open-requests.ts";
 import { settingsSchema } from "./settings.ts";
-import { ledgerLogDuty, refuseReturnToStoredKey } from "./signing.ts";
+import { adoptSigningKey, ledgerLogDuty } from "./signing.ts";
 import { scheduler } from "./triggers/scheduler.ts";
 
 export function define(): ServiceDefinition {
@@ -70,7 +70,7 @@ async function create(context: ServiceContext): Promise<Service> {
   return {
     async start() {
       await guard.accept(api.project.config);
-      await untilAnswered(store, () => refuseReturnToStoredKey(api));
+      await untilAnswered(store, () => adoptSigningKey(api));
       await publishQuotas();
       resources.use(startDuty(scheduler(api), log));
       resources.use(startDuty(ledgerLogDuty(api), log));

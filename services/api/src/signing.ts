@@ -4,24 +4,36 @@ import type { Duty } from "@rienda/engine";
 import { RiendaError } from "@rienda/protocol";
 import { readPrivateKey } from "@rienda/protocol/receipt";
 import type { Api } from "./context.ts";
+import { storedSigningKey } from "./sealed-key.ts";
 
 /** Signs receipts and the checkpoints of the ledger's log. */
-export async function signingKey({ settings, store }: Api): Promise<KeyObject> {
-  const key = readPrivateKey(settings.RIENDA_SIGNING_KEY ?? (await store.sharedSecret("signing")));
+export async function signingKey(api: Api): Promise<KeyObject> {
+  const key = readPrivateKey(api.settings.RIENDA_SIGNING_KEY ?? (await storedSigningKey(api)));
   if (!key) throw new Error("The stored signing key is not an Ed25519 key.");
   return key;
 }
 
-/** Whoever has a backup has the stored key, so an API that merely lacks the variable must not go back to that key. */
-export async function refuseReturnToStoredKey(api: Api): Promise<void> {
-  if (api.settings.RIENDA_SIGNING_KEY !== undefined) return;
-  const head = await api.store.ledgerLog.checkpoint().catch(unlessDamaged);
-  if (!head || head.verifierKey === verifierKeyOf(head.origin, await signingKey(api))) return;
-  throw new RiendaError(
-    "invalid_settings",
-    "RIENDA_SIGNING_KEY is not set, but the ledger's log was last signed with such a key.",
-    "Set it as on the other replicas of the API. If that key is lost, make a new one with `openssl rand -base64 32`.",
-  );
+/** Auditors have one public key. So an API that merely lacks RIENDA_SIGNING_KEY must not go back to the stored key. */
+export async function adoptSigningKey(api: Api): Promise<void> {
+  const { settings, store, log } = api;
+  const { documents } = store.adapter;
+  if (settings.RIENDA_SIGNING_KEY !== undefined) {
+    return await documents.write([
+      { kind: "signing-key", id: "supplied", text: "1" },
+      { kind: "secret", id: "signing", text: null },
+    ]);
+  }
+  if (await documents.get("signing-key", "supplied")) {
+    throw new RiendaError(
+      "invalid_settings",
+      "RIENDA_SIGNING_KEY is not set, but this store's API has had such a key.",
+      "Set it as on the other replicas of the API. If that key is lost, make a new one with `openssl rand -base64 32`.",
+    );
+  }
+  const [key, head] = [await signingKey(api), await store.ledgerLog.checkpoint().catch(unlessDamaged)];
+  if (!head || head.verifierKey === verifierKeyOf(head.origin, key)) return;
+  const remedy = "Give auditors the new public keys. To keep one key from now on, set RIENDA_SIGNING_KEY.";
+  log.warn({ remedy }, "The signing key has changed with RIENDA_ADMIN_KEY.");
 }
 
 /** A damaged log takes no more entries, but what it has must stay readable, or nobody could find the damage. */

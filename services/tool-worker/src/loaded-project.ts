@@ -154,8 +154,7 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 
   #warnOfUnmatched(names: PolicyNames): void {
-    const findings = [...unmatchedNames(this.policy, names), ...unsetEnvs(this.policy, this.#context.env)];
-    const unmatched = new Set(findings.map(describeFinding));
+    const unmatched = new Set(unmatchedNames(this.policy, names).map(describeFinding));
     for (const reason of unmatched.difference(this.#unmatched)) this.#context.log.warn({ reason }, POLICY_WARNING);
     this.#unmatched = unmatched;
   }
@@ -169,7 +168,8 @@ function readPolicy({ project, env, readEnv, log }: ServiceContext, inForce?: Po
   const read = loadPolicy(project);
   if (Array.isArray(read)) throw invalidProject(read);
   const { policy, warning } = choosePolicy(read, inForce);
-  const idle = [...idleGuards(policy, project, readConfig(project, readEnv())), ...misspeltEnvs(policy, env)];
+  const ofEnvs = [...misspeltEnvs(policy, env), ...unsetEnvs(policy, env)];
+  const idle = [...idleGuards(policy, project, readConfig(project, readEnv())), ...ofEnvs];
   if (idle.length > 0) throw invalidProject(idle);
   if (warning) log.warn({ reason: describeFinding(warning) }, POLICY_WARNING);
   return policy;

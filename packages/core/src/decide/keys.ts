@@ -102,7 +102,8 @@ export function blockerOf({ effectId, status, expiresAt }: KeyHolder): Blocker {
 export function duplicateOf({ shared, state }: Decider, call: Call, holder: KeyHolder): Observed {
   const { judgement } = call;
   const { effectId, result, owner, tool = judgement?.keyScope ?? call.tool } = holder;
-  const isForeign = owner !== undefined && owner !== ownerHash(subjectOf(state).owner);
+  // A result has no owner if its effect had left the ledger by the upgrade to format 3.
+  const isForeign = owner === undefined ? result !== null : owner !== ownerHash(subjectOf(state).owner);
   const isWithheld = isForeign && !(judgement && authorityFor(call, judgement));
   const undo = undoOf({ id: effectId, tool });
   const undoing = shared.get(ledgerKey(undo.tool, undo.key));
@@ -114,5 +115,6 @@ export function duplicateOf({ shared, state }: Decider, call: Call, holder: KeyH
   if (undoing?.status === "done") return told("it has since been taken back, so it is not in effect", { undone: true });
   if (undoing) return told("it is being taken back");
   if (isDenied) return told("a later report says that it did not go through");
-  return isWithheld ? told("for another owner, so its result is not shown") : success({ duplicate: true, result });
+  if (isWithheld) return told(`${owner ? "" : "perhaps "}for another owner, so its result is not shown`);
+  return success({ duplicate: true, result });
 }

@@ -21,7 +21,7 @@ export async function openHandle(
 }
 
 function secretOf(store: Store): Promise<string> {
-  return untilAnswered(store, () => store.sharedSecret("links"));
+  return untilAnswered(store, () => store.installationSecret());
 }
 
 /**

@@ -35,6 +35,7 @@ export type DocumentKind =
   | "agent"
   | "contract"
   | "secret"
+  | "signing-key"
   | "session"
   | "person"
   | "draft"

@@ -95,12 +95,12 @@ export class Store {
   }
 
   /** 32 random bytes in base64 that all replicas share, made by whichever asks first. */
-  async sharedSecret(id: "signing" | "links"): Promise<string> {
+  async installationSecret(): Promise<string> {
     const { documents } = this.adapter;
-    const stored = await documents.get("secret", id);
+    const stored = await documents.get("secret", "links");
     if (stored !== undefined) return stored;
-    await documents.write([{ kind: "secret", id, text: randomBytes(32).toString("base64"), onlyIfNew: true }]);
-    return this.sharedSecret(id);
+    await documents.write([{ kind: "secret", id: "links", text: randomBytes(32).toString("base64"), onlyIfNew: true }]);
+    return this.installationSecret();
   }
 
   async #checkDurability(isAssumed: boolean): Promise<void> {

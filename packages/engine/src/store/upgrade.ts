@@ -10,6 +10,7 @@ import { currentEffects, lacksEvidence, withStem } from "./format.ts";
 import { facetsOf } from "./listing.ts";
 import { storeTime } from "./store-time.ts";
 import { upgradeStoredKeys } from "./stored-keys.ts";
+import { upgradeStoredNotes } from "./stored-notes.ts";
 import { treeList } from "./tree-lists.ts";
 
 const TASKS_SAMPLED = 20;
@@ -24,6 +25,7 @@ const JOURNALS_AT_ONCE = 20;
 export async function upgradeStore(adapter: Adapter, writer: Writer, format: number): Promise<void> {
   if (format >= FORMAT) return;
   if (format > 0) await upgradeStoredKeys(adapter, writer);
+  if (format > 0) await upgradeStoredNotes(adapter, writer);
   if (format > 0) await listStoredConflicts(adapter, writer);
   if (format > 0) await storeEvidence(adapter, writer);
   if (format > 0) await listStoredDecisions(adapter, writer);

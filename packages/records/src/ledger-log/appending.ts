@@ -22,7 +22,7 @@ export async function appendWaiting(store: Store, key: KeyObject): Promise<void>
     // The head is read first. If it is unchanged at the append, nobody else has taken these entries.
     const head = await readHead(documents);
     const taken = await port.waiting(ENTRIES_AT_ONCE);
-    const origin = head?.origin ?? `rienda/${digest(["ledger", await store.sharedSecret("links")]).slice(0, 16)}`;
+    const origin = head?.origin ?? `rienda/${digest(["ledger", await store.installationSecret()]).slice(0, 16)}`;
     const verifierKey = verifierKeyOf(origin, key);
     if (taken.length === 0 && head?.verifierKey === verifierKey) return;
 

@@ -18,7 +18,7 @@ import { callerOfPerson } from "./person-caller.ts";
 /** A host's ports share their cookies. With a name of each store's own, two projects on one machine do not sign each other out. */
 async function sessionCookie(api: Api): Promise<string> {
   if (!api.store.isReady) throw storeUnavailable(api.store);
-  const secret = await api.store.sharedSecret("links");
+  const secret = await api.store.installationSecret();
   return cookieName(api, `session_${hash("sha256", `cookie name ${secret}`).slice(0, 8)}`);
 }
 

@@ -29,7 +29,7 @@ type CallBack = CommandOf<"callBack">;
 export async function handleCallback(api: Api, http: HttpContext): Promise<Response> {
   const { store, settings } = api;
   if (!store.isReady) throw storeUnavailable(store);
-  const callbackId = callbackIdOfToken(await store.sharedSecret("links"), http.req.param("token") ?? "");
+  const callbackId = callbackIdOfToken(await store.installationSecret(), http.req.param("token") ?? "");
   const taskId = callbackId?.startsWith("cb_") ? taskIdOf(callbackId) : undefined;
   if (!callbackId || !taskId) throw problem("not_found", "This URL is not valid.", "Check that all of it was copied.");
   const { result = null, error = null } = validated(
