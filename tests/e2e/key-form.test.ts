@@ -1,5 +1,6 @@
-import { Folder, Rig, until } from "@rienda/testing";
+import { Folder, Rig, serve, until } from "@rienda/testing";
 import { describe, expect, test } from "vitest";
+import { dump, restore as storeDump } from "../formats/dump.ts";
 import { callTool, PROBE, runsOf, tool, useRig } from "./workbench.ts";
 
 const typescript = (key: string) => `export default {
@@ -93,6 +94,8 @@ test.each([
   async ({ tool, failure }) => {
     await deploy({ [`tools/${tool}.mjs`]: typescript("'old:' + invoice") });
     const first = await pay(tool, `${tool}-1`, { isOld: true });
+    // A call has too few tries to lose a runner on each of these.
+    for (const n of [3, 4]) await pay(tool, `${tool}-${n}`, { isOld: true });
     await deploy({ [`tools/${tool}.mjs`]: typescript(`ctx.metadata.isOld ? ${failure} : "new:" + invoice`) });
     expect([await pay(tool, `${tool}-2`), await pay(tool, `${tool}-1`)]).toEqual([
       { made: expect.any(String) },
@@ -111,24 +114,30 @@ test("an effect on which the runner died by chance is asked about again", async 
   expect(await pay("unlucky", "U-1")).toEqual({ repeats: first.made });
 });
 
-test("a worker learns the earlier keys again when the store has lost that work", async () => {
-  await using own = await Rig.start({ ...OPTIONS, store: "redis" });
-  const deployed = async (key: string) => {
-    own.project.write({ "tools/pay.mjs": typescript(key) });
-    await own.service("tool-worker").reload();
-  };
-  const payAgain = () => callTool(own, "pay", { invoice: "I-1" });
-  await deployed("invoice");
-  await payAgain();
-  await deployed("btoa(invoice)");
-  const restore = own.redis.backUp();
-  expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
+test.each(["all", "part"])(
+  "a worker learns the earlier keys again when the store has lost %s of that work",
+  async (lost) => {
+    await using own = await Rig.start({ ...OPTIONS, store: "redis" });
+    const deployed = async (key: string) => {
+      own.project.write({ "tools/pay.mjs": typescript(key) });
+      await own.service("tool-worker").reload();
+    };
+    const payAgain = () => callTool(own, "pay", { invoice: "I-1" });
+    await deployed("invoice");
+    await payAgain();
+    await deployed("btoa(invoice)");
+    const restore = own.redis.backUp();
+    expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
 
-  await restore();
-  const pause = await until("the pause", async () => (await own.api.send("GET", "/v1/pauses")).body.data?.[0]);
-  await own.api.ok("DELETE", `/v1/pauses/${pause.id}`);
-  expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
-});
+    // A worker goes on after a failover, and may then mark as done what the store has lost.
+    const marks = (await dump(own.redis.client)).filter(([, key]) => /key-fences|rekeyed-through/.test(key));
+    await restore();
+    if (lost === "part") await storeDump(own.redis.client, marks);
+    const pause = await until("the pause", async () => (await own.api.send("GET", "/v1/pauses")).body.data?.[0]);
+    await own.api.ok("DELETE", `/v1/pauses/${pause.id}`);
+    expect((await payAgain()).waitingOn).toMatchObject([{ type: "approval" }]);
+  },
+);
 
 test("a new form is noticed if only the oldest of many effects shows it", async () => {
   await deploy({ "tools/pad.mjs": typescript("invoice") });
@@ -138,17 +147,44 @@ test("a new form is noticed if only the oldest of many effects shows it", async 
   expect([await pay("pad", "17"), await pay("pad", "1000")]).toEqual([{ repeats: first.made }, { isDuplicate: true }]);
 });
 
-test("a new form is noticed if it comes from a dependency", async () => {
+test.each([
+  { tool: "reloaded", apply: () => rig.service("tool-worker").reload() },
+  { tool: "relaunched", apply: () => callTool(rig, "relaunched", { invoice: "exit" }) },
+])("a new form is noticed if it comes from a dependency, once the tool is $tool", async ({ tool, apply }) => {
   const install = (body: string) => ({
     "node_modules/slug/index.js": `module.exports = (text) => ${body};`,
-    "package-lock.json": JSON.stringify({ packages: { "node_modules/slug": { integrity: btoa(body) } } }),
+    "pnpm-lock.yaml": `packages: { slug: { integrity: "${btoa(body)}" } }`,
   });
-  await deploy({ ...install("text"), "tools/slugged.mjs": `import slug from "slug";\n${typescript("slug(invoice)")}` });
-  const first = await pay("slugged", "D/1");
+  const source = typescript("slug(invoice)").replace(
+    "() =>",
+    '({ invoice }) => invoice === "exit" ? process.exit(1) :',
+  );
+  await deploy({ ...install("text"), [`tools/${tool}.mjs`]: `import slug from "slug";\n${source}` });
+  const first = await pay(tool, "D/1");
   rig.project.write(install('text.replace("/", "-")'));
-  await rig.remove(rig.service("tool-worker"));
-  await rig.add("tool-worker");
-  expect(await pay("slugged", "D/1")).toEqual({ repeats: first.made });
+  await apply();
+  expect(await pay(tool, "D/1")).toEqual({ repeats: first.made });
+});
+
+test("an imported tool whose source fails to load is not taken for a renamed one", async () => {
+  await using shop = await serve(() => ({ status: 200, body: {} }));
+  const parameters = [{ name: "invoice", in: "query", schema: { type: "string" } }];
+  const paths = { "/ship": { post: { operationId: "ship", parameters, responses: {} } } };
+  const spec = JSON.stringify({ openapi: "3.1.0", info: { title: "Shop", version: "1" }, paths });
+  await using own = await Rig.start({
+    ...OPTIONS,
+    files: {
+      ...OPTIONS.files,
+      "shop.json": spec,
+      "rienda.yaml": `openapi: { shop: { spec: shop.json, baseUrl: "${shop.url}", operations: [ship] } }
+tools: { shop__ship: { key: args.invoice } }`,
+      "tools/refund.mjs": typescript("'refund:' + invoice"),
+    },
+  });
+  expect((await callTool(own, "shop__ship", { invoice: "O-1" })).status).toBe("succeeded");
+  own.project.write({ "shop.json": "{" });
+  await own.service("tool-worker").reload();
+  expect((await callTool(own, "refund", { invoice: "O-1" })).status).toBe("succeeded");
 });
 
 test.each([

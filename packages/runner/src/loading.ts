@@ -123,6 +123,8 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       },
       source,
     );
+  const dependenciesNow = (): string => (isImported(source.kind) ? "" : hashOfDependencies(options.project));
+  const dependencies = dependenciesNow();
   const first = surveyed ? undefined : (running ?? launch());
   const greeting = (await first?.greeting) ?? { loaded: [surveyed as Description] };
   if (!("loaded" in greeting)) {
@@ -174,6 +176,7 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
     descriptions: greeting.loaded,
     isServer: isImported(source.kind),
     launch,
+    hasSameDependencies: () => dependenciesNow() === dependencies,
     onStale,
   });
   const leftOut = greeting.loaded
@@ -187,7 +190,6 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       })),
     );
   const masks = { mask, argsMask: maskFor(own) };
-  const dependencies = isImported(source.kind) ? "" : hashOfDependencies(options.project);
   const surroundings = { masks, dependencies, variables };
   const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, surroundings));
   return {

@@ -131,7 +131,10 @@ export class RunnerHandle implements ToolHandle {
     return { ...prepared, unmasked: { args: whole.args, facts: context.facts === undefined ? whole.facts : stored } };
   }
 
-  async keyOf(args: JsonObject, context: CallContext): Promise<string | undefined | { lost: string }> {
+  async keyOf(
+    args: JsonObject,
+    context: CallContext,
+  ): Promise<string | undefined | { lost: string; wasAsked: boolean }> {
     if (this.#misfitOf(args)) return undefined;
     const { keyOf } = this.#tool;
     const answer = await this.#ask(
@@ -141,7 +144,7 @@ export class RunnerHandle implements ToolHandle {
       this.#hookTimeoutMs,
     );
     if (answer.kind === "invalid" || answer.kind === "threw") return undefined;
-    if (answer.kind !== "returned") return { lost: answer.message };
+    if (answer.kind !== "returned") return { lost: answer.message, wasAsked: answer.kind !== "not_started" };
     const key = keyOf ? keyOf(answer.value) : answer.value;
     return typeof key === "string" ? key : undefined;
   }

@@ -2,6 +2,7 @@ import { parse } from "node:path";
 import { matchesAny } from "@rienda/core";
 import { type Config, helpersStamp, overridesFor } from "@rienda/project";
 import { digest, type Finding, isImported, type ToolListing } from "@rienda/protocol";
+import { hashOfDependencies } from "./dependencies.ts";
 import { linkFacts } from "./facts-links.ts";
 import type { HostedTool } from "./hosted-tool.ts";
 import { pick } from "./launch.ts";
@@ -25,6 +26,8 @@ interface Findings {
 export class Toolbox implements Disposable {
   readonly listings: ToolListing[];
   readonly errors: Finding[];
+  /** The names, or globs, of the tools that did not load. */
+  readonly broken: string[];
   readonly warnings: Finding[];
   readonly sources: Record<string, string>;
   /** An MCP server did not connect, and may yet. */
@@ -32,7 +35,6 @@ export class Toolbox implements Disposable {
   /** By the fingerprint of all that the load depended on. */
   readonly #loaded: Map<string, Loaded>;
   readonly #hosted: Map<string, HostedTool>;
-  readonly #broken: string[];
   readonly #secrets: WorkerSecrets;
 
   private constructor(loaded: Map<string, Loaded>, { errors, sources, config, lacksServer, secrets }: Findings) {
@@ -77,7 +79,7 @@ export class Toolbox implements Disposable {
     this.sources = Object.fromEntries(all.flatMap(({ texts }) => Object.entries(texts)));
     this.lacksServer = lacksServer;
     this.#loaded = loaded;
-    this.#broken = [...broken, ...factless.keys()];
+    this.broken = [...broken, ...factless.keys()];
     this.#hosted = hosted;
     this.#secrets = secrets;
   }
@@ -89,10 +91,8 @@ export class Toolbox implements Disposable {
       [...all].flatMap(({ listings }) => listings.flatMap(({ env }) => env));
     const secrets = earlier ? earlier.#secrets : new WorkerSecrets();
     secrets.renew(options, sources, declaredIn(earlier ? earlier.#loaded.values() : []));
-    const helpers = helpersStamp(
-      options.project,
-      sources.map(({ file }) => file),
-    );
+    const files = sources.map(({ file }) => file);
+    const helpers = helpersStamp(options.project, files) + hashOfDependencies(options.project);
     const loaded = new Map<string, Loaded>();
     const wanted: Wanted[] = [];
     const { only } = options;
@@ -124,7 +124,7 @@ export class Toolbox implements Disposable {
 
   /** Whether the project has this tool but could not load it, so that a call can wait for it to be mended. */
   isBroken(name: string): boolean {
-    return matchesAny(this.#broken, name) && !this.listings.some((listing) => listing.name === name);
+    return matchesAny(this.broken, name) && !this.listings.some((listing) => listing.name === name);
   }
 
   /** Retires the runners that `successor` did not take over. Calls in flight finish first. */

@@ -10,6 +10,7 @@ export interface WarmRunnerOptions {
   /** An MCP server or a large OpenAPI document is slow to load, and a server may be about to add tools. */
   isServer: boolean;
   launch(): Runner;
+  hasSameDependencies(): boolean;
   /** What is on disk is no longer what was published. */
   onStale?(): void;
 }
@@ -41,7 +42,7 @@ export class WarmRunner {
 
   /** Waits for a runner that has loaded, so that starting one is never charged to a claim's deadline. */
   async acquire(): Promise<{ runner: Runner; use: Disposable } | { lost: string }> {
-    const { descriptions, launch } = this.#options;
+    const { descriptions, launch, hasSameDependencies } = this.#options;
     // A reload is on its way. A call that did not wait for it would spend its tries on the old tool.
     if (this.isStale) await Promise.race([this.#retirement.promise, sleep(RELOAD_WAIT_MS, null, { ref: false })]);
     if (this.#isRetired) return { lost: "The tool was reloaded." };
@@ -56,7 +57,7 @@ export class WarmRunner {
     if (latest === this.#checked) return { runner, use };
 
     const greeting = await latest;
-    if ("loaded" in greeting && essenceOf(greeting.loaded) === essenceOf(descriptions)) {
+    if ("loaded" in greeting && essenceOf(greeting.loaded) === essenceOf(descriptions) && hasSameDependencies()) {
       this.#checked = latest;
       return { runner, use };
     }

@@ -77,8 +77,8 @@ export class LoadedProject implements ToolPort, Disposable {
   }
 
   get publication(): Publication {
-    const { listings, errors, sources } = this.#toolbox;
-    return { tools: listings, errors, sources, exported: this.#exported };
+    const { listings, errors, broken, sources } = this.#toolbox;
+    return { tools: listings, errors, broken, sources, exported: this.#exported };
   }
 
   get pools(): Set<string> {

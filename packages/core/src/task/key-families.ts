@@ -1,4 +1,4 @@
-import { scopeOf } from "./ledger.ts";
+import { type SeenTool, scopeOfTool } from "./renames.ts";
 
 // A key is stored under its scope, and stays there when its tool is given another. So a call also looks under every scope
 // that its tool has had, or that a tool which shared a scope with it has had.
@@ -15,18 +15,16 @@ export interface KeyFamily {
 }
 
 /** The family of each tool that has ever shared its keys, or may have been renamed. A tool's own name is a scope too, so both are one kind of name. */
-export function keyFamiliesOf(
-  uses: ScopeUse[],
-  tools: { name: string; keyScope?: string | undefined }[],
-  keyedScopes: string[],
-  goneScopes: string[],
-): Map<string, KeyFamily> {
+export function keyFamiliesOf(uses: ScopeUse[], tools: SeenTool[], seen: SeenTool[]): Map<string, KeyFamily> {
+  const inUse = new Set(tools.map(scopeOfTool));
+  const keyed = new Set(seen.map(scopeOfTool));
+  const goneScopes = [...keyed.difference(inUse)];
   const related = new Map<string, Set<string>>();
   for (const use of uses) {
     const names = new Set(use.flatMap((name) => [...(related.get(name) ?? [name])]));
     for (const name of names) related.set(name, names);
   }
-  const now = tools.map(({ name: tool, keyScope }): ScopeUse => [tool, scopeOf({ tool, keyScope })]);
+  const now = tools.map((tool): ScopeUse => [tool.name, scopeOfTool(tool)]);
   const families = new Map<string, KeyFamily>();
   for (const [tool, scope] of now) {
     const names = related.get(tool);
@@ -41,10 +39,9 @@ export function keyFamiliesOf(
     if (formerNames.length > 0) families.set(tool, { ...family, formerNames });
   }
   // In a rolling deploy an older worker still runs a tool that is gone, and any tool may have taken over from it.
-  const users = goneScopes.flatMap((gone) => [gone, ...uses.filter(([, its]) => its === gone).map(([tool]) => tool)]);
-  for (const tool of users)
-    if (!tools.some(({ name }) => name === tool))
-      families.set(tool, { scopes: [], parted: [], formerNames: keyedScopes });
+  const gone = seen.filter((one) => !inUse.has(scopeOfTool(one)) && !tools.some(({ name }) => name === one.name));
+  for (const { name } of gone)
+    families.set(name, { scopes: [], parted: [], formerNames: [...keyed.intersection(inUse)] });
   return families;
 }
 

@@ -59,8 +59,8 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   // While the call waited, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
-  await attemptCall({ ...found, tool, worker, handle, callbackSecret: callbackSecretFor(tool, found) });
-  return undefined;
+  const callbackSecret = await callbackSecretFor(worker.store, tool, found);
+  return await attemptCall({ ...found, tool, worker, handle, callbackSecret });
 }
 
 /** The job's call, if it is still owed and its tool may run. If the tool may not, the call ends or stalls here. */
@@ -115,13 +115,13 @@ function toolFor(tools: ToolWorker["tools"], state: TaskState, call: Call, name:
 }
 
 /** 2. Has the tool read the arguments and look up its facts, and commits the judgement. The core decides what follows. */
-async function attemptCall(attempt: Attempt): Promise<void> {
+async function attemptCall(attempt: Attempt): Promise<typeof LATER | undefined> {
   const { worker, snapshot, call, tool, handle, callbackSecret } = attempt;
   const { state } = snapshot;
   const { clock, leaseMs } = worker.store;
   const owed = { toolCallId: call.id, seq: call.seq };
   using _time = watchTime(worker.store, snapshot);
-  const commit = (command: Command): Promise<void> => commitAndPerform(attempt, command);
+  const commit = (command: Command): Promise<typeof LATER | undefined> => commitAndPerform(attempt, command);
   const { contract, timeoutMs, codeHash } = tool.listing;
   const { keyTtlMs, isReconcilable: reconcilable } = tool;
   const terms: ClaimTerms = {
@@ -137,8 +137,7 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   const copied = tool.listing.effect === "read" ? undefined : await refusalOfCopiedMask(worker.store, state, call);
   if (copied) return await commit({ type: "refuseCall", ...owed, failure: copied });
   // This can take long, so it comes before the facts are looked up.
-  const unlearnt = await learnFormerKeys(attempt);
-  if (unlearnt) return await commit({ type: "loseRunner", ...owed, reason: unlearnt.lost });
+  if ((await learnFormerKeys(attempt)) === LATER) return LATER;
 
   const startedAt = clock.now();
   const prepared = await handle.prepare(call.args, {
@@ -166,20 +165,22 @@ async function attemptCall(attempt: Attempt): Promise<void> {
   // Only the core knows whether an allowed call looks like a repeat, and so needs its origins for a reviewer after all.
   const provenance = !judgement.trust && { provenance: "owed" as const };
   const judged = briefing ? await withLaterTools(attempt, judgement) : judgement;
-  await commit({ type: "judge", ...owed, judgement: judged, terms, ...lock, ...briefing, ...provenance });
+  return await commit({ type: "judge", ...owed, judgement: judged, terms, ...lock, ...briefing, ...provenance });
 }
 
-async function commitAndPerform(before: Attempt, command: Command): Promise<void> {
+async function commitAndPerform(before: Attempt, command: Command): Promise<typeof LATER | undefined> {
   const { worker, snapshot } = before;
   const executed = await (command.type === "judge"
     ? commitBehindFences(before, command)
     : worker.store.tasks.execute(snapshot.state.id, command, snapshot));
-  if (!executed?.work) return;
+  if (executed === LATER) return LATER;
+  if (!executed?.work) return undefined;
   const { work } = executed;
   const attempt = { ...before, snapshot: executed };
   if (work.type === "read") await runRead(attempt, work);
   else if (work.type === "effect") await runEffect(attempt, work);
-  else if (command.type === "judge") await commitAndPerform(attempt, await readyForReview(attempt, command));
+  else if (command.type === "judge") return await commitAndPerform(attempt, await readyForReview(attempt, command));
+  return undefined;
 }
 
 /** The arguments and facts that must stay the same when the tool prepares this call again. */
@@ -200,7 +201,7 @@ export async function handlePark({ tasks }: Store, job: TakenJob): Promise<void>
 async function runRead(
   { worker, snapshot, tool, handle, callbackSecret }: Attempt,
   { call, judgement, approvedBy }: Work & { type: "read" },
-): Promise<void> {
+): Promise<undefined> {
   const { state } = snapshot;
   const { tasks, clock } = worker.store;
   using halt = worker.halts.watch(state.id);

@@ -68,14 +68,17 @@ async function withFiles(
  * A secret for a callback's URL that nothing stores, so that a reader of the store cannot forge the result. The tries of
  * an idempotent effect must send the same URL from any worker, so theirs is derived from the tool's credentials.
  */
-export function callbackSecretFor(
+export async function callbackSecretFor(
+  store: Store,
   { listing: { callbackMs, effect }, secretOfCredentials }: ServedTool,
   { snapshot, call }: Pick<Attempt, "snapshot" | "call">,
-): string | undefined {
+): Promise<string | undefined> {
   if (!callbackMs) return undefined;
   if (effect !== "idempotent") return mintToken();
-  const id = idempotencyKeyOf(snapshot.state, call.id);
-  return secretOfCredentials && createHmac("sha256", secretOfCredentials).update(id).digest("base64url");
+  if (!secretOfCredentials) return undefined;
+  // With the installation's secret in it, a reader of the journal cannot test guesses at the credentials.
+  const key = secretOfCredentials + (await secretOf(store));
+  return createHmac("sha256", key).update(idempotencyKeyOf(snapshot.state, call.id)).digest("base64url");
 }
 
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */

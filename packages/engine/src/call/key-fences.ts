@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { memoised, scopeOf, scopesReadBy } from "@rienda/core";
 import { digest } from "@rienda/protocol";
 import { sleep } from "../ports/clock.ts";
@@ -12,9 +13,12 @@ import type { Attempt } from "./context.ts";
 
 /** In a rolling deploy the versions take the fence from each other. Each keeps it this long, so that both get work done. */
 const MIN_TENURE_MS = 500;
+/** Of several versions that wait, each has the same chance to be next. */
+const JITTER_MS = 50;
 
 /** The effects of one tool in some scopes. */
 export interface Source {
+  name: string;
   tool: string;
   scopes: string[];
 }
@@ -49,10 +53,10 @@ function workOutStanding(attempt: Attempt, { keyFamilies, keyFences, scopeUses }
     ...read.map((name) => [name, name] as const),
     ...scopeUses.filter(([user, used]) => user === call.tool || read.includes(used)),
   ];
-  const sources = [...Map.groupBy(uses, ([user]) => user)].map(([user, its]) => ({
-    tool: user,
-    scopes: [...new Set(its.map(([, used]) => used))].sort(),
-  }));
+  const sources = [...Map.groupBy(uses, ([user]) => user)].map(([user, its]): Source => {
+    const scopes = [...new Set(its.map(([, used]) => used))].sort();
+    return { name: [user, ...scopes].join(" "), tool: user, scopes };
+  });
   const holder = holderOf(attempt, scope, sources);
   const wanted = read.map((name) => [name, name === scope ? holder : null] as const);
   return {
@@ -76,11 +80,14 @@ function holderOf({ worker, call, tool }: Attempt, scope: string, sources: Sourc
 /** Moves the fences that are in this version's way. Another version may have moved them again by the time this returns. */
 export async function takeFences(attempt: Attempt): Promise<void> {
   const { adapter, catalog, clock } = attempt.worker.store;
-  const current = await catalog.tools();
-  const { toMove } = standingOf(attempt, current);
-  if (toMove.size === 0) return;
-  const movedAt = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.at ?? 0));
-  const rest = movedAt + MIN_TENURE_MS - (await storeTime(adapter));
-  if (rest > 0) await sleep(clock, Math.min(rest, MIN_TENURE_MS));
-  await catalog.moveKeyFences(toMove);
+  for (;;) {
+    const current = await catalog.tools();
+    const { toMove } = standingOf(attempt, current);
+    if (toMove.size === 0) return;
+    const movedAt = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.at ?? 0));
+    const rest = movedAt + MIN_TENURE_MS - (await storeTime(adapter));
+    // A failover can set the store's clock back.
+    if (rest <= 0 || rest > MIN_TENURE_MS) return await catalog.moveKeyFences(toMove);
+    await sleep(clock, rest + randomInt(JITTER_MS));
+  }
 }

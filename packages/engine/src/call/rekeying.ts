@@ -1,11 +1,12 @@
 import { type CommandOf, memoised } from "@rienda/core";
 import { untilAnswered } from "../away.ts";
+import { LATER } from "../ports/signals.ts";
 import type { ServedTool } from "../ports/tools.ts";
 import { storeTime } from "../store/store-time.ts";
 import type { Executed } from "../tasks.ts";
 import type { Attempt } from "./context.ts";
-import { type Lost, listSince } from "./former-keys.ts";
-import { type Source, standingOf, takeFences } from "./key-fences.ts";
+import { listUnderNewKeys, pagesOf } from "./former-keys.ts";
+import { standingOf, takeFences } from "./key-fences.ts";
 
 // If a deploy changes the form of a tool's keys, no earlier effect holds a key of the new form. So before a version of a
 // tool judges its first call, it takes its fences and runs its `key` on every earlier effect. If another version takes a
@@ -16,17 +17,19 @@ const OVERLAP_MS = 500;
 /** A reading counts as long once it has taken this much time. */
 const LONG_MS = 1000;
 
-/** What a version knows of the other versions' effects: all, under the standing `stamp`, and else those before `through`. */
+/** What a version knows of the effects of other versions. */
 interface Known {
-  stamp: string;
-  /** By `nameOf` a source. */
+  /** Under a standing with this stamp, it knows them all. */
+  stamp?: string;
+  /** For each source, it knows those before this time. */
   through: Record<string, number>;
+  /** A later loss of history may undo the work. */
+  historyLostAt: number;
 }
 
 interface Progress {
-  /** A later loss of history may undo the work. */
-  known?: Known & { historyLostAt: number };
-  underWay?: Promise<Lost | undefined> | undefined;
+  known?: Known;
+  underWay?: Promise<typeof LATER | undefined> | undefined;
   isLong?: boolean;
 }
 
@@ -38,15 +41,18 @@ export function isRekeying(tool: ServedTool): boolean {
 }
 
 /** Makes the effects of the tool's other versions known under this version's keys. */
-export async function learnFormerKeys(attempt: Attempt): Promise<Lost | undefined> {
+export async function learnFormerKeys(attempt: Attempt): Promise<typeof LATER | undefined> {
   const { snapshot, tool } = attempt;
   if (tool.keyVersion === undefined || (await knownAt(attempt, snapshot.configVersion))) return undefined;
   return await catchUpOnce(attempt);
 }
 
 /** Commits a judgement, on a config version under which the tool has its fences and knows every earlier effect. */
-export async function commitBehindFences(attempt: Attempt, judge: CommandOf<"judge">): Promise<Executed | undefined> {
-  const { worker, snapshot, tool } = attempt;
+export async function commitBehindFences(
+  attempt: Attempt,
+  judge: CommandOf<"judge">,
+): Promise<Executed | typeof LATER | undefined> {
+  const { worker, snapshot, call, tool } = attempt;
   const { tasks, catalog } = worker.store;
   if (tool.keyVersion === undefined) return await tasks.execute(snapshot.state.id, judge, snapshot);
   for (;;) {
@@ -55,7 +61,7 @@ export async function commitBehindFences(attempt: Attempt, judge: CommandOf<"jud
       snapshot.state.id,
       async (configVersion) => {
         known = await knownAt(attempt, configVersion);
-        const keyFamily = (await catalog.tools(configVersion)).keyFamilies.get(attempt.call.tool);
+        const keyFamily = (await catalog.tools(configVersion)).keyFamilies.get(call.tool);
         return known ? { ...judge, keyFamily } : { type: "tick" };
       },
       snapshot,
@@ -66,9 +72,7 @@ export async function commitBehindFences(attempt: Attempt, judge: CommandOf<"jud
       for (const source of Object.keys(known.through)) known.through[source] = executed.now;
       return executed;
     }
-    const lost = await catchUpOnce(attempt);
-    const { toolCallId, seq } = judge;
-    if (lost) return await tasks.execute(snapshot.state.id, { type: "loseRunner", toolCallId, seq, reason: lost.lost });
+    if ((await catchUpOnce(attempt)) === LATER) return LATER;
   }
 }
 
@@ -82,7 +86,7 @@ async function knownAt(attempt: Attempt, configVersion: string): Promise<Known |
 }
 
 /** The calls of one version share the work. */
-function catchUpOnce(attempt: Attempt): Promise<Lost | undefined> {
+function catchUpOnce(attempt: Attempt): Promise<typeof LATER | undefined> {
   const progress = progressOf(attempt.tool);
   progress.underWay ??= untilAnswered(attempt.worker.store, () => catchUp(attempt, progress)).finally(() =>
     Object.assign(progress, { underWay: undefined, isLong: false }),
@@ -90,11 +94,7 @@ function catchUpOnce(attempt: Attempt): Promise<Lost | undefined> {
   return progress.underWay;
 }
 
-function nameOf({ tool, scopes }: Source): string {
-  return [tool, ...scopes].join(" ");
-}
-
-async function catchUp(attempt: Attempt, progress: Progress): Promise<Lost | undefined> {
+async function catchUp(attempt: Attempt, progress: Progress): Promise<typeof LATER | undefined> {
   const { worker, call, tool } = attempt;
   const { adapter, catalog, clock, controls } = worker.store;
   await takeFences(attempt);
@@ -106,18 +106,24 @@ async function catchUp(attempt: Attempt, progress: Progress): Promise<Lost | und
 
   const id = `${call.tool} ${tool.keyVersion} ${scope}`;
   const stored = JSON.parse((await adapter.documents.get("rekeyed-through", id)) ?? "null") as Known | null;
-  const own = progress.known?.historyLostAt === historyLostAt ? progress.known : undefined;
-  const known = { stamp, through: Object.fromEntries(sources.map((source) => [nameOf(source), now])) };
-  if (stored?.stamp !== stamp) {
-    using _timer = clock.after(LONG_MS, () => Object.assign(progress, { isLong: true }));
-    for (const source of sources) {
-      const through = Math.max(stored?.through[nameOf(source)] ?? 0, own?.through[nameOf(source)] ?? 0);
-      const lost = await listSince({ ...attempt, scope }, source, Math.max(0, through - OVERLAP_MS));
-      if (lost) return lost;
+  const earlier = [stored, progress.known].filter((one): one is Known => one?.historyLostAt === historyLostAt);
+  const throughOf = (name: string): number => Math.max(0, ...earlier.map(({ through }) => through[name] ?? 0));
+  const known: Known = {
+    through: Object.fromEntries(sources.map(({ name }) => [name, throughOf(name)])),
+    historyLostAt,
+  };
+  progress.known = known;
+  const isKnown = earlier.some((one) => one.stamp === stamp);
+  using _timer = clock.after(LONG_MS, () => Object.assign(progress, { isLong: true }));
+  for (const source of sources) {
+    for await (const page of isKnown ? [] : pagesOf(attempt, source, throughOf(source.name) - OVERLAP_MS)) {
+      if ((await listUnderNewKeys(attempt, scope, page)) === LATER) return LATER;
+      known.through[source.name] = Math.min(now, page.at(-1)?.createdAt ?? 0);
     }
-    // This spares a restart and the other replicas the same work.
-    await adapter.documents.write([{ kind: "rekeyed-through", id, text: JSON.stringify(known) }]);
+    known.through[source.name] = now;
   }
-  progress.known = { ...known, historyLostAt };
+  known.stamp = stamp;
+  // This spares a restart and the other replicas the same work.
+  if (!isKnown) await adapter.documents.write([{ kind: "rekeyed-through", id, text: JSON.stringify(known) }]);
   return undefined;
 }

@@ -77,7 +77,7 @@ export interface ToolHandle extends Disposable {
   /** Validates the arguments and runs `key`, `facts` and `approval`. For an undo it only validates. `lost` means that it may be tried again. */
   prepare(args: JsonObject, context: CallContext): Promise<Prepared | Failure | { lost: string }>;
   /** Gives only the key, or `undefined` if the tool has none for these arguments. Only a tool with `keyVersion` needs this. */
-  keyOf?(args: JsonObject, context: CallContext): Promise<string | undefined | { lost: string }>;
+  keyOf?(args: JsonObject, context: CallContext): Promise<string | undefined | { lost: string; wasAsked: boolean }>;
   /** Runs the tool's `preview`. Only the handle of a tool that has one needs this. */
   preview?(args: JsonObject, context: CallContext): Promise<Previewed | Failure | { lost: string }>;
   /** Only an undo's handle has this. It prepares the original call again, which gives its facts as they are now. */

@@ -3,7 +3,6 @@ import {
   actId,
   type Deed,
   FORMAT,
-  goneScopesAmong,
   type KeyFamily,
   keyFamiliesOf,
   mintToken,
@@ -11,6 +10,7 @@ import {
   type SeenTool,
   seenToolsIn,
   TOOLS_LOADED,
+  unloadedAmong,
 } from "@rienda/core";
 import {
   type Actor,
@@ -34,6 +34,8 @@ import { VersionedCopy } from "./versioned-copy.ts";
 export interface Publication {
   tools: ToolListing[];
   errors: Finding[];
+  /** The names, or globs, of the tools that did not load. */
+  broken?: string[];
   /** Each tool's source text, by tool name. */
   sources: Record<string, string>;
   /** The tools' variables that the worker has from its own environment, so that `.env` cannot change them. */
@@ -120,7 +122,7 @@ function scopeUsesIn(publications: Pick<Published, "tools" | "scopeUses">[]): Sc
 
 function seenIn(publications: Published[]): SeenTool[] {
   const all = publications.flatMap(({ seen = [], tools }) => [...seen, ...seenToolsIn(tools)]);
-  return [...new Map(all.map((one) => [one.scope, one])).values()];
+  return [...new Map(all.map((one) => [`${one.name} ${one.keyScope}`, one])).values()];
 }
 
 function shortened(contract: string): string {
@@ -280,16 +282,14 @@ export class Catalog {
     const errors = publications.flatMap((publication) => publication.errors);
     // Of two tools with one name, the later one wins.
     const byName = new Map(tools.map((tool) => [tool.name, switched(tool, switches)]));
-    const scopeUses = scopeUsesIn(publications);
+    const [scopeUses, seen] = [scopeUsesIn(publications), seenIn(publications)];
+    // A stopped pool's publication loses its errors when their files are deleted.
+    const broken = publications.flatMap(({ errors, broken = [] }) => (errors.length > 0 ? broken : []));
+    const present = [...unloadedAmong(seen, tools, errors, broken), ...byName.values()];
     return {
       published: publications.length > 0,
       tools: byName,
-      keyFamilies: keyFamiliesOf(
-        scopeUses,
-        [...byName.values()],
-        seenToolsIn([...byName.values()]).map(({ scope }) => scope),
-        goneScopesAmong(seenIn(publications), [...byName.values()], errors),
-      ),
+      keyFamilies: keyFamiliesOf(scopeUses, present, seen),
       scopeUses,
       keyFences: new Map(
         [...keyFences].map(([scope, text]) => [scope, decode<{ value: KeyFence }>(text, scope).value]),
