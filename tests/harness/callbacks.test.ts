@@ -27,7 +27,6 @@ const tools = {
   wire: tool("irreversible", "2h", { key: ({ id }) => id, undo: ({ id }) => undone.push(id) }),
   hasty: tool("irreversible", "100ms"),
   upsert: tool("idempotent", "2h"),
-  sync: tool("idempotent", "2h", { env: ["SHOP_TOKEN"] }),
   polled: tool("irreversible", "2h", { reconcile: () => ({ outcome: truth, result: "found" }) }),
   search: tool("read", "2h", { outputSchema: z.object({ hits: z.number() }) }),
   glance: tool("read", "100ms"),
@@ -39,7 +38,6 @@ const receiver = await serve(({ body }) => ({ status: 200, body: sent.push(JSON.
 afterAll(() => receiver[Symbol.asyncDispose]());
 const files = {
   ...CLERK,
-  ".env": "SHOP_TOKEN=tok_4f9a1c77d2e84b06",
   "policy.yaml": 'rules: [{ tool: "*", decision: allow }]',
   "rienda.yaml": `webhooks: [{ url: "${receiver.url}", secret: whsec_${"A".repeat(32)}, events: effect.* }]`,
 };
@@ -57,7 +55,7 @@ async function post(url: string, body: object) {
 }
 const effectOf = async ({ id }) => (await harness.api.effects(id))[0];
 
-test.each(["wire", "search", "sync"])("nothing in the store makes the URL of a callback of %s", async (tool) => {
+test.each(["wire", "search", "upsert"])("nothing in the store makes the URL of a callback of %s", async (tool) => {
   const task = await callTool(harness, tool, { id: `forged ${tool}` });
   const [{ id }] = task.waitingOn;
   const derived = `/v1/callbacks/${linkToken(await harness.adapter.documents.get("secret", "links"), id)}`;
@@ -125,29 +123,42 @@ test("an error frees the key for the call that waited on it, which gets a URL of
 const busyAtFirst = (id: string) =>
   urls[id].length === 1 && Promise.reject(new ToolError("Busy.", { retryable: true }));
 
-test.each(["upsert", "sync"])("the idempotent tool %s hands out the same URL on each try", async (id) => {
+test("an idempotent tool hands out the same URL on each try", async () => {
   during = busyAtFirst;
-  await callTool(harness, id, { id });
-  expect(urls[id]).toEqual([urls[id][0], urls[id][0]]);
+  await callTool(harness, "upsert", { id: "c" });
+  expect(urls.c).toEqual([urls.c[0], urls.c[0]]);
 });
 
 test.each([
-  { id: "kept", token: "tok_4f9a1c77d2e84b06", tries: 2, status: "running" },
-  { id: "rotated", token: "tok_0b3e5d19a6c7f482", tries: 1, status: "in_doubt" },
-])("another worker tries again only if it can make the same URL: credentials $id", async ({ id, token, ...ends }) => {
+  { id: "kept", env: {}, tries: 2, status: "running" },
+  { id: "replaced", env: { RIENDA_SIGNING_KEY: btoa("k".repeat(32)) }, tries: 1, status: "in_doubt" },
+])("another worker tries again only if it can make the same URL: signing key $id", async ({ id, env, ...ends }) => {
   let pause: { id: string } | undefined;
   during = async () => {
     if (pause) return;
-    pause = await harness.api.post("/v1/pauses", { tool: "sync", reason: "A deploy." });
+    pause = await harness.api.post("/v1/pauses", { tool: "upsert", reason: "A deploy." });
     throw new Error("The connection broke.");
   };
-  const task = await callTool(harness, "sync", { id });
-  harness.project.write({ ".env": `SHOP_TOKEN=${token}` });
-  await harness.service("tool-worker").restart();
+  const task = await callTool(harness, "upsert", { id });
+  Object.assign(harness.env, env);
+  await harness.restartEverything();
   await harness.api.ok("DELETE", `/v1/pauses/${pause?.id}`);
   await until("its end", async () => (await effectOf(task)).status === "in_doubt" || urls[id].length === 2);
   expect([await effectOf(task), new Set(urls[id]).size]).toMatchObject([ends, 1]);
   expect(await post(urls[id][0], { result: "synced" })).toBe("200");
+  expect((await harness.api.finished(task.id)).output).toBe("synced");
+});
+
+test("a new worker makes an idempotent call's URL only once an API has given it the key", async () => {
+  await harness.service("tool-worker").stop();
+  const task = await harness.api.post("/v1/tools/upsert/calls", { args: { id: "early" } });
+  await harness.service("api").stop();
+  await harness.service("tool-worker").restart();
+  await until("the worker to ask", () => harness.logs.includes("waits for the API"));
+  expect(urls.early).toBeUndefined();
+  await harness.service("api").restart();
+  await until("the run", () => urls.early);
+  expect(await post(urls.early[0], { result: "synced" })).toBe("200");
   expect((await harness.api.finished(task.id)).output).toBe("synced");
 });
 

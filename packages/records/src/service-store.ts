@@ -1,5 +1,6 @@
 import { Store } from "@rienda/engine";
 import { BatchAnnouncements } from "./batch-announcements.ts";
+import { CallbackKey } from "./callback-key.ts";
 import { Credentials } from "./credentials.ts";
 import { DecisionLinks } from "./decision-links.ts";
 import { Deliveries } from "./deliveries.ts";
@@ -20,6 +21,7 @@ import { Trials } from "./trials.ts";
 export class ServiceStore extends Store {
   readonly drafts = new Drafts(this.adapter.documents);
   readonly trials = new Trials(this.adapter, this.log);
+  readonly callbackKey = new CallbackKey(this.adapter, this.log);
   readonly credentials = new Credentials(this.adapter);
   readonly people = new People(this.adapter.documents, this.records, this.credentials);
   readonly sessions = new Sessions(this.adapter.documents, this.adapter.hints);

@@ -1,7 +1,6 @@
 import type { ConfiguredFacts, Safeguards } from "@rienda/project";
 import { digest, type ToolListing } from "@rienda/protocol";
 import { configuredFacts, type FactsLookup, type OpenRead } from "./configured-facts.ts";
-import { secretOfCredentials } from "./credentials.ts";
 import type { Listed } from "./listing.ts";
 import type { Description } from "./protocol.ts";
 import { type HandledTool, type Masks, RunnerHandle } from "./runner-handle.ts";
@@ -11,7 +10,6 @@ interface Surroundings {
   masks: Masks;
   /** From `hashOfDependencies`. */
   dependencies: string;
-  variables: Record<string, string>;
 }
 
 /** A tool that this worker runs. */
@@ -19,7 +17,6 @@ export class HostedTool {
   readonly listing: ToolListing;
   readonly keyTtlMs: number | null;
   readonly keyVersion: string | undefined;
-  readonly secretOfCredentials: string | undefined;
   readonly isReconcilable: boolean;
   readonly safeguards: Safeguards;
   readonly facts: ConfiguredFacts | undefined;
@@ -38,12 +35,11 @@ export class HostedTool {
     { listing, keyTtlMs, keyOf, keyCode, facts, concurrency }: Listed,
     description: Description,
     runner: WarmRunner,
-    { masks, dependencies, variables }: Surroundings,
+    { masks, dependencies }: Surroundings,
   ) {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
     this.keyVersion = keyCode && digest([keyCode, dependencies]).slice(0, 12);
-    this.secretOfCredentials = secretOfCredentials(variables);
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

@@ -190,8 +190,9 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       })),
     );
   const masks = { mask, argsMask: maskFor(own) };
-  const surroundings = { masks, dependencies, variables };
-  const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, surroundings));
+  const hosted = good.map(
+    ({ listed, described }) => new HostedTool(listed, described, runner, { masks, dependencies }),
+  );
   return {
     ...described,
     hosted,

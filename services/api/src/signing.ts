@@ -1,4 +1,4 @@
-import type { KeyObject } from "node:crypto";
+import { createHmac, type KeyObject } from "node:crypto";
 import { verifierKeyOf } from "@rienda/core/ledger-log/checkpoint";
 import type { Duty } from "@rienda/engine";
 import { RiendaError } from "@rienda/protocol";
@@ -11,6 +11,12 @@ export async function signingKey(api: Api): Promise<KeyObject> {
   const key = readPrivateKey(api.settings.RIENDA_SIGNING_KEY ?? (await storedSigningKey(api)));
   if (!key) throw new Error("The stored signing key is not an Ed25519 key.");
   return key;
+}
+
+/** The key that workers make callbacks' URLs with. It gives nothing of the signing key away. */
+export async function callbackKeyOf(api: Api): Promise<Buffer> {
+  const secret = (await signingKey(api)).export({ type: "pkcs8", format: "der" });
+  return createHmac("sha256", secret).update("callbacks").digest();
 }
 
 /** Auditors have one public key. So an API that merely lacks RIENDA_SIGNING_KEY must not go back to the stored key. */

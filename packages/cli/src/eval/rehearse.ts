@@ -44,7 +44,8 @@ export class Rehearsal {
     this.#case = evalCase;
     this.#store = store;
     this.#orchestrator = { store, halts, models, situations, modelTimeoutMs: settings.RIENDA_MODEL_TIMEOUT_MS };
-    this.#worker = { id: "eval", store, halts, tools, publicUrl: "", layFiles };
+    // A canned tool has no callback, and so needs no key for one.
+    this.#worker = { id: "eval", store, halts, tools, publicUrl: "", callbackKey: async () => undefined, layFiles };
     this.#results = new Script(evalCase.results);
     this.#decisions = new Script(evalCase.decisions);
     this.#answers = [...evalCase.answers];

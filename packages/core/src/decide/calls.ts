@@ -116,7 +116,7 @@ export function judge(decider: Decider, command: CommandOf<"judge">): void {
   }
   const lock = retried?.callback && lockOfCallback(retried.callback.id);
   if (retried && lock && lock !== command.callbackLock) {
-    doubt(decider, retried, "The tool's credentials changed between two tries, so its callback's URL would too.");
+    doubt(decider, retried, "The signing key changed between two tries, so the callback's URL would too.");
     return;
   }
   const holder = retried

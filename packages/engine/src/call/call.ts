@@ -49,6 +49,8 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   const { tool } = found;
   const { owner } = found.snapshot.state;
   if (tool.isSwampedFor(owner) || isRekeying(tool)) return LATER;
+  const callbackSecret = await callbackSecretFor(worker, found);
+  if (callbackSecret === LATER) return LATER;
   const hasToWait = (await worker.store.pace.before(found.snapshot, job.subject)) || tool.isBusy;
   const opened = await openHandle(worker, found.snapshot.state, tool);
   if ("lost" in opened) {
@@ -59,7 +61,6 @@ export async function handleCall(worker: ToolWorker, job: TakenJob): Promise<typ
   // While the call waited, its task may have been cancelled or its tool switched off.
   if (hasToWait) found = await findOwed(worker, job);
   if (!found || found === LATER) return found;
-  const callbackSecret = await callbackSecretFor(worker.store, tool, found);
   return await attemptCall({ ...found, tool, worker, handle, callbackSecret });
 }
 

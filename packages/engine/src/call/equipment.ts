@@ -4,6 +4,7 @@ import { CALLBACK_PATH, callbackToken, idempotencyKeyOf, mintToken } from "@rien
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
+import { LATER } from "../ports/signals.ts";
 import type { CallContext, Run, ServedTool, ToolHandle } from "../ports/tools.ts";
 import { contentOf } from "../store/file-content.ts";
 import type { StoredFile } from "../store/files.ts";
@@ -66,19 +67,18 @@ async function withFiles(
 
 /**
  * A secret for a callback's URL that nothing stores, so that a reader of the store cannot forge the result. The tries of
- * an idempotent effect must send the same URL from any worker, so theirs is derived from the tool's credentials.
+ * an idempotent effect must send the same URL from any worker, so theirs is derived from a key that all workers share.
  */
 export async function callbackSecretFor(
-  store: Store,
-  { listing: { callbackMs, effect }, secretOfCredentials }: ServedTool,
-  { snapshot, call }: Pick<Attempt, "snapshot" | "call">,
-): Promise<string | undefined> {
-  if (!callbackMs) return undefined;
-  if (effect !== "idempotent") return mintToken();
-  if (!secretOfCredentials) return undefined;
-  // With the installation's secret in it, a reader of the journal cannot test guesses at the credentials.
-  const key = secretOfCredentials + (await secretOf(store));
-  return createHmac("sha256", key).update(idempotencyKeyOf(snapshot.state, call.id)).digest("base64url");
+  { store, callbackKey }: ToolWorker,
+  { snapshot, call, tool }: Pick<Attempt, "snapshot" | "call" | "tool">,
+): Promise<string | typeof LATER | undefined> {
+  if (!tool.listing.callbackMs) return undefined;
+  if (tool.listing.effect !== "idempotent") return mintToken();
+  const key = await untilAnswered(store, callbackKey);
+  if (key) return createHmac("sha256", key).update(idempotencyKeyOf(snapshot.state, call.id)).digest("base64url");
+  store.log.warn({ tool: call.tool }, "A call waits for the API, which gives the key for its callback's URL.");
+  return LATER;
 }
 
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */

@@ -36,6 +36,7 @@ export type DocumentKind =
   | "contract"
   | "secret"
   | "signing-key"
+  | "callback-key"
   | "session"
   | "person"
   | "draft"

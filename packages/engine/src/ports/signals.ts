@@ -83,6 +83,8 @@ export const channels = {
   requests: "requests",
   /** Carries each draft that waits for a tool worker to try loading it. */
   trials: "trials",
+  /** Carries the id of each worker's request for the key that callbacks' URLs are made with. */
+  callbackKey: "callback-key",
 };
 
 /** Groups whose members expire after `forMs` unless they join again. */

@@ -108,8 +108,6 @@ export interface ServedTool {
   readonly keyTtlMs: number | null;
   /** Changes with whatever makes its keys. A tool with no keys has none. */
   readonly keyVersion?: string | undefined;
-  /** The same on every worker that has the tool's credentials. Nothing may store or log it. */
-  readonly secretOfCredentials?: string | undefined;
   readonly isReconcilable: boolean;
   /** The read tool that looks up its facts, if one does. */
   readonly facts?: { tool: string } | undefined;
