@@ -24,15 +24,23 @@ export class CallbackKey {
   readonly #log: Log;
   #pair: ReturnType<typeof newKeyPair> | undefined;
   #key: string | undefined;
+  #asking: Promise<string | undefined> | undefined;
 
   constructor(adapter: Adapter, log: Log) {
     this.#adapter = adapter;
     this.#log = log;
   }
 
-  /** `undefined` if no API has answered yet. */
+  /** `undefined` if no API has answered yet. The calls that wait share one request. */
   async ask(): Promise<string | undefined> {
     if (this.#key) return this.#key;
+    this.#asking ??= this.#request().finally(() => {
+      this.#asking = undefined;
+    });
+    return await this.#asking;
+  }
+
+  async #request(): Promise<string | undefined> {
     const { documents, hints } = this.#adapter;
     this.#pair ??= newKeyPair();
     const { publicKey, privateKey } = await this.#pair;

@@ -30,6 +30,8 @@ export interface LoadOptions {
   leavesStragglers?: boolean;
   /** By default, those that this source alone shows. */
   secrets?: WorkerSecrets;
+  /** From `hashOfDependencies`, so that many sources need only one reading. */
+  dependencies?: string;
   /** By default, a process of its own. */
   startRunner?: ((launch: Launch, source: Source) => Runner) | undefined;
 }
@@ -123,8 +125,7 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       },
       source,
     );
-  const dependenciesNow = (): string => (isImported(source.kind) ? "" : hashOfDependencies(options.project));
-  const dependencies = dependenciesNow();
+  const dependencies = isImported(source.kind) ? "" : (options.dependencies ?? hashOfDependencies(options.project));
   const first = surveyed ? undefined : (running ?? launch());
   const greeting = (await first?.greeting) ?? { loaded: [surveyed as Description] };
   if (!("loaded" in greeting)) {
@@ -176,7 +177,7 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
     descriptions: greeting.loaded,
     isServer: isImported(source.kind),
     launch,
-    hasSameDependencies: () => dependenciesNow() === dependencies,
+    hasSameDependencies: () => isImported(source.kind) || hashOfDependencies(options.project) === dependencies,
     onStale,
   });
   const leftOut = greeting.loaded

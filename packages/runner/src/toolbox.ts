@@ -92,7 +92,8 @@ export class Toolbox implements Disposable {
     const secrets = earlier ? earlier.#secrets : new WorkerSecrets();
     secrets.renew(options, sources, declaredIn(earlier ? earlier.#loaded.values() : []));
     const files = sources.map(({ file }) => file);
-    const helpers = helpersStamp(options.project, files) + hashOfDependencies(options.project);
+    const dependencies = hashOfDependencies(options.project);
+    const helpers = helpersStamp(options.project, files) + dependencies;
     const loaded = new Map<string, Loaded>();
     const wanted: Wanted[] = [];
     const { only } = options;
@@ -107,7 +108,7 @@ export class Toolbox implements Disposable {
       else wanted.push({ source, earlier: kept });
     }
     const fileCount = sources.filter(({ kind }) => !isImported(kind)).length;
-    for (const [source, result] of await loadAll(wanted, fileCount, { ...options, secrets }))
+    for (const [source, result] of await loadAll(wanted, fileCount, { ...options, secrets, dependencies }))
       loaded.set(fingerprints.get(source) ?? "", result);
     // A tool that computes its `env` shows those names only now.
     secrets.renew(options, sources, declaredIn(loaded.values()));

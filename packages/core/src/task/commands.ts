@@ -65,7 +65,7 @@ interface CommandData {
     judgement: Judgement;
     terms: ClaimTerms;
     keyFamily?: KeyFamily | undefined;
-    /** From `callbackLockOf`, if the callback's URL has a secret that only this try knows. */
+    /** From `callbackLockOf`, if the tool has a callback. */
     callbackLock?: string;
     briefing?: Briefing | "owed";
     provenance?: "owed";

@@ -5,6 +5,7 @@ import { readLosses } from "../history/losses.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import type { ListedKind } from "../ports/documents.ts";
 import { storeTime } from "../store/store-time.ts";
+import { storedPages } from "../store/stored-pages.ts";
 import { erasureDeed, keyDeed, lossDeed, pauseDeed } from "./entries.ts";
 
 const EFFECTS_AT_ONCE = 500;
@@ -21,12 +22,9 @@ export async function joinLedgerLog(adapter: Adapter): Promise<void> {
     const { state } = await adapter.tasks.read(effect.taskId);
     return effectEntry(effect, "joined", now, state);
   }
-  let after: string | undefined;
-  do {
-    const page = await records.scan("effects", { where: [], order: "oldest", after, count: EFFECTS_AT_ONCE });
-    await ledgerLog.post(await Promise.all(page.records.map(entryOf)));
-    after = page.next ?? undefined;
-  } while (after);
+  for await (const page of storedPages(records, "effects", EFFECTS_AT_ONCE)) {
+    await ledgerLog.post(await Promise.all(page.map(entryOf)));
+  }
 }
 
 /** Those formats kept only what was still in force, and did not say who had made a key or switched a tool. */

@@ -3,18 +3,16 @@ import { emptyCommit } from "../commit.ts";
 import type { Writer } from "../history/writer.ts";
 import type { Adapter } from "../ports/adapter.ts";
 import { currentState } from "./format.ts";
+import { storedPages } from "./stored-pages.ts";
 
 const NOTES_AT_ONCE = 20;
 
 /** Formats 1 and 2 did not say whether a note's scope is a thread's id. The task that wrote it does, if it is still stored. */
 export async function upgradeStoredNotes(adapter: Adapter, writer: Writer): Promise<void> {
-  let after: string | undefined;
-  do {
-    const page = await adapter.records.scan("notes", { where: [], order: "oldest", after, count: NOTES_AT_ONCE });
-    const unsaid = page.records.filter((note) => note.memoryScope !== null && note.isScopeOfThread === undefined);
+  for await (const page of storedPages(adapter.records, "notes", NOTES_AT_ONCE)) {
+    const unsaid = page.filter((note) => note.memoryScope !== null && note.isScopeOfThread === undefined);
     await Promise.all(unsaid.map((note) => upgradeNote(adapter, writer, note)));
-    after = page.next ?? undefined;
-  } while (after);
+  }
 }
 
 async function upgradeNote({ tasks, records }: Adapter, writer: Writer, { id, taskId }: Note): Promise<void> {

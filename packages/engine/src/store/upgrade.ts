@@ -11,6 +11,7 @@ import { facetsOf } from "./listing.ts";
 import { storeTime } from "./store-time.ts";
 import { upgradeStoredKeys } from "./stored-keys.ts";
 import { upgradeStoredNotes } from "./stored-notes.ts";
+import { storedPages } from "./stored-pages.ts";
 import { treeList } from "./tree-lists.ts";
 
 const TASKS_SAMPLED = 20;
@@ -104,12 +105,9 @@ async function* tasksWith<C extends keyof TaskRecords | "tasks">(
   isWanted: (record: Listed[C]) => boolean,
   where: Scan["where"] = [],
 ): AsyncGenerator<string> {
-  let after: string | undefined;
-  do {
-    const page = await records.scan(collection, { where, order: "oldest", after, count: RECORDS_AT_ONCE });
-    yield* new Set(page.records.filter(isWanted).flatMap(({ id }) => taskIdOf(id) ?? []));
-    after = page.next ?? undefined;
-  } while (after);
+  for await (const page of storedPages(records, collection, RECORDS_AT_ONCE, where)) {
+    yield* new Set(page.filter(isWanted).flatMap(({ id }) => taskIdOf(id) ?? []));
+  }
 }
 
 /** From all the records of one task, to those that are to be stored again. */
@@ -137,15 +135,12 @@ async function storeAgain(adapter: Adapter, writer: Writer, taskId: string, rewr
 /** Format 2 did not index a sub-agent's task or an undo by its tree, so this lists each tree's tasks once. */
 async function listStoredTrees({ records, tasks, documents }: Adapter): Promise<void> {
   const trees = new Map<string, string[]>();
-  let after: string | undefined;
-  do {
-    const page = await records.scan("tasks", { where: [], order: "oldest", after, count: TASKS_AT_ONCE });
-    const below = page.records.filter(({ agent, heritage }) => !agent || heritage);
+  for await (const page of storedPages(records, "tasks", TASKS_AT_ONCE)) {
+    const below = page.filter(({ agent, heritage }) => !agent || heritage);
     const placed = below.map((task) => withStem(tasks, { ...partOfTask(task), id: task.id, format: task.format }));
     for (const { id, stem } of await Promise.all(placed))
       if (stem) trees.set(stem.rootId, [...(trees.get(stem.rootId) ?? []), id]);
-    after = page.next ?? undefined;
-  } while (after);
+  }
   for (const [rootId, ids] of trees) await documents.write(treeList(rootId, ids, { onlyIfNew: true }));
 }
 
