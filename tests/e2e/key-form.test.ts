@@ -166,6 +166,15 @@ test.each([
   expect(await pay(tool, "D/1")).toEqual({ repeats: first.made });
 });
 
+test("a new form is noticed if it comes from one of the tool's variables", async () => {
+  const key = 'process.env.KEY_FORM === "padded" ? invoice.padStart(4, "0") : invoice';
+  const source = typescript(key).replace("effect:", 'env: ["KEY_FORM"], effect:');
+  await deploy({ "tools/flagged.mjs": source, ".env": "KEY_FORM=plain" });
+  const first = await pay("flagged", "19");
+  await deploy({ ".env": "KEY_FORM=padded" });
+  expect(await pay("flagged", "19")).toEqual({ repeats: first.made });
+});
+
 test("an imported tool whose source fails to load is not taken for a renamed one", async () => {
   await using shop = await serve(() => ({ status: 200, body: {} }));
   const parameters = [{ name: "invoice", in: "query", schema: { type: "string" } }];
@@ -301,6 +310,23 @@ describe("in a rolling deploy", () => {
     expect((await rig.api.settled(second)).status).toBe("succeeded");
     rig.project.write({ [invoice]: "" });
     expect((await rig.api.settled(first)).waitingOn).toMatchObject([{ type: "approval" }]);
+  });
+
+  test("the older version goes on while the newer one reads the ledger", async () => {
+    const slow = typescript('(record("key", {}, ctx), released("read").then(() => btoa(invoice)))');
+    using newer = await startOlder(
+      { "tools/slow.mjs": typescript("invoice") },
+      { "tools/slow.mjs": `import { record, released } from "./_probe.js";\n${slow}` },
+    );
+    await pay("slow", "slow-1");
+    const freeOlder = await occupy(rig.project);
+    await newer.addNewer();
+    const ofNewer = pay("slow", "slow-2");
+    await until("the reading", () => runsOf({ project: newer })[0]);
+    freeOlder();
+    const { made } = await pay("slow", "slow-2");
+    newer.write({ read: "" });
+    expect([made, await ofNewer]).toEqual([expect.any(String), { repeats: made }]);
   });
 
   test("two busy versions both work, and pay each invoice once", async () => {

@@ -1,5 +1,6 @@
 import type { ConfiguredFacts, Safeguards } from "@rienda/project";
 import { digest, type ToolListing } from "@rienda/protocol";
+import { holdsSecret } from "@rienda/protocol/secret-names";
 import { configuredFacts, type FactsLookup, type OpenRead } from "./configured-facts.ts";
 import type { Listed } from "./listing.ts";
 import type { Description } from "./protocol.ts";
@@ -10,6 +11,7 @@ interface Surroundings {
   masks: Masks;
   /** From `hashOfDependencies`. */
   dependencies: string;
+  variables: Record<string, string>;
 }
 
 /** A tool that this worker runs. */
@@ -35,11 +37,13 @@ export class HostedTool {
     { listing, keyTtlMs, keyOf, keyCode, facts, concurrency }: Listed,
     description: Description,
     runner: WarmRunner,
-    { masks, dependencies }: Surroundings,
+    { masks, dependencies, variables }: Surroundings,
   ) {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
-    this.keyVersion = keyCode && digest([keyCode, dependencies]).slice(0, 12);
+    // The version is stored, and a reader of the store could test guesses at any secret that went into it.
+    const settings = Object.entries(variables).filter(([name, value]) => !holdsSecret(name, value, true));
+    this.keyVersion = keyCode && digest([keyCode, dependencies, Object.fromEntries(settings)]).slice(0, 12);
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

@@ -192,7 +192,7 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
     );
   const masks = { mask, argsMask: maskFor(own) };
   const hosted = good.map(
-    ({ listed, described }) => new HostedTool(listed, described, runner, { masks, dependencies }),
+    ({ listed, described }) => new HostedTool(listed, described, runner, { masks, dependencies, variables }),
   );
   return {
     ...described,
