@@ -1,3 +1,6 @@
+import { createHmac } from "node:crypto";
+import { chmodSync } from "node:fs";
+import { join } from "node:path";
 import { Folder, Rig, serve, until } from "@rienda/testing";
 import { describe, expect, test } from "vitest";
 import { dump, restore as storeDump } from "../formats/dump.ts";
@@ -11,6 +14,11 @@ const python = (key: string) => `schema = {"name": "wire", "description": "Pays.
     "parameters": {"type": "object", "properties": {"invoice": {"type": "string"}, "why": {}}}}
 def key(invoice): return ${key}
 def wire(invoice, why): return "paid"`;
+
+const withVariables = (key: string) =>
+  typescript(key).replace("effect:", 'env: ["KEY_FORM", "INVOICE_SECRET"], effect:');
+const SIGNED =
+  'process.getBuiltinModule("crypto").createHmac("sha256", process.env.INVOICE_SECRET).update(invoice).digest("hex")';
 
 const OPTIONS = { inProcess: "services", files: { "policy.yaml": 'rules: [{ tool: "*", decision: allow }]' } } as const;
 let rig: Rig;
@@ -30,6 +38,24 @@ async function pay(tool: string, invoice: string, metadata = {}) {
   const [effect] = await rig.api.effects(id);
   return effect ? { made: effect.id } : { isDuplicate: true };
 }
+
+// These come first, because a new time zone or locale reloads every tool that the project has.
+test.each([
+  {
+    tool: "flagged",
+    key: 'process.env.KEY_FORM === "padded" ? invoice.padStart(4, "0") : invoice',
+    before: "KEY_FORM=plain",
+    after: "KEY_FORM=padded",
+  },
+  { tool: "signed", key: SIGNED, before: "INVOICE_SECRET=first-secret", after: "INVOICE_SECRET=second-secret" },
+  { tool: "dated", key: "invoice + new Date(0).toDateString()", before: "TZ=UTC", after: "TZ=America/Lima" },
+  { tool: "local", key: "invoice + (1.5).toLocaleString()", before: "LC_ALL=en_US.UTF-8", after: "LC_ALL=de_DE.UTF-8" },
+])("a new form is noticed if it comes from the variable $after", async ({ tool, key, before, after }) => {
+  await deploy({ [`tools/${tool}.mjs`]: withVariables(key), ".env": before });
+  const first = await pay(tool, "19");
+  await deploy({ ".env": after });
+  expect(await pay(tool, "19")).toEqual({ repeats: first.made });
+});
 
 test.each([
   {
@@ -166,13 +192,64 @@ test.each([
   expect(await pay(tool, "D/1")).toEqual({ repeats: first.made });
 });
 
-test("a new form is noticed if it comes from one of the tool's variables", async () => {
-  const key = 'process.env.KEY_FORM === "padded" ? invoice.padStart(4, "0") : invoice';
-  const source = typescript(key).replace("effect:", 'env: ["KEY_FORM"], effect:');
-  await deploy({ "tools/flagged.mjs": source, ".env": "KEY_FORM=plain" });
-  const first = await pay("flagged", "19");
-  await deploy({ ".env": "KEY_FORM=padded" });
-  expect(await pay("flagged", "19")).toEqual({ repeats: first.made });
+test("a Python key that depends on the order of a set is the same in each process", async () => {
+  const source = python('"".join(set(invoice))').replaceAll("wire", "jumble");
+  await deploy({ "tools/jumble.py": source.replace('return "paid"', "import os; os._exit(1)") });
+  const invoice = "abcdefghijklmnop";
+  const { id } = await callTool(rig, "jumble", { invoice, why: "first" });
+  const again = await callTool(rig, "jumble", { invoice, why: "again" });
+  expect([await rig.api.effects(id), await rig.api.effects(again.id)]).toMatchObject([[{ status: "in_doubt" }], []]);
+});
+
+test("a new form is noticed if it comes from a new Python, once the tool is relaunched", async () => {
+  const install = (version: string) => ({ ".venv/sitecustomize.py": `import sys; sys.version = "${version}"` });
+  await using own = await Rig.start({ ...OPTIONS, files: { ...OPTIONS.files, ...install("3.12.0") } });
+  own.project.write({
+    ".venv/bin/python": '#!/bin/sh\nPYTHONPATH=.venv exec python3 "$@"',
+    "tools/wire.py": `import os, sys\n${python("sys.version + invoice").replace('"paid"', "os._exit(1)")}`,
+  });
+  chmodSync(join(own.project.path, ".venv/bin/python"), 0o755);
+  await own.service("tool-worker").reload();
+  const [first] = await own.api.effects((await callTool(own, "wire", { invoice: "I-1", why: "first" })).id);
+  own.project.write(install("3.13.0"));
+  const again = await callTool(own, "wire", { invoice: "I-1", why: "again" });
+  expect((await own.api.pendingApproval(again.id)).similarTo).toBe(first.id);
+});
+
+describe("a keyed tool that has a secret", () => {
+  const files = { ...OPTIONS.files, "tools/pay.mjs": withVariables(SIGNED), ".env": "INVOICE_SECRET=first-secret" };
+
+  test("has the same stored version after a restart, and another under another signing key", async () => {
+    await using own = await Rig.start({ ...OPTIONS, store: "redis", files });
+    async function versionsAfterRestart(env: Record<string, string>) {
+      for (const name of ["api", "tool-worker"] as const) {
+        await own.remove(own.service(name));
+        await own.add(name, { env });
+      }
+      await callTool(own, "pay", { invoice: crypto.randomUUID() });
+      return (await dump(own.redis.client)).filter(([, key]) => key.includes("rekeyed-through")).length;
+    }
+    const other = { RIENDA_SIGNING_KEY: btoa("k".repeat(32)) };
+    expect([await versionsAfterRestart({}), await versionsAfterRestart({})]).toEqual([1, 1]);
+    // So the store and the project together are not enough to test a guess at the secret.
+    expect(await versionsAfterRestart(other)).toBe(2);
+  });
+
+  test("waits in a new worker until an API runs, while one with no secret goes on", async () => {
+    const plain = typescript("invoice").replace('() => "paid"', '(args, ctx) => record("plain", args, ctx)');
+    await using own = await Rig.start({
+      ...OPTIONS,
+      files: { ...files, ...PROBE, "tools/plain.mjs": `import { record } from "./_probe.js";\n${plain}` },
+    });
+    await own.service("tool-worker").stop();
+    const start = (tool: string) => own.api.post(`/v1/tools/${tool}/calls`, { args: { invoice: tool } });
+    const [waiting, going] = [await start("pay"), await start("plain")];
+    await own.service("api").stop();
+    await own.service("tool-worker").restart();
+    await until("the wait", () => own.logs.includes("waits for the API") && runsOf(own, going.id)[0]);
+    await own.service("api").restart();
+    expect((await own.api.finished(waiting.id)).output).toBe("paid");
+  });
 });
 
 test("an imported tool whose source fails to load is not taken for a renamed one", async () => {
@@ -329,14 +406,26 @@ describe("in a rolling deploy", () => {
     expect([made, await ofNewer]).toEqual([expect.any(String), { repeats: made }]);
   });
 
-  test("two busy versions both work, and pay each invoice once", async () => {
-    const file = "tools/busy.mjs";
-    using newer = await startOlder({ [file]: typescript("invoice") }, { [file]: typescript("btoa(invoice)") }, 8);
+  test.each([
+    {
+      tool: "busy",
+      before: { "tools/busy.mjs": typescript("invoice") },
+      after: { "tools/busy.mjs": typescript("btoa(invoice)") },
+    },
+    {
+      tool: "rotated",
+      before: { "tools/rotated.mjs": withVariables(SIGNED), ".env": "INVOICE_SECRET=first-secret" },
+      after: { ".env": "INVOICE_SECRET=second-secret" },
+    },
+  ])("two busy versions of $tool both work, and pay each invoice once", async ({ tool, before, after }) => {
+    using newer = await startOlder(before, after, 8);
     await newer.addNewer();
-    const invoices = Array.from({ length: 100 }, (_, n) => `busy-${n}`);
-    await Promise.all(invoices.flatMap((invoice) => [pay("busy", invoice), pay("busy", invoice)]));
-    const effects = await rig.api.list("/v1/effects?tool=busy&limit=200");
+    const invoices = Array.from({ length: 100 }, (_, n) => `${tool}-${n}`);
+    await Promise.all(invoices.flatMap((invoice) => [pay(tool, invoice), pay(tool, invoice)]));
+    const effects = await rig.api.list(`/v1/effects?tool=${tool}&limit=200`);
     expect(effects.map(({ args }) => args.invoice).sort()).toEqual(invoices.sort());
-    expect(new Set(effects.map(({ codeHash }) => codeHash)).size).toBe(2);
+    const olderKeyOf = (invoice: string) =>
+      tool === "busy" ? invoice : createHmac("sha256", "first-secret").update(invoice).digest("hex");
+    expect(new Set(effects.map(({ key, args }) => key === olderKeyOf(args.invoice)))).toEqual(new Set([true, false]));
   });
 });

@@ -78,7 +78,7 @@ const WIRING: Record<Role, (service: Service) => void> = {
         halts,
         tools: toolsFor(system, { process, takenAt }),
         publicUrl: "",
-        callbackKey: async () => "simulated",
+        workerKey: async () => "simulated",
         layFiles,
       };
       return job.kind === "reconcile" ? handleReconcile(worker, job) : handleCall(worker, job);

@@ -1,6 +1,5 @@
 import { Store } from "@rienda/engine";
 import { BatchAnnouncements } from "./batch-announcements.ts";
-import { CallbackKey } from "./callback-key.ts";
 import { Credentials } from "./credentials.ts";
 import { DecisionLinks } from "./decision-links.ts";
 import { Deliveries } from "./deliveries.ts";
@@ -16,12 +15,13 @@ import { Schedules } from "./schedules.ts";
 import { Sessions } from "./sessions.ts";
 import { StepSizes } from "./step-sizes.ts";
 import { Trials } from "./trials.ts";
+import { WorkerKey } from "./worker-key.ts";
 
 /** The engine's store, with all that the services keep besides. */
 export class ServiceStore extends Store {
   readonly drafts = new Drafts(this.adapter.documents);
   readonly trials = new Trials(this.adapter, this.log);
-  readonly callbackKey = new CallbackKey(this.adapter, this.log);
+  readonly workerKey = new WorkerKey(this.adapter, this.log);
   readonly credentials = new Credentials(this.adapter);
   readonly people = new People(this.adapter.documents, this.records, this.credentials);
   readonly sessions = new Sessions(this.adapter.documents, this.adapter.hints);

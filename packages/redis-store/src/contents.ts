@@ -180,7 +180,7 @@ const DOCUMENTS: Record<Exclude<DocumentKind, ListedKind | "slack-message">, "on
   contract: "many",
   secret: "many",
   "signing-key": "many",
-  "callback-key": "many",
+  "worker-key": "many",
   session: "many",
   person: "many",
   tree: "many",

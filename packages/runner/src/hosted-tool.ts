@@ -1,7 +1,8 @@
+import type { KeyVersion } from "@rienda/engine/ports";
 import type { ConfiguredFacts, Safeguards } from "@rienda/project";
-import { digest, type ToolListing } from "@rienda/protocol";
-import { holdsSecret } from "@rienda/protocol/secret-names";
+import type { ToolListing } from "@rienda/protocol";
 import { configuredFacts, type FactsLookup, type OpenRead } from "./configured-facts.ts";
+import { keyVersionOf, type Setup } from "./key-version.ts";
 import type { Listed } from "./listing.ts";
 import type { Description } from "./protocol.ts";
 import { type HandledTool, type Masks, RunnerHandle } from "./runner-handle.ts";
@@ -9,16 +10,14 @@ import type { WarmRunner } from "./warm-runner.ts";
 
 interface Surroundings {
   masks: Masks;
-  /** From `hashOfDependencies`. */
-  dependencies: string;
-  variables: Record<string, string>;
+  setup: Setup | undefined;
 }
 
 /** A tool that this worker runs. */
 export class HostedTool {
   readonly listing: ToolListing;
   readonly keyTtlMs: number | null;
-  readonly keyVersion: string | undefined;
+  readonly keyVersion: KeyVersion | undefined;
   readonly isReconcilable: boolean;
   readonly safeguards: Safeguards;
   readonly facts: ConfiguredFacts | undefined;
@@ -37,13 +36,11 @@ export class HostedTool {
     { listing, keyTtlMs, keyOf, keyCode, facts, concurrency }: Listed,
     description: Description,
     runner: WarmRunner,
-    { masks, dependencies, variables }: Surroundings,
+    { masks, setup }: Surroundings,
   ) {
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
-    // The version is stored, and a reader of the store could test guesses at any secret that went into it.
-    const settings = Object.entries(variables).filter(([name, value]) => !holdsSecret(name, value, true));
-    this.keyVersion = keyCode && digest([keyCode, dependencies, Object.fromEntries(settings)]).slice(0, 12);
+    this.keyVersion = keyCode === undefined ? undefined : keyVersionOf(keyCode, setup);
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

@@ -63,6 +63,7 @@ export function pythonCommand(
     command: env.RIENDA_PYTHON || (existsSync(venv) ? venv : "python3"),
     args: ["-u", "-B", "-X", "utf8", path, ...args],
     cwd: project,
-    env: { ...pick(env, BASIC_VARIABLES), ...proxyVariables(env) },
+    // By default each process orders a set and hashes a string in its own way, and so could give one call another key.
+    env: { ...pick(env, BASIC_VARIABLES), ...proxyVariables(env), PYTHONHASHSEED: "0" },
   };
 }

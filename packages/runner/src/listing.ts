@@ -134,7 +134,7 @@ export function listTool(
     listing,
     keyTtlMs: keyTtl ?? null,
     keyOf: settings.key === undefined || effect === "read" ? undefined : configuredKey(settings.key),
-    keyCode: isKeyed ? digest([described.codeHash, settings.key ?? null]) : undefined,
+    keyCode: isKeyed ? digest([described.codeHash, described.runtime ?? null, settings.key ?? null]) : undefined,
     // A glob that gives tools their facts may also match the read tool that it names.
     facts: effect === "read" && settings.facts?.tool === name ? undefined : settings.facts,
     concurrency,

@@ -16,6 +16,8 @@ export interface Description {
   appliesSchemas: { input: boolean; output: boolean };
   /** The runner has a check of its own on the arguments, such as a function's signature. */
   checksArgs: boolean;
+  /** The version of Node or Python that runs the tool's own code. */
+  runtime?: string;
   /** The parameters that a function's signature types as numbers, whatever the schema lets through. */
   numericParameters?: string[];
   /** The schema's defaults are applied by a server, out of the runner's sight. */

@@ -27,7 +27,7 @@ import { createApp } from "./app.ts";
 import type { Api } from "./context.ts";
 import { OpenRequests } from "./inbox/open-requests.ts";
 import { settingsSchema } from "./settings.ts";
-import { adoptSigningKey, callbackKeyOf, ledgerLogDuty } from "./signing.ts";
+import { adoptSigningKey, ledgerLogDuty, workerKeyOf } from "./signing.ts";
 import { scheduler } from "./triggers/scheduler.ts";
 
 export function define(): ServiceDefinition {
@@ -71,7 +71,7 @@ async function create(context: ServiceContext): Promise<Service> {
     async start() {
       await guard.accept(api.project.config);
       await untilAnswered(store, () => adoptSigningKey(api));
-      resources.use(store.callbackKey.answer(() => callbackKeyOf(api)));
+      resources.use(store.workerKey.answer(() => workerKeyOf(api)));
       await publishQuotas();
       resources.use(startDuty(scheduler(api), log));
       resources.use(startDuty(ledgerLogDuty(api), log));

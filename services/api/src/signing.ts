@@ -13,10 +13,10 @@ export async function signingKey(api: Api): Promise<KeyObject> {
   return key;
 }
 
-/** The key that workers make callbacks' URLs with. It gives nothing of the signing key away. */
-export async function callbackKeyOf(api: Api): Promise<Buffer> {
+/** The key that all workers share. It gives nothing of the signing key away. */
+export async function workerKeyOf(api: Api): Promise<Buffer> {
   const secret = (await signingKey(api)).export({ type: "pkcs8", format: "der" });
-  return createHmac("sha256", secret).update("callbacks").digest();
+  return createHmac("sha256", secret).update("workers").digest();
 }
 
 /** Auditors have one public key. So an API that merely lacks RIENDA_SIGNING_KEY must not go back to the stored key. */

@@ -18,8 +18,8 @@ async function create(context: ServiceContext, hosting: Hosting): Promise<Servic
   const leaseMs = settings.RIENDA_LEASE_MS;
   const loaded = resources.use(await LoadedProject.open(context, hosting));
   const halts = resources.use(new Halts(store.adapter.hints));
-  const [publicUrl, callbackKey] = [publicUrlIn(context.env), () => store.callbackKey.ask()];
-  const worker = { id: mintToken(), store, tools: loaded, halts, publicUrl, callbackKey, layFiles };
+  const [publicUrl, workerKey] = [publicUrlIn(context.env), () => store.workerKey.ask()];
+  const worker = { id: mintToken(), store, tools: loaded, halts, publicUrl, workerKey, layFiles };
   // This stops after the consumers have drained, or a worker that is finishing its effects would be taken for lost.
   const answerRollCall = (): Promise<void> => store.rollCall.answer(worker.id);
   resources.use(startDuty({ name: "roll call", everyMs: leaseMs / 4, runOnce: answerRollCall }, log));

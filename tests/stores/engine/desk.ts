@@ -147,7 +147,7 @@ export class Desk {
       return handleTurn({ store, halts, situations: this.#situations, models: this.#models, modelTimeoutMs: 1 }, job);
     const tools = { policy: NO_POLICY, env: "test", tool: () => this.#tool(), isBroken: () => false };
     return (job.kind === "call" ? handleCall : handleReconcile)(
-      { id: "worker", store, halts, tools, publicUrl: "", callbackKey: async () => "test", layFiles },
+      { id: "worker", store, halts, tools, publicUrl: "", workerKey: async () => "test", layFiles },
       job,
     );
   }

@@ -44,8 +44,8 @@ export class Rehearsal {
     this.#case = evalCase;
     this.#store = store;
     this.#orchestrator = { store, halts, models, situations, modelTimeoutMs: settings.RIENDA_MODEL_TIMEOUT_MS };
-    // A canned tool has no callback, and so needs no key for one.
-    this.#worker = { id: "eval", store, halts, tools, publicUrl: "", callbackKey: async () => undefined, layFiles };
+    // A canned tool has no callback and no key version, and so needs no worker key.
+    this.#worker = { id: "eval", store, halts, tools, publicUrl: "", workerKey: async () => undefined, layFiles };
     this.#results = new Script(evalCase.results);
     this.#decisions = new Script(evalCase.decisions);
     this.#answers = [...evalCase.answers];

@@ -22,7 +22,7 @@ export interface ToolWorker {
   /** Where the API can be reached from outside, for callbacks. */
   publicUrl: string;
   /** A secret that all workers share and the store lacks, or `undefined` if this one does not have it yet. */
-  callbackKey(): Promise<string | undefined>;
+  workerKey(): Promise<string | undefined>;
   layFiles: LayFiles;
 }
 

@@ -1,15 +1,15 @@
-import { createHmac } from "node:crypto";
 import type { OpenCallback, TaskState } from "@rienda/core";
 import { CALLBACK_PATH, callbackToken, idempotencyKeyOf, mintToken } from "@rienda/core";
 import type { RunOutcome } from "@rienda/protocol";
 import { MAX_ATTACHMENTS, mapStrings, messageOf } from "@rienda/protocol";
 import { untilAnswered } from "../away.ts";
-import { LATER } from "../ports/signals.ts";
+import type { LATER } from "../ports/signals.ts";
 import type { CallContext, Run, ServedTool, ToolHandle } from "../ports/tools.ts";
 import { contentOf } from "../store/file-content.ts";
 import type { StoredFile } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
 import type { Attempt, ToolWorker } from "./context.ts";
+import { hashUnderWorkerKey } from "./worker-key.ts";
 
 /** Waits until the tool has room, and gives a handle with the task's files. `lost` means that nothing ran. */
 export async function openHandle(
@@ -70,15 +70,12 @@ async function withFiles(
  * an idempotent effect must send the same URL from any worker, so theirs is derived from a key that all workers share.
  */
 export async function callbackSecretFor(
-  { store, callbackKey }: ToolWorker,
+  worker: ToolWorker,
   { snapshot, call, tool }: Pick<Attempt, "snapshot" | "call" | "tool">,
 ): Promise<string | typeof LATER | undefined> {
   if (!tool.listing.callbackMs) return undefined;
   if (tool.listing.effect !== "idempotent") return mintToken();
-  const key = await untilAnswered(store, callbackKey);
-  if (key) return createHmac("sha256", key).update(idempotencyKeyOf(snapshot.state, call.id)).digest("base64url");
-  store.log.warn({ tool: call.tool }, "A call waits for the API, which gives the key for its callback's URL.");
-  return LATER;
+  return await hashUnderWorkerKey(worker, call.tool, `callback ${idempotencyKeyOf(snapshot.state, call.id)}`);
 }
 
 /** The callback's URL for a run's context, and a function that masks the URL in the run's outcome. */

@@ -2,10 +2,12 @@ import { randomInt } from "node:crypto";
 import { memoised, scopeOf, scopesReadBy } from "@rienda/core";
 import { digest } from "@rienda/protocol";
 import { sleep } from "../ports/clock.ts";
+import { LATER } from "../ports/signals.ts";
 import type { ServedTool } from "../ports/tools.ts";
 import type { ToolCatalog } from "../store/catalog.ts";
 import { storeTime } from "../store/store-time.ts";
 import type { Attempt } from "./context.ts";
+import { hashUnderWorkerKey } from "./worker-key.ts";
 
 // Two versions of a tool may give one call different keys, so they must not claim effects at the same time. Each scope
 // has a fence, which names the one version that may. Moving a fence changes the config version, which is a condition of
@@ -25,6 +27,8 @@ export interface Source {
 
 /** What one catalog means for one version of a tool. */
 export interface Standing {
+  /** Names this version of the tool in the store. */
+  version: string;
   scope: string;
   /** The effects that this version must know under its own keys. */
   sources: Source[];
@@ -36,13 +40,17 @@ export interface Standing {
 
 const standingsIn = memoised((_catalog: ToolCatalog) => new WeakMap<ServedTool, Standing>());
 
-export function standingOf(attempt: Attempt, catalog: ToolCatalog): Standing {
-  const standing = standingsIn(catalog).get(attempt.tool) ?? workOutStanding(attempt, catalog);
-  standingsIn(catalog).set(attempt.tool, standing);
+/** `LATER` if a version cannot be named yet. */
+export async function standingOf(attempt: Attempt, catalog: ToolCatalog): Promise<Standing | typeof LATER> {
+  const standing = standingsIn(catalog).get(attempt.tool) ?? (await workOutStanding(attempt, catalog));
+  if (standing !== LATER) standingsIn(catalog).set(attempt.tool, standing);
   return standing;
 }
 
-function workOutStanding(attempt: Attempt, { keyFamilies, keyFences, scopeUses }: ToolCatalog): Standing {
+async function workOutStanding(
+  attempt: Attempt,
+  { keyFamilies, keyFences, scopeUses }: ToolCatalog,
+): Promise<Standing | typeof LATER> {
   const { call, tool } = attempt;
   const scope = scopeOf({ tool: call.tool, keyScope: tool.listing.keyScope });
   const family = keyFamilies.get(call.tool);
@@ -57,9 +65,14 @@ function workOutStanding(attempt: Attempt, { keyFamilies, keyFences, scopeUses }
     const scopes = [...new Set(its.map(([, used]) => used))].sort();
     return { name: [user, ...scopes].join(" "), tool: user, scopes };
   });
-  const holder = holderOf(attempt, scope, sources);
+  // The tools that one worker has in a scope were deployed together, so they hold its fence as one.
+  const holder = await nameOfVersions(attempt, toolsIn(attempt, scope, sources));
+  if (holder === LATER) return LATER;
+  const version = await nameOfVersions(attempt, [[call.tool, tool]]);
+  if (version === LATER) return LATER;
   const wanted = read.map((name) => [name, name === scope ? holder : null] as const);
   return {
+    version,
     scope,
     sources,
     toMove: new Map(wanted.filter(([name, its]) => (keyFences.get(name)?.holder ?? null) !== its)),
@@ -67,27 +80,42 @@ function workOutStanding(attempt: Attempt, { keyFamilies, keyFences, scopeUses }
   };
 }
 
-/** The tools that one worker has in a scope were deployed together, so they count as one version. */
-function holderOf({ worker, call, tool }: Attempt, scope: string, sources: Source[]): string {
-  const versions = sources.flatMap(({ tool: name }) => {
+/** This worker's keyed tools in a scope, each with its name. */
+function toolsIn({ worker, call, tool }: Attempt, scope: string, sources: Source[]): [string, ServedTool][] {
+  return sources.flatMap(({ tool: name }) => {
     const served = name === call.tool ? tool : worker.tools.tool(name);
     const isInScope = served?.keyVersion && scopeOf({ tool: name, keyScope: served.listing.keyScope }) === scope;
-    return isInScope ? `${name} ${served.keyVersion}` : [];
+    return isInScope ? [[name, served]] : [];
   });
-  return digest(versions.sort()).slice(0, 12);
+}
+
+/** A name for these versions that is safe to store. */
+async function nameOfVersions(
+  { worker, call }: Attempt,
+  tools: [string, ServedTool][],
+): Promise<string | typeof LATER> {
+  const plain = digest(tools.map(([name, { keyVersion }]) => `${name} ${keyVersion?.digest}`).sort());
+  const coversSecrets = tools.some(([, { keyVersion }]) => keyVersion?.coversSecrets);
+  const name = coversSecrets ? await hashUnderWorkerKey(worker, call.tool, `version ${plain}`) : plain;
+  return name === LATER ? LATER : name.slice(0, 12);
 }
 
 /** Moves the fences that are in this version's way. Another version may have moved them again by the time this returns. */
-export async function takeFences(attempt: Attempt): Promise<void> {
+export async function takeFences(attempt: Attempt): Promise<typeof LATER | undefined> {
   const { adapter, catalog, clock } = attempt.worker.store;
   for (;;) {
     const current = await catalog.tools();
-    const { toMove } = standingOf(attempt, current);
-    if (toMove.size === 0) return;
+    const standing = await standingOf(attempt, current);
+    if (standing === LATER) return LATER;
+    const { toMove } = standing;
+    if (toMove.size === 0) return undefined;
     const movedAt = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.at ?? 0));
     const rest = movedAt + MIN_TENURE_MS - (await storeTime(adapter));
     // A failover can set the store's clock back.
-    if (rest <= 0 || rest > MIN_TENURE_MS) return await catalog.moveKeyFences(toMove);
+    if (rest <= 0 || rest > MIN_TENURE_MS) {
+      await catalog.moveKeyFences(toMove);
+      return undefined;
+    }
     await sleep(clock, rest + randomInt(JITTER_MS));
   }
 }

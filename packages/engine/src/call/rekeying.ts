@@ -79,7 +79,9 @@ export async function commitBehindFences(
 /** `undefined` unless the version may claim effects under this config version. */
 async function knownAt(attempt: Attempt, configVersion: string): Promise<Known | undefined> {
   const { catalog, controls } = attempt.worker.store;
-  const { toMove, stamp } = standingOf(attempt, await catalog.tools(configVersion));
+  const standing = await standingOf(attempt, await catalog.tools(configVersion));
+  if (standing === LATER) return undefined;
+  const { toMove, stamp } = standing;
   const { historyLostAt } = await controls.inForce(configVersion);
   const { known } = progressOf(attempt.tool);
   return toMove.size === 0 && known?.stamp === stamp && known.historyLostAt === historyLostAt ? known : undefined;
@@ -95,16 +97,18 @@ function catchUpOnce(attempt: Attempt): Promise<typeof LATER | undefined> {
 }
 
 async function catchUp(attempt: Attempt, progress: Progress): Promise<typeof LATER | undefined> {
-  const { worker, call, tool } = attempt;
+  const { worker, call } = attempt;
   const { adapter, catalog, clock, controls } = worker.store;
-  await takeFences(attempt);
+  if ((await takeFences(attempt)) === LATER) return LATER;
   const { historyLostAt } = await controls.inForce();
   // The time is read before the fences, so whatever another version claims from here on is dated later.
   const now = await storeTime(adapter);
-  const { scope, sources, toMove, stamp } = standingOf(attempt, await catalog.tools());
+  const standing = await standingOf(attempt, await catalog.tools());
+  if (standing === LATER) return LATER;
+  const { version, scope, sources, toMove, stamp } = standing;
   if (toMove.size > 0) return undefined;
 
-  const id = `${call.tool} ${tool.keyVersion} ${scope}`;
+  const id = `${call.tool} ${version} ${scope}`;
   const stored = JSON.parse((await adapter.documents.get("rekeyed-through", id)) ?? "null") as Known | null;
   const earlier = [stored, progress.known].filter((one): one is Known => one?.historyLostAt === historyLostAt);
   const throughOf = (name: string): number => Math.max(0, ...earlier.map(({ through }) => through[name] ?? 0));

@@ -36,7 +36,7 @@ export type DocumentKind =
   | "contract"
   | "secret"
   | "signing-key"
-  | "callback-key"
+  | "worker-key"
   | "session"
   | "person"
   | "draft"

@@ -83,8 +83,8 @@ export const channels = {
   requests: "requests",
   /** Carries each draft that waits for a tool worker to try loading it. */
   trials: "trials",
-  /** Carries the id of each worker's request for the key that callbacks' URLs are made with. */
-  callbackKey: "callback-key",
+  /** Carries the id of each worker's request for the key that all workers share. */
+  workerKey: "worker-key",
 };
 
 /** Groups whose members expire after `forMs` unless they join again. */

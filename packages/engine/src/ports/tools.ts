@@ -91,6 +91,13 @@ export interface ToolHandle extends Disposable {
   release(): void;
 }
 
+/** Changes with whatever makes a tool's keys. */
+export interface KeyVersion {
+  digest: string;
+  /** If so, the digest must not be stored, because its reader could test guesses at those secrets. */
+  coversSecrets: boolean;
+}
+
 export interface ServedTool {
   readonly listing: Pick<
     ToolListing,
@@ -106,8 +113,8 @@ export interface ServedTool {
     | "hasPreview"
   >;
   readonly keyTtlMs: number | null;
-  /** Changes with whatever makes its keys. A tool with no keys has none. */
-  readonly keyVersion?: string | undefined;
+  /** A tool with no keys has none. */
+  readonly keyVersion?: KeyVersion | undefined;
   readonly isReconcilable: boolean;
   /** The read tool that looks up its facts, if one does. */
   readonly facts?: { tool: string } | undefined;

@@ -120,6 +120,7 @@ def load_tool(project: Path, path: Path) -> Tool:
         "hooks": [hook for hook in HOOKS if hook in hooks],
         "waivesApproval": found.get("approval") is False,
         "codeHash": code_hash(project, path),
+        "runtime": sys.version,
         "settings": encode({key: schema[key] for key in SETTINGS if schema.get(key) is not None}),
         "keys": list(schema),
         "warnings": [],

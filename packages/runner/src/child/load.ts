@@ -80,6 +80,7 @@ export async function readTool(path: string, exported: unknown, hashOwnCode: () 
     hooks: HOOKS.filter((hook) => functions[hook]),
     waivesApproval: (tool.approval ?? tool.needsApproval) === false,
     codeHash: hashOwnCode(),
+    runtime: process.version,
     settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, tool[name]]))) as JsonObject,
     keys: Object.keys(tool),
     warnings: input.jsonSchema ? [] : [opaque],

@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { type Adapter, channels, type Log } from "@rienda/engine/ports";
 import { digest, messageOf } from "@rienda/protocol";
 
-// Every worker must give an idempotent call the same callback URL, and a reader of the store must not be able to make it.
+// All workers must agree on some values that a reader of the store must not be able to make, such as a callback's URL.
 // Workers share nothing but the store, so each gets a key from the API, encrypted for a key pair that only it has.
 
 const ASKS = 10;
@@ -19,7 +19,7 @@ function newKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
   });
 }
 
-export class CallbackKey {
+export class WorkerKey {
   readonly #adapter: Adapter;
   readonly #log: Log;
   #pair: ReturnType<typeof newKeyPair> | undefined;
@@ -45,12 +45,12 @@ export class CallbackKey {
     this.#pair ??= newKeyPair();
     const { publicKey, privateKey } = await this.#pair;
     const id = digest(publicKey);
-    await documents.write([{ kind: "callback-key", id: `for ${id}`, text: publicKey, forMs: KEPT_MS }]);
+    await documents.write([{ kind: "worker-key", id: `for ${id}`, text: publicKey, forMs: KEPT_MS }]);
     for (let asked = 0; asked < ASKS && !this.#key; asked++) {
       // Again and again, because a hint may be lost.
-      hints.publish(channels.callbackKey, id);
+      hints.publish(channels.workerKey, id);
       await delay(ASK_EVERY_MS);
-      const answer = await documents.get("callback-key", id);
+      const answer = await documents.get("worker-key", id);
       if (answer) this.#key = privateDecrypt(privateKey, Buffer.from(answer, "base64")).toString("base64");
     }
     return this.#key;
@@ -59,14 +59,14 @@ export class CallbackKey {
   /** The public key comes from the store and not from the hint, so only someone who can write to the store is answered. */
   answer(keyOf: () => Promise<Buffer>): Disposable {
     const { documents, hints } = this.#adapter;
-    return hints.subscribe(channels.callbackKey, async (id = "") => {
+    return hints.subscribe(channels.workerKey, async (id = "") => {
       try {
-        const publicKey = await documents.get("callback-key", `for ${id}`);
+        const publicKey = await documents.get("worker-key", `for ${id}`);
         const text = publicKey && publicEncrypt(publicKey, await keyOf()).toString("base64");
-        if (text) await documents.write([{ kind: "callback-key", id, text, forMs: KEPT_MS }]);
+        if (text) await documents.write([{ kind: "worker-key", id, text, forMs: KEPT_MS }]);
       } catch (error) {
         if (!this.#adapter.isUnavailable(error))
-          this.#log.error({ reason: messageOf(error) }, "A worker could not be given the key for callbacks.");
+          this.#log.error({ reason: messageOf(error) }, "A worker could not be given its key.");
       }
     });
   }
