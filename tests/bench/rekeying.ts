@@ -1,13 +1,15 @@
 import type { TaskView } from "@rienda/protocol/api";
 import type { Rig } from "@rienda/testing";
+import { quantile } from "./load.ts";
 
 const EFFECTS = 20_000;
 const IN_FLIGHT = 64;
 const CALLS_OF_A_RATE = 3000;
+const REPLICAS = 4;
 
-function source(key: string): string {
+function source(key: string, env: string[] = []): string {
   return `export default { description: "Pays.", effect: "irreversible", approval: false, key: ({ n }) => ${key},
-  inputSchema: { type: "object", properties: { n: { type: "number" } } }, execute: () => "paid" };`;
+  env: ${JSON.stringify(env)}, inputSchema: { type: "object", properties: { n: { type: "number" } } }, execute: () => "paid" };`;
 }
 
 /** What a deploy costs a tool with many effects, if it keeps the form of its keys and if it changes it. */
@@ -41,5 +43,43 @@ export async function rekeying(rig: Rig): Promise<void> {
     console.log(
       `${stored} effects, a deploy that ${what}: first call ${seconds} s, then ${await rateOf(CALLS_OF_A_RATE)}`,
     );
+  }
+}
+
+/** What it costs if each replica gives a keyed tool its own secret, so that they take turns at the fence. */
+export async function takingTurns(rig: Rig): Promise<void> {
+  rig.project.write({ "tools/pay.mjs": source("n", ["BANK_TOKEN"]) });
+  let next = 0;
+  async function timesOf(count: number, inFlight: number): Promise<number[]> {
+    const [end, times] = [next + count, [] as number[]];
+    const lane = async (): Promise<void> => {
+      while (next < end) {
+        const at = performance.now();
+        const { output } = await rig.api.post<TaskView>("/v1/tools/pay/calls?wait=60", { args: { n: next++ } });
+        if (output !== "paid") throw new Error("A new key did not pay.");
+        times.push(performance.now() - at);
+      }
+    };
+    await Promise.all(Array.from({ length: inFlight }, lane));
+    return times;
+  }
+
+  for (const secret of ["one secret", "a secret each"]) {
+    for (const worker of rig.replicas.filter(({ name }) => name === "tool-worker")) await rig.remove(worker);
+    for (let replica = 0; replica < REPLICAS; replica++)
+      await rig.add("tool-worker", { env: { BANK_TOKEN: `token-${secret === "one secret" ? "all" : replica}` } });
+    await timesOf(IN_FLIGHT * REPLICAS, IN_FLIGHT);
+    for (const [count, inFlight] of [
+      [40, 1],
+      [1000, IN_FLIGHT],
+    ] as const) {
+      const at = performance.now();
+      const times = await timesOf(count, inFlight);
+      const rate = ((count * 1000) / (performance.now() - at)).toFixed(0);
+      const [p50, p99] = [0.5, 0.99].map((share) => quantile(times, share).toFixed(0));
+      console.log(
+        `${REPLICAS} workers with ${secret}, ${inFlight} in flight: ${rate} calls/s, p50 ${p50} ms, p99 ${p99} ms`,
+      );
+    }
   }
 }

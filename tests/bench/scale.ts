@@ -11,7 +11,7 @@ import { callbacks, uploads } from "./long-work.ts";
 import { manyTools } from "./many-tools.ts";
 import { openApi } from "./openapi.ts";
 import { origins } from "./origins.ts";
-import { rekeying } from "./rekeying.ts";
+import { rekeying, takingTurns } from "./rekeying.ts";
 import { killedWorker, slowCalls } from "./workers.ts";
 
 const { values, positionals } = parseArgs({
@@ -190,6 +190,7 @@ const PARTS: Record<string, (start: Starter) => Promise<void>> = {
   origins,
   recount,
   rekeying: async (start) => rekeying((await start(UNLIMITED, ["all"])).rig),
+  "taking-turns": async (start) => takingTurns((await start(UNLIMITED)).rig),
   soak,
   "memory-one": memoryOfOne,
 };
