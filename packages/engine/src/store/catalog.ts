@@ -61,7 +61,8 @@ export interface PublishedPolicy {
 interface KeyFence {
   holder: string | null;
   token: string;
-  at: number;
+  /** No other version takes it before this time. */
+  until: number;
 }
 
 export interface ToolCatalog {
@@ -226,10 +227,10 @@ export class Catalog {
   }
 
   /** `holders` is by scope. */
-  async moveKeyFences(holders: ReadonlyMap<string, string | null>): Promise<void> {
-    const [token, at] = [mintToken(), await storeTime(this.#adapter)];
+  async moveKeyFences(holders: ReadonlyMap<string, string | null>, forMs: number): Promise<void> {
+    const [token, until] = [mintToken(), (await storeTime(this.#adapter)) + forMs];
     const moves = [...holders].map(
-      ([id, holder]): DocumentChange => ({ kind: "key-fence", id, text: encode({ holder, token, at }) }),
+      ([id, holder]): DocumentChange => ({ kind: "key-fence", id, text: encode({ holder, token, until }) }),
     );
     await this.#adapter.documents.write([...moves, newConfigVersion()]);
   }
