@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, randomBytes, scryptSync } from "node:crypto";
 import type { Json, Sealed } from "@rienda/protocol";
 
 // Facts and results are stored masked, but the tool that gave them needs them whole again, perhaps days later and in
@@ -17,9 +17,14 @@ export interface SealKeys {
   values: Record<string, string>;
 }
 
+const derivedKeys = new Map<string, Buffer>();
+
+/** A backup has the installation's secret, so scrypt makes each guess slow for its reader, as for any stored password. */
 function keyOf(variables: string[], { installationSecret, values }: SealKeys): Buffer {
   const material = JSON.stringify(["seal", ...variables.map((name) => values[name])]);
-  return createHmac("sha256", installationSecret).update(material).digest();
+  const key = derivedKeys.get(installationSecret + material) ?? scryptSync(material, installationSecret, 32);
+  derivedKeys.set(installationSecret + material, key);
+  return key;
 }
 
 export function seal(value: Json, variables: string[], keys: SealKeys): Sealed {
