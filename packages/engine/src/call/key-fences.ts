@@ -13,13 +13,10 @@ import { hashUnderWorkerKey } from "./worker-key.ts";
 // has a fence, which names the one version that may. Moving a fence changes the config version, which is a condition of
 // every commit. So once a version has the fence, the ledger has all that other versions did.
 
-// Versions that run side by side take the fence from each other. Each keeps it for a few times as long as it needs to
-// catch up, so that it gets work done, and an idle one does not hold the others up for long.
-const CATCH_UPS_PER_TURN = 4;
-const SHORTEST_TURN_MS = 30;
-const LONGEST_TURN_MS = 500;
+/** In a rolling deploy the versions take the fence from each other. Each keeps it this long, so that both get work done. */
+const MIN_TENURE_MS = 500;
 /** Of several versions that wait, each has the same chance to be next. */
-const JITTER_MS = 20;
+const JITTER_MS = 50;
 
 /** The effects of one tool in some scopes. */
 export interface Source {
@@ -104,20 +101,19 @@ async function nameOfVersions(
 }
 
 /** Moves the fences that are in this version's way. Another version may have moved them again by the time this returns. */
-export async function takeFences(attempt: Attempt, catchUpMs = Infinity): Promise<typeof LATER | undefined> {
+export async function takeFences(attempt: Attempt): Promise<typeof LATER | undefined> {
   const { adapter, catalog, clock } = attempt.worker.store;
-  const turnMs = Math.min(LONGEST_TURN_MS, Math.max(SHORTEST_TURN_MS, Math.round(catchUpMs * CATCH_UPS_PER_TURN)));
   for (;;) {
     const current = await catalog.tools();
     const standing = await standingOf(attempt, current);
     if (standing === LATER) return LATER;
     const { toMove } = standing;
     if (toMove.size === 0) return undefined;
-    const until = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.until ?? 0));
-    const rest = until - (await storeTime(adapter));
+    const movedAt = Math.max(...toMove.keys().map((scope) => current.keyFences.get(scope)?.at ?? 0));
+    const rest = movedAt + MIN_TENURE_MS - (await storeTime(adapter));
     // A failover can set the store's clock back.
-    if (rest <= 0 || rest > LONGEST_TURN_MS) {
-      await catalog.moveKeyFences(toMove, turnMs);
+    if (rest <= 0 || rest > MIN_TENURE_MS) {
+      await catalog.moveKeyFences(toMove);
       return undefined;
     }
     await sleep(clock, rest + randomInt(JITTER_MS));

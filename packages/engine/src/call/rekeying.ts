@@ -31,8 +31,6 @@ interface Progress {
   known?: Known;
   underWay?: Promise<typeof LATER | undefined> | undefined;
   isLong?: boolean;
-  /** How long it last took to catch up. Without this, the version takes the longest turn at a fence. */
-  catchUpMs?: number | undefined;
 }
 
 const progressOf = memoised((_tool: ServedTool): Progress => ({}));
@@ -57,7 +55,7 @@ export async function commitBehindFences(
   const { worker, snapshot, call, tool } = attempt;
   const { tasks, catalog } = worker.store;
   if (tool.keyVersion === undefined) return await tasks.execute(snapshot.state.id, judge, snapshot);
-  for (let turns = 0; ; turns++) {
+  for (;;) {
     let known: Known | undefined;
     const executed = await tasks.execute(
       snapshot.state.id,
@@ -74,8 +72,6 @@ export async function commitBehindFences(
       for (const source of Object.keys(known.through)) known.through[source] = executed.now;
       return executed;
     }
-    // The last turn was too short for this commit.
-    if (turns > 0) progressOf(tool).catchUpMs = undefined;
     if ((await catchUpOnce(attempt)) === LATER) return LATER;
   }
 }
@@ -103,8 +99,7 @@ function catchUpOnce(attempt: Attempt): Promise<typeof LATER | undefined> {
 async function catchUp(attempt: Attempt, progress: Progress): Promise<typeof LATER | undefined> {
   const { worker, call } = attempt;
   const { adapter, catalog, clock, controls } = worker.store;
-  if ((await takeFences(attempt, progress.catchUpMs)) === LATER) return LATER;
-  const startedAt = clock.elapsed();
+  if ((await takeFences(attempt)) === LATER) return LATER;
   const { historyLostAt } = await controls.inForce();
   // The time is read before the fences, so whatever another version claims from here on is dated later.
   const now = await storeTime(adapter);
@@ -134,6 +129,5 @@ async function catchUp(attempt: Attempt, progress: Progress): Promise<typeof LAT
   known.stamp = stamp;
   // This spares a restart and the other replicas the same work.
   if (!isKnown) await adapter.documents.write([{ kind: "rekeyed-through", id, text: JSON.stringify(known) }]);
-  progress.catchUpMs = clock.elapsed() - startedAt;
   return undefined;
 }

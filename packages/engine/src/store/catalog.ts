@@ -61,8 +61,7 @@ export interface PublishedPolicy {
 interface KeyFence {
   holder: string | null;
   token: string;
-  /** No other version takes it before this time. */
-  until: number;
+  at: number;
 }
 
 export interface ToolCatalog {
@@ -227,10 +226,10 @@ export class Catalog {
   }
 
   /** `holders` is by scope. */
-  async moveKeyFences(holders: ReadonlyMap<string, string | null>, forMs: number): Promise<void> {
-    const [token, until] = [mintToken(), (await storeTime(this.#adapter)) + forMs];
+  async moveKeyFences(holders: ReadonlyMap<string, string | null>): Promise<void> {
+    const [token, at] = [mintToken(), await storeTime(this.#adapter)];
     const moves = [...holders].map(
-      ([id, holder]): DocumentChange => ({ kind: "key-fence", id, text: encode({ holder, token, until }) }),
+      ([id, holder]): DocumentChange => ({ kind: "key-fence", id, text: encode({ holder, token, at }) }),
     );
     await this.#adapter.documents.write([...moves, newConfigVersion()]);
   }
