@@ -14,7 +14,17 @@ const QUICK = [
 const MOCKING = ["tests/simulation/seeded-bugs.test.ts"];
 
 /** These run on PostgreSQL too. RIENDA_TEST_STORE=postgres puts every end-to-end test on it. */
-const ON_BOTH_STORES = ["approvals", "erasure", "one-process", "threads", "storage", "late-callback", "key-form"];
+const ON_BOTH_STORES = [
+  "approvals",
+  "erasure",
+  "one-process",
+  "threads",
+  "storage",
+  "late-callback",
+  "key-form",
+  "key-version",
+  "key-fences",
+];
 
 /** CI sets this. It adds the seeded bugs and the second store, which would take `npm test` past its ten minutes. */
 const runsAll = process.env.RIENDA_TEST_ALL === "true";

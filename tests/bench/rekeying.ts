@@ -6,6 +6,7 @@ const EFFECTS = 20_000;
 const IN_FLIGHT = 64;
 const CALLS_OF_A_RATE = 3000;
 const REPLICAS = 4;
+const UNRELATED = `export default { description: "Looks.", effect: "read", inputSchema: {}, execute: () => "seen" };`;
 
 function source(key: string, env: string[] = []): string {
   return `export default { description: "Pays.", effect: "irreversible", approval: false, key: ({ n }) => ${key},
@@ -48,7 +49,7 @@ export async function rekeying(rig: Rig): Promise<void> {
 
 /** What it costs if each replica gives a keyed tool its own secret, so that they take turns at the fence. */
 export async function takingTurns(rig: Rig): Promise<void> {
-  rig.project.write({ "tools/pay.mjs": source("n", ["BANK_TOKEN"]) });
+  rig.project.write({ "tools/pay.mjs": source("n", ["BANK_TOKEN"]), "tools/look.mjs": UNRELATED });
   let next = 0;
   async function timesOf(count: number, inFlight: number): Promise<number[]> {
     const [end, times] = [next + count, [] as number[]];
@@ -61,6 +62,19 @@ export async function takingTurns(rig: Rig): Promise<void> {
       }
     };
     await Promise.all(Array.from({ length: inFlight }, lane));
+    return times;
+  }
+
+  async function timesOfUnrelated(during: Promise<unknown>): Promise<number[]> {
+    const [state, times] = [{ isOver: false }, [] as number[]];
+    const end = (): unknown => Object.assign(state, { isOver: true });
+    during.then(end, end);
+    while (!state.isOver) {
+      const at = performance.now();
+      const { output } = await rig.api.post<TaskView>("/v1/tools/look/calls?wait=60", { args: {} });
+      if (output !== "seen") throw new Error("The unrelated read did not run.");
+      times.push(performance.now() - at);
+    }
     return times;
   }
 
@@ -81,5 +95,7 @@ export async function takingTurns(rig: Rig): Promise<void> {
         `${REPLICAS} workers with ${secret}, ${inFlight} in flight: ${rate} calls/s, p50 ${p50} ms, p99 ${p99} ms`,
       );
     }
+    const unrelated = await timesOfUnrelated(timesOf(200, 8));
+    console.log(`  an unrelated read, with 8 in flight: p99 ${quantile(unrelated, 0.99).toFixed(0)} ms`);
   }
 }

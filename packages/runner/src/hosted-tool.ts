@@ -10,7 +10,7 @@ import type { WarmRunner } from "./warm-runner.ts";
 
 interface Surroundings {
   masks: Masks;
-  setup: Setup | undefined;
+  setup: Setup;
 }
 
 /** A tool that this worker runs. */
@@ -32,15 +32,11 @@ export class HostedTool {
   readonly #waiting = new Map<string, (() => void)[]>();
   #running = 0;
 
-  constructor(
-    { listing, keyTtlMs, keyOf, keyCode, facts, concurrency }: Listed,
-    description: Description,
-    runner: WarmRunner,
-    { masks, setup }: Surroundings,
-  ) {
+  constructor(listed: Listed, description: Description, runner: WarmRunner, { masks, setup }: Surroundings) {
+    const { listing, keyTtlMs, keyOf, facts, concurrency } = listed;
     this.listing = listing;
     this.keyTtlMs = keyTtlMs;
-    this.keyVersion = keyCode === undefined ? undefined : keyVersionOf(keyCode, setup);
+    this.keyVersion = keyVersionOf(listed, setup);
     this.isReconcilable = description.hooks.includes("reconcile");
     this.safeguards = {
       hasKey: keyOf !== undefined || description.hooks.includes("key"),

@@ -1,9 +1,10 @@
 import type { KeyVersion } from "@rienda/engine/ports";
-import { digest } from "@rienda/protocol";
+import { digest, isImported } from "@rienda/protocol";
 import { holdsSecret } from "@rienda/protocol/secret-names";
 import { type Command, pick } from "./launch.ts";
+import type { Listed } from "./listing.ts";
 
-/** What a tool's own code is given besides its arguments. A change in any of it may change the form of its keys. */
+/** What a tool is given besides its arguments. A change in any of it may change the form of its keys. */
 export interface Setup {
   /** From `hashOfDependencies`. */
   dependencies: string;
@@ -14,13 +15,19 @@ export interface Setup {
 /** These decide how a date or a number is written. */
 const LOCALE_VARIABLES = ["TZ", "LANG", "LC_ALL"];
 
-/** An imported tool has no setup, because only its `key` in rienda.yaml makes its keys. */
-export function keyVersionOf(keyCode: string, setup: Setup | undefined): KeyVersion {
-  if (!setup) return { digest: keyCode, coversSecrets: false };
-  const { dependencies, variables, command } = setup;
-  const locale = [pick(command.env, LOCALE_VARIABLES), Intl.DateTimeFormat().resolvedOptions().timeZone];
+function isSecret([name, value]: [string, string]): boolean {
+  return holdsSecret(name, value, true);
+}
+
+export function keyVersionOf(
+  { keyCode, listing }: Listed,
+  { dependencies, variables, command }: Setup,
+): KeyVersion | undefined {
+  if (keyCode === undefined) return undefined;
+  // An imported tool's key is an expression in rienda.yaml, which sees its arguments and defaults, but no secret.
+  const covered = Object.entries(variables).filter((variable) => !(isImported(listing.kind) && isSecret(variable)));
   return {
-    digest: digest([keyCode, dependencies, variables, locale]),
-    coversSecrets: Object.entries(variables).some(([name, value]) => holdsSecret(name, value, true)),
+    digest: digest([keyCode, dependencies, Object.fromEntries(covered), pick(command.env, LOCALE_VARIABLES)]),
+    coversSecrets: covered.some(isSecret),
   };
 }

@@ -191,7 +191,7 @@ export async function loadSource(source: Source, options: LoadOptions, start: He
       })),
     );
   const masks = { mask, argsMask: maskFor(own) };
-  const setup = isImported(source.kind) ? undefined : { dependencies, variables, command };
+  const setup = { dependencies, variables, command };
   const hosted = good.map(({ listed, described }) => new HostedTool(listed, described, runner, { masks, setup }));
   return {
     ...described,

@@ -16,7 +16,7 @@ export interface Description {
   appliesSchemas: { input: boolean; output: boolean };
   /** The runner has a check of its own on the arguments, such as a function's signature. */
   checksArgs: boolean;
-  /** The version of Node or Python that runs the tool's own code. */
+  /** The version of Node or Python that runs the tool's own code, and its time zone. */
   runtime?: string;
   /** The parameters that a function's signature types as numbers, whatever the schema lets through. */
   numericParameters?: string[];

@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import re
 import sys
+import time
 import traceback
 import types
 from pathlib import Path
@@ -15,6 +16,7 @@ from .encoding import encode, encode_schema, well_formed
 from .own_code import as_source, code_hash, is_kept, kept, watch_imports
 from .supplied import supply_modules
 
+RUNTIME = f"{sys.implementation.name} {sys.hexversion:x} {time.timezone} {time.altzone}"
 HOOKS = ("key", "facts", "approval", "preview", "reconcile", "undo")
 SETTINGS = (
     "effect",
@@ -120,7 +122,7 @@ def load_tool(project: Path, path: Path) -> Tool:
         "hooks": [hook for hook in HOOKS if hook in hooks],
         "waivesApproval": found.get("approval") is False,
         "codeHash": code_hash(project, path),
-        "runtime": sys.version,
+        "runtime": RUNTIME,
         "settings": encode({key: schema[key] for key in SETTINGS if schema.get(key) is not None}),
         "keys": list(schema),
         "warnings": [],

@@ -16,6 +16,8 @@ export interface LoadedTool {
   functions: { execute: ToolFunction } & Partial<Record<Hook, ToolFunction>>;
 }
 
+/** The offsets of January and July stand for the time zone, whose name is slow to look up. */
+const RUNTIME = [process.version, ...[0, 6].map((month) => new Date(2025, month).getTimezoneOffset())].join(" ");
 const HOOKS: Hook[] = ["key", "facts", "approval", "preview", "reconcile", "undo"];
 const SETTINGS = [
   "effect",
@@ -80,7 +82,7 @@ export async function readTool(path: string, exported: unknown, hashOwnCode: () 
     hooks: HOOKS.filter((hook) => functions[hook]),
     waivesApproval: (tool.approval ?? tool.needsApproval) === false,
     codeHash: hashOwnCode(),
-    runtime: process.version,
+    runtime: RUNTIME,
     settings: encode(Object.fromEntries(SETTINGS.map((name) => [name, tool[name]]))) as JsonObject,
     keys: Object.keys(tool),
     warnings: input.jsonSchema ? [] : [opaque],
