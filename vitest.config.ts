@@ -26,7 +26,15 @@ const ON_BOTH_STORES = [
   "key-fences",
 ];
 
-/** CI sets this. It adds the seeded bugs and the second store, which would take `npm test` past its ten minutes. */
+/** The files that start the most processes. */
+const HEAVIEST = [
+  "tests/console/pages.test.ts",
+  "tests/e2e/key-fences.test.ts",
+  "tests/e2e/recovery-shutdown.test.ts",
+  "tests/formats/{copy,formats}.test.ts",
+];
+
+/** CI sets this. It adds the seeded bugs, the heaviest files and the second store, which would take `npm test` past its ten minutes. */
 const runsAll = process.env.RIENDA_TEST_ALL === "true";
 
 export default defineConfig({
@@ -61,7 +69,7 @@ export default defineConfig({
         test: {
           name: "real",
           include: ["{infra,tests}/**/*.test.ts"],
-          exclude: [...configDefaults.exclude, ...QUICK],
+          exclude: [...configDefaults.exclude, ...QUICK, ...(runsAll ? [] : HEAVIEST)],
           globalSetup: ["tests/setup.ts"],
         },
       },

@@ -8,6 +8,7 @@ const LONGEST = [
   "tests/console/",
   "tests/chaos/chaos.test.ts",
   "tests/e2e/effects.test.ts",
+  "tests/e2e/cli.test.ts",
   "tests/e2e/recovery-",
   "tests/e2e/refund-desk.test.ts",
   "tests/simulation/",
