@@ -46,13 +46,15 @@ export interface Run {
   latencies: number[];
 }
 
+type IsOver = (started: number, seconds: number) => boolean;
+
 /** Keeps `inFlight` tasks going until `isOver` says so, and lets those under way finish. */
-export async function drive(
-  target: Target,
-  inFlight: number,
-  isOver: (started: number, seconds: number) => boolean,
-  shape?: Shape,
-): Promise<Run> {
+export function drive(target: Target, inFlight: number, isOver: IsOver, shape?: Shape): Promise<Run> {
+  return inLanes(inFlight, isOver, () => runTask(target, shape));
+}
+
+/** As `drive`, for any kind of work. */
+export async function inLanes(inFlight: number, isOver: IsOver, act: () => Promise<void>): Promise<Run> {
   const latencies: number[] = [];
   const begin = performance.now();
   let started = 0;
@@ -60,7 +62,7 @@ export async function drive(
     while (!isOver(started, (performance.now() - begin) / 1000)) {
       started++;
       const at = performance.now();
-      await runTask(target, shape);
+      await act();
       latencies.push(performance.now() - at);
     }
   });
