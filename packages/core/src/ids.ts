@@ -52,9 +52,9 @@ export function deliveryId(taskId: string, seq: number, endpoint: string): strin
   return `${withPrefix("msg", taskId)}_${seq}_${endpoint}`;
 }
 
-/** Each claim has its own callback id, so that the URL of an old try cannot settle a new one. */
-export function callbackId(toolCallId: string, token: string, lock?: string): string {
-  return `${withPrefix("cb", toolCallId)}_${lock ?? Number.parseInt(digest(token).slice(0, 8), 16)}`;
+/** `lock` is from `callbackLockOf`. A try with another secret has another id, so an old URL cannot settle it. */
+export function callbackId(toolCallId: string, lock: string): string {
+  return `${withPrefix("cb", toolCallId)}_${lock}`;
 }
 
 export function effectIdOfCallback(id: string): string {

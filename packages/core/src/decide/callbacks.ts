@@ -19,15 +19,12 @@ import { doubt } from "./retries.ts";
 export function openCallback(
   decider: Decider,
   { id: toolCallId }: Call,
-  { judgement, terms, callbackLock }: CommandOf<"judge">,
+  { judgement, callbackLock }: CommandOf<"judge">,
 ): void {
   const { callbackMs: forMs } = judgement;
-  if (forMs)
-    decider.emit("callback.opened", {
-      toolCallId,
-      callbackId: callbackId(toolCallId, terms.token, callbackLock),
-      forMs,
-    });
+  if (!forMs) return;
+  if (!callbackLock) throw new Error(`The judgement of ${toolCallId} has a callback, but no lock for it.`);
+  decider.emit("callback.opened", { toolCallId, callbackId: callbackId(toolCallId, callbackLock), forMs });
 }
 
 export function observedOfRead({ value, flaw }: Extract<RunOutcome, { kind: "returned" }>): Observed {
